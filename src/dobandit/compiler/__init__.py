@@ -1,0 +1,1 @@
+"""The one place that knows how Numba dispatches and caches."""

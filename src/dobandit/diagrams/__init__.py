@@ -1,0 +1,1 @@
+"""Causal diagrams, and the graph operations on them."""

@@ -1,0 +1,55 @@
+"""What bad input raises, and the wording that all such messages share."""
+
+from collections.abc import Iterable
+from itertools import islice
+from numbers import Integral
+
+
+class InputError(ValueError):
+    """The input cannot be used. Nothing was changed."""
+
+
+class DiagramError(InputError):
+    """A diagram is unreadable, cyclic or not fully directed."""
+
+
+class ProblemError(InputError):
+    """A problem, world or policy is stated wrongly."""
+
+
+class DataError(InputError):
+    """A result, context or log does not fit the problem."""
+
+
+class TooLarge(InputError):
+    """The input is past a stated limit."""
+
+
+def quote(value: object) -> str:
+    """A name or value as messages show it: text in quotes, so that "1" and 1 differ."""
+    if not isinstance(value, str):
+        return str(value)
+    return f'"{value}"' if len(value) <= 80 else f'"{value[:77]}..."'
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    shown = [quote(value) for value in islice(values, most + 1)]
+    return ", ".join([*shown[:most], "..."] if len(shown) > most else shown) or "none"
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """The nearest known name in brackets, or else the known names."""
+    from difflib import get_close_matches
+
+    folded = {option.casefold(): option for option in known}
+    if close := get_close_matches(str(name).casefold(), folded, n=1):
+        return f"(did you mean {quote(folded[close[0]])}?)"
+    return f"(known: {listing(folded.values())})"
+
+
+def whole_number(value: object, what: str, least: int = 0, most: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{what} must be a whole number of at least {least}, not {quote(value)}.")
+    if most is not None and int(value) > most:
+        raise TooLarge(f"{what} is {int(value):,}; the limit is {most:,}.")
+    return int(value)

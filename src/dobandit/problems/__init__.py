@@ -1,0 +1,1 @@
+"""What is rewarded, what can be set, and which interventions are worth trying."""

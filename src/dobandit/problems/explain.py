@@ -1,0 +1,61 @@
+"""Why a set of variables is, or is not, worth setting."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from dobandit.problems.problem import Problem
+
+
+class Explanation(NamedTuple):
+    variables: tuple[str, ...]
+    verdict: Literal["worth trying", "equal", "dominated", "infeasible"]
+    instead: tuple[str, ...] | None
+    """The set among the default arms that makes this one needless."""
+    reason: str
+
+
+def braces(names: Iterable[str]) -> str:
+    return f"{{{joined}}}" if (joined := ", ".join(names)) else "observing"
+
+
+def explain(problem: Problem, variables: Iterable[str]) -> Explanation:
+    names = problem.diagram.known(variables, "The set to explain")
+    search = problem.search
+    named = search.graph.named
+    bits = search.graph.bits(names)
+    subject = f"Setting {braces(names)}" if names else "Observing"
+
+    if barred := _barred(problem, names):
+        return Explanation(names, "infeasible", None, f"{subject} is not an option: {barred}.")
+
+    minimal = search.minimal(bits)
+    better = search.border(minimal)
+    obstacle = search.obstacle(better, minimal) if better != minimal else None
+    kept = search.feasible(minimal if obstacle else better)
+    assert kept is not None  # A feasible set without effect is itself a stand-in for observing.
+    if kept == bits:
+        because = (
+            f"{braces(named(better))} would do as well, but {obstacle}"
+            if obstacle
+            else "it is the best choice in some model of this diagram"
+        )
+        return Explanation(names, "worth trying", None, f"{subject} is worth trying: {because}.")
+
+    instead = named(kept)
+    if obstacle or better == minimal:
+        rest = " once the rest is set" if minimal else ""
+        because = f"{braces(named(bits & ~minimal))} has no path to {problem.reward}{rest}"
+        return Explanation(names, "equal", instead, f"{subject} equals {braces(instead)}: {because}.")
+    because = (
+        f"no hidden cause joins {braces(instead)} to what lies between it and {problem.reward}, "
+        "so its best setting does at least as well"
+    )
+    return Explanation(names, "dominated", instead, f"{subject} is dominated by {braces(instead)}: {because}.")
+
+
+def _barred(problem: Problem, names: tuple[str, ...]) -> str | None:
+    if fixed := [name for name in names if name not in problem.settable]:
+        return f"{', '.join(fixed)} cannot be set"
+    if len(names) > problem.search.largest:
+        return f"max_set_size is {problem.max_set_size}"
+    return None if names or problem.allow_observe else "allow_observe is false"

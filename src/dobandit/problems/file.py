@@ -1,0 +1,64 @@
+"""Problems as TOML files."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from inspect import signature
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from dobandit.diagrams.diagram import Diagram
+from dobandit.diagrams.formats.reading import text_of
+from dobandit.errors import ProblemError, TooLarge, quote, suggestion
+from dobandit.problems.problem import Problem, overridden
+
+KEYS = (*signature(Problem).parameters, "hidden")
+
+
+def is_toml(path: str | PathLike[str]) -> bool:
+    return str(path).lower().endswith(".toml")
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise ProblemError(f"This is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise TooLarge("The TOML is nested too deeply. A problem needs only lists and tables of values.") from None
+
+
+def check_keys(stated: Mapping[str, Any], known: Collection[str]) -> None:
+    for key in stated:
+        if key not in known:
+            raise ProblemError(f"There is no setting {quote(key)} {suggestion(key, known)}.")
+
+
+def diagram_path(stated: object, toml: str | PathLike[str]) -> Path | None:
+    """The file that a `diagram` key names, unless the key holds the diagram itself."""
+    if isinstance(stated, str) and not re.search(r"->|<-|[{\n→←↔]", stated):
+        return Path(toml).parent / stated
+    return None
+
+
+def diagram_of(stated: Any, toml: str | PathLike[str]) -> Diagram:
+    if isinstance(stated, Mapping):
+        check_keys(stated, ("directed", "bidirected", "nodes", "hidden"))
+        return Diagram(**stated)
+    if not isinstance(stated, str):
+        raise ProblemError('A problem needs diagram = "X -> Y", or the path of a diagram file.')
+    path = diagram_path(stated, toml)
+    return Diagram.parse(stated) if path is None else Diagram.read(path)
+
+
+@contextmanager
+def keywords_of(path: str | PathLike[str], changes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The keywords of `Problem` that a TOML or diagram file states."""
+    with text_of(path) as text:
+        stated = overridden(parse_toml(text) if is_toml(path) else {}, changes)
+        check_keys(stated, KEYS)
+        diagram = diagram_of(stated.get("diagram"), path) if is_toml(path) else Diagram.parse(text)
+        stated["diagram"] = diagram.hide(stated.pop("hidden", ()))
+        yield stated

@@ -1,0 +1,59 @@
+"""The values that a variable can take, and how a user's value is matched to one."""
+
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+from dobandit.errors import DataError, ProblemError, TooLarge, listing, quote
+
+MAX_LEVELS = 100_000
+
+Level = str | int | float | bool
+Domain = tuple[Level, ...] | type[float]
+"""A variable's levels, or `float` when it is numeric."""
+
+
+def domain(name: str, stated: Any) -> Domain:
+    """Check what was stated as a variable's levels."""
+    if stated is float or (isinstance(stated, str) and stated == "float"):
+        return float
+    if isinstance(stated, str | Mapping) or not isinstance(stated, Iterable):
+        raise ProblemError(f"The levels of {quote(name)} must be a list, or float for a numeric variable.")
+    levels: list[Level] = []
+    for level in stated:
+        level = level.item() if hasattr(level, "item") else level
+        if not isinstance(level, Level) or (isinstance(level, float) and not math.isfinite(level)):
+            raise ProblemError(f"A level of {quote(name)} must be text or a finite number, not {level!r}.")
+        levels.append(level)
+        if len(levels) > MAX_LEVELS:
+            raise TooLarge(f"{quote(name)} has more than {MAX_LEVELS:,} levels. Group them, or mark it float.")
+    if not levels or min(len(set(levels)), len(set(map(str, levels)))) < len(levels):
+        raise ProblemError(f"{quote(name)} needs one level or more, all different, but has {listing(levels)}.")
+    return tuple(sorted(levels, key=str) if isinstance(stated, set | frozenset) else levels)
+
+
+def number(value: Any, what: str, error: type[ValueError] = ProblemError) -> float:
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    if isinstance(value, Real):
+        with suppress(OverflowError):
+            if math.isfinite(value):
+                return float(value)
+    raise error(f"{what} must be a finite number, not {quote(value)}.")
+
+
+class Codes(dict[Any, int]):
+    """Each level's position. A level also answers to its text, as files and command lines give it."""
+
+    def __init__(self, name: str, levels: tuple[Level, ...]) -> None:
+        super().__init__((level, code) for code, level in enumerate(levels))
+        self.name, self.levels = name, levels
+        self._by_text = {str(level): code for code, level in enumerate(levels)}
+
+    def of(self, value: Any, error: type[ValueError] = DataError) -> int:
+        with suppress(KeyError, TypeError):
+            return self[value]
+        if (code := self._by_text.get(str(value))) is None:
+            raise error(f"{quote(value)} is not a level of {quote(self.name)} (known: {listing(self.levels)}).")
+        return code

@@ -1,0 +1,229 @@
+"""The problem: a diagram, a reward, and what may be set."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from os import PathLike
+from typing import Any
+
+from dobandit.diagrams.diagram import Diagram
+from dobandit.errors import ProblemError, listing, quote, whole_number
+from dobandit.problems.levels import Codes, Domain, Level, domain, number
+from dobandit.problems.sets import Search
+
+Arm = dict[str, Level]
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Problem:
+    """All that a policy may know in advance. `docs/problems.md` explains each keyword."""
+
+    diagram: Diagram
+    reward: str
+    manipulable: tuple[str, ...]
+    context: tuple[str, ...]
+    levels: Mapping[str, Domain]
+    reward_values: Mapping[Level, float] | None
+    """The number for each of the reward's levels, or `None` when the reward is numeric."""
+    minimize: bool
+    settable: Mapping[str, tuple[Level, ...]]
+    max_set_size: int | None
+    costs: Mapping[str, float]
+    allow_observe: bool
+    _stated: Mapping[str, Any]
+
+    def __init__(
+        self,
+        diagram: Diagram | str,
+        reward: str | None = None,
+        *,
+        manipulable: Iterable[str] | None = None,
+        non_manipulable: Iterable[str] | None = None,
+        levels: Mapping[str, Iterable[Level] | type[float]] | None = None,
+        success: Level | None = None,
+        reward_values: Mapping[Any, float] | None = None,
+        minimize: bool = False,
+        context: Iterable[str] = (),
+        settable: Mapping[str, Iterable[Level]] | None = None,
+        max_set_size: int | None = None,
+        costs: Mapping[str, float] | None = None,
+        allow_observe: bool = True,
+    ) -> None:
+        fields = vars(self)
+        diagram = fields["diagram"] = diagram if isinstance(diagram, Diagram) else Diagram.parse(diagram)
+        if (reward := diagram.outcome if reward is None else reward) is None:
+            raise ProblemError(f"Say which variable is the reward (one of {listing(diagram.observed)}).")
+        (fields["reward"],) = self._observed([reward], "reward")
+        stated_levels = {name: domain(name, stated) for name, stated in self._by_name(levels, "levels").items()}
+        fields["levels"] = dict.fromkeys(diagram.nodes, (0, 1)) | dict(diagram.levels) | stated_levels
+        fields["reward_values"] = self._reward_values(success, reward_values)
+        fields["context"] = self._observed(context, "context")
+        fields["manipulable"] = self._manipulable(manipulable, non_manipulable)
+        fields["settable"] = self._settable(self._by_name(settable, "settable"))
+        fields["costs"] = self._costs(self._by_name(costs, "costs"))
+        fields["max_set_size"] = None if max_set_size is None else whole_number(max_set_size, "max_set_size")
+        for name, flag in {"minimize": minimize, "allow_observe": allow_observe}.items():
+            if flag not in (True, False):
+                raise ProblemError(f"{name} must be true or false, not {quote(flag)}.")
+            fields[name] = bool(flag)
+        if not allow_observe and (not self.manipulable or max_set_size == 0):
+            raise ProblemError("There is no arm: nothing can be set, and allow_observe is false.")
+        fields["_stated"] = {
+            "levels": stated_levels,
+            "reward_values": None if success is None and reward_values is None else self.reward_values,
+            "settable": {name: self.settable[name] for name in settable or () if name != reward},
+        }
+
+    @classmethod
+    def read(cls, path: str | PathLike[str], **keywords: Any) -> Problem:
+        """Read a TOML file of the constructor's keywords, or a diagram file. `keywords` override it."""
+        from dobandit.problems import file
+
+        with file.keywords_of(path, keywords) as stated:
+            return cls(**stated)
+
+    def replace(self, **changes: Any) -> Problem:
+        """The same problem with some keywords changed."""
+        names = ("diagram", "reward", "manipulable", "context", "minimize", "max_set_size", "costs", "allow_observe")
+        return Problem(**overridden({name: getattr(self, name) for name in names} | dict(self._stated), changes))
+
+    def intervention_sets(self, kind: str | None = None) -> Iterator[frozenset[str]]:
+        """The feasible sets of one kind, lazily: `"all"`, `"mis"` (minimal) or `"pomis"` (possibly optimal).
+
+        The default is the smallest family known to hold the best feasible arm.
+        """
+        named = self.diagram.graph.named
+        return (frozenset(named(bits)) for bits in self.search.candidates(kind) if bits is not None)
+
+    def arms(self, kind: str | None = None) -> Iterator[Arm]:
+        """Every setting of every such set, lazily. `{}` means "only observe"."""
+        return (arm for bits in self.search.candidates(kind) if bits is not None for arm in self.settings(bits))
+
+    def settings(self, bits: int) -> Iterator[Arm]:
+        names = self.diagram.graph.named(bits)
+        return (dict(zip(names, values, strict=True)) for values in product(*map(self.settable.__getitem__, names)))
+
+    def explain(self, variables: Iterable[str]) -> str:
+        """Whether setting these variables is worth trying, or else which set equals or dominates them."""
+        from dobandit.problems.explain import explain
+
+        return explain(self, variables).reason
+
+    def cost(self, variables: Iterable[str]) -> float:
+        return sum(self.costs.get(name, 0.0) for name in variables)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The observed variables, causes first."""
+        return self.diagram.observed
+
+    @property
+    def non_manipulable(self) -> tuple[str, ...]:
+        return tuple(name for name in self.variables if name != self.reward and name not in self.settable)
+
+    @cached_property
+    def codes(self) -> dict[str, Codes]:
+        """The positions of the levels, for each variable that has levels."""
+        return {name: Codes(name, levels) for name, levels in self.levels.items() if isinstance(levels, tuple)}
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self)
+
+    def __repr__(self) -> str:
+        return f"<Problem: reward {quote(self.reward)}; can set {listing(self.manipulable)}>"
+
+    def _observed(self, names: Iterable[str], what: str) -> tuple[str, ...]:
+        names = self.diagram.known(names, what)
+        if hidden := set(names) & set(self.diagram.hidden):
+            raise ProblemError(f"{what}: {quote(min(hidden))} is hidden, so it can be neither seen nor set.")
+        return names
+
+    def _by_name(self, stated: Mapping[str, Any] | None, what: str) -> Mapping[str, Any]:
+        if stated is None:
+            return {}
+        if not isinstance(stated, Mapping):
+            raise ProblemError(f"{what} must map variables' names to values, not be {quote(stated)}.")
+        self.diagram.known(stated, what)
+        return stated
+
+    def _reward_values(self, success: Level | None, stated: Mapping[Any, float] | None) -> dict[Level, float] | None:
+        if success is not None and stated is not None:
+            raise ProblemError("Give success or reward_values, not both.")
+        if (codes := self.codes.get(self.reward)) is None:
+            if success is not None or stated is not None:
+                raise ProblemError(f"{quote(self.reward)} is numeric, so it takes no success or reward_values.")
+            return None
+        if success is not None:
+            winner = codes.of(success, ProblemError)
+            return {level: float(code == winner) for code, level in enumerate(codes.levels)}
+        if stated is None:
+            if any(isinstance(level, str) for level in codes.levels):
+                raise ProblemError(
+                    f"The reward {quote(self.reward)} has labels ({listing(codes.levels)}). "
+                    "Name the good one as success, or give each a number in reward_values."
+                )
+            return {level: number(level, "A level of the reward") for level in codes.levels}
+        if not isinstance(stated, Mapping):
+            raise ProblemError("reward_values must map each level of the reward to a number.")
+        values = {codes.of(level, ProblemError): number(stated[level], "A reward value") for level in stated}
+        if missing := [level for code, level in enumerate(codes.levels) if code not in values]:
+            raise ProblemError(f"reward_values has no number for {listing(missing)}.")
+        return {level: values[code] for code, level in enumerate(codes.levels)}
+
+    def _manipulable(self, allowed: Iterable[str] | None, barred: Iterable[str] | None) -> tuple[str, ...]:
+        if allowed is not None and barred is not None:
+            raise ProblemError("Give manipulable or non_manipulable, not both.")
+        if self.reward in self.context:
+            raise ProblemError(f"The reward {quote(self.reward)} cannot be seen before choosing, as context is.")
+        fixed = {name: "is numeric; give it levels" for name in self.variables if name not in self.codes}
+        fixed |= dict.fromkeys(self.context, "is context") | {self.reward: "is the reward"}
+        if allowed is None:
+            barred = {*self.diagram.known(() if barred is None else barred, "non_manipulable"), *fixed}
+            allowed = (name for name in self.variables if name not in barred)
+        allowed = self._observed(allowed, "manipulable")
+        for name in allowed:
+            if name in fixed:
+                raise ProblemError(f"{quote(name)} cannot be manipulable: it {fixed[name]}.")
+        for name in self.context:
+            if upstream := self.diagram.ancestors([name]).intersection(allowed):
+                raise ProblemError(
+                    f"The context {quote(name)} is downstream of the manipulable {quote(min(upstream))}, "
+                    "so it cannot be seen before choosing. Make that variable non-manipulable."
+                )
+        return allowed
+
+    def _settable(self, stated: Mapping[str, Any]) -> dict[str, tuple[Level, ...]]:
+        settable = {name: self.codes[name].levels for name in self.manipulable}
+        for name in stated.keys() - {self.reward}:  # A lab's list of what it can set may well include the reward.
+            if name not in settable:
+                raise ProblemError(f"settable names {quote(name)}, which is not manipulable.")
+            if not isinstance(values := domain(name, stated[name]), tuple):
+                raise ProblemError(f"settable must list levels of {quote(name)}.")
+            chosen = {self.codes[name].of(value, ProblemError) for value in values}
+            settable[name] = tuple(settable[name][code] for code in sorted(chosen))
+        return settable
+
+    def _costs(self, stated: Mapping[str, Any]) -> dict[str, float]:
+        costs = {name: number(cost, f"The cost of {quote(name)}") for name, cost in stated.items()}
+        for name, cost in costs.items():
+            if name not in self.settable:
+                raise ProblemError(f"costs names {quote(name)}, which is not manipulable.")
+            if cost < 0:
+                raise ProblemError(f"The cost of {quote(name)} is {cost}, and cannot be negative.")
+        return costs
+
+
+def overridden(keywords: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`keywords` with `changes` applied. A change also displaces the keyword that it may not be given with."""
+    rivals = [{"manipulable", "non_manipulable"}, {"success", "reward_values"}]
+    displaced = {name for pair in rivals if pair & changes.keys() for name in pair}
+    return {name: value for name, value in keywords.items() if name not in displaced} | dict(changes)
+
+
+def label(arm: Mapping[str, Level]) -> str:
+    """An arm as tables show it."""
+    return f"do({', '.join(f'{name}={level}' for name, level in arm.items())})" if arm else "observe"

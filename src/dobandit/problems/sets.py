@@ -1,0 +1,168 @@
+"""Intervention sets: all, minimal (MIS) and possibly optimal (POMIS), as bit sets.
+
+The definitions are Lee and Bareinboim's (2018, 2019); `docs/methods.md` proves the pruning under limits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations, islice
+from typing import TYPE_CHECKING
+
+from dobandit.diagrams.graph import Graph, closure, members, neighbours
+from dobandit.errors import ProblemError, quote, suggestion
+
+if TYPE_CHECKING:
+    from dobandit.problems.problem import Problem
+
+KINDS = ("pomis", "mis", "all")
+
+_WORK = 2_000_000  # Candidates examined times variables: about a second.
+
+
+def given_context(graph: Graph, context: int) -> Graph:
+    """The diagram within one value of the context, which has no parents outside itself.
+
+    The context's variables become constants. Seeing a district of them makes its hidden causes depend on
+    one another, so everything that shares a hidden cause with that district becomes confounded.
+    """
+    siblings = list(graph.siblings)
+    for district in graph.districts(context):
+        entangled = neighbours(graph.siblings, district) & ~context
+        for position in members(entangled):
+            siblings[position] |= entangled ^ 1 << position
+    return Graph(graph.names, [bits & ~context for bits in graph.parents], [bits & ~context for bits in siblings])
+
+
+class Search:
+    """A problem's diagram projected on its reward and manipulable variables, with its limits."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        whole = problem.diagram.graph
+        self.reward = whole.bits([problem.reward])
+        self.manipulable = whole.bits(problem.manipulable)
+        context = whole.bits(problem.context)
+        seen = self.reward | self.manipulable | context
+        self.graph = given_context(whole.project(whole.everything & ~seen), context)
+        self.causes = self.graph.ancestors(self.reward)
+        self.largest = len(problem.manipulable) if problem.max_set_size is None else problem.max_set_size
+        self.restricted = whole.bits(
+            name for name, levels in problem.settable.items() if levels != problem.levels[name]
+        )
+        self.patience = _WORK // self.causes.bit_count()
+        """How many candidates may be examined in vain before a search is given up."""
+        self._spread = [a | b for a, b in zip(self.graph.children, self.graph.siblings, strict=True)]
+
+    def minimal(self, bits: int) -> int:
+        """The members of a set that still reach the reward once the edges into the set are cut."""
+        return neighbours(self.graph.parents, self.graph.ancestors(self.reward, ~bits)) & bits
+
+    def border(self, bits: int) -> int:
+        """The variables just outside the reward's confounded territory, once the edges into a set are cut.
+
+        Setting them well is at least as good as any setting of that set.
+        """
+        territory = closure(self._spread, self.reward, self.graph.ancestors(self.reward, ~bits))
+        return neighbours(self.graph.parents, territory) & ~territory
+
+    def cost(self, bits: int) -> float:
+        return self.problem.cost(self.graph.named(bits)) if self.problem.costs else 0.0
+
+    @cached_property
+    def idle(self) -> int | None:
+        """The set that leaves the reward alone: the empty one or, if that is barred, a harmless variable."""
+        if self.problem.allow_observe:
+            return 0
+        return min((1 << other for other in members(self.manipulable & ~self.causes)), key=self.cost, default=None)
+
+    def feasible(self, bits: int) -> int | None:
+        """The set itself if it may be played, what stands in for it, or `None`."""
+        if not bits:
+            return self.idle
+        return bits if bits.bit_count() <= self.largest else None
+
+    def obstacle(self, better: int, bits: int) -> str | None:
+        """Why the set `better` cannot always replace `bits`, although it dominates it."""
+        if (played := self.feasible(better)) is None:
+            return "sets too many variables" if better else "is not allowed"
+        if better & self.restricted:
+            return "cannot be set to every level"
+        return "costs more" if self.cost(played) > self.cost(bits) else None
+
+    @cached_property
+    def pomis_is_safe(self) -> bool:
+        """Whether the POMISs are known to hold the best feasible arm."""
+        problem = self.problem
+        if any(problem.costs.values()):
+            return False
+        if not self.restricted and problem.max_set_size is None and problem.allow_observe:
+            return True
+        found = self._possibly_optimal()
+        blocked = any(self.obstacle(bits, 0) for bits in islice(found, self.patience // 4) if bits is not None)
+        return not blocked and next(found, -1) == -1
+
+    def candidates(self, kind: str | None) -> Iterator[int | None]:
+        """The feasible sets of a kind. `None` marks a candidate examined in vain, so callers can give up."""
+        match kind.lower() if isinstance(kind, str) else kind:
+            case "all":
+                return self._all()
+            case "mis":
+                return map(self.feasible, self._minimal())
+            case None if not self.pomis_is_safe:
+                return map(self._unless_replaced, self._minimal())
+            case "pomis" | None:
+                return (None if bits is None else self.feasible(bits) for bits in self._possibly_optimal())
+        raise ProblemError(f"There are no arms of the kind {quote(kind)} {suggestion(kind, KINDS)}.")
+
+    def _unless_replaced(self, bits: int) -> int | None:
+        better = self.border(bits)
+        return self.feasible(bits) if better == bits or self.obstacle(better, bits) else None
+
+    def _all(self) -> Iterator[int]:
+        singles = [1 << position for position in members(self.manipulable)]
+        for size in range(not self.problem.allow_observe, min(self.largest, len(singles)) + 1):
+            yield from map(sum, combinations(singles, size))
+
+    def _minimal(self) -> Iterator[int]:
+        """Walk back from the reward; each variable met is either set, or opens the way to its parents."""
+        parents = self.graph.parents
+        stack = [(0, neighbours(parents, self.reward))]
+        while stack:
+            chosen, frontier = stack.pop()
+            yield chosen
+            while frontier and chosen.bit_count() < self.largest:
+                latest = frontier.bit_length() - 1
+                frontier ^= 1 << latest
+                stack.append((chosen | 1 << latest, frontier))
+                frontier |= parents[latest]
+
+    def _possibly_optimal(self) -> Iterator[int | None]:
+        """Each POMIS is the border of one territory, and smaller territories come from cutting larger ones.
+
+        A branch cuts one variable and keeps those tried before it, so no territory is reached twice.
+        """
+        parents, children, spread, reward = self.graph.parents, self.graph.children, self._spread, self.reward
+        stack = [(closure(spread, reward, self.causes), reward, neighbours(parents, reward))]
+        while stack:
+            territory, kept, touching = stack.pop()
+            undecided = territory & ~kept
+            yield (touching | neighbours(parents, undecided)) & ~territory
+            while undecided:
+                cut = undecided.bit_length() - 1
+                undecided ^= 1 << cut
+                causes, doubtful = territory ^ 1 << cut, parents[cut] & territory
+                while doubtful:  # Drop the variables whose every path to the reward ran through the cut.
+                    latest = doubtful.bit_length() - 1
+                    doubtful ^= 1 << latest
+                    if not children[latest] & causes:
+                        causes ^= 1 << latest
+                        doubtful |= parents[latest] & territory
+                smaller = closure(spread, reward, causes)
+                if kept & ~smaller:
+                    yield None
+                else:
+                    stack.append((smaller, kept, touching))
+                kept |= 1 << cut
+                touching |= parents[cut]

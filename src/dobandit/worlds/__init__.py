@@ -1,0 +1,1 @@
+"""Simulated truth, which policies never see."""
