@@ -1,0 +1,59 @@
+"""Causal bandits: find the interventions worth trying, and learn the best one.
+
+Names load on first use, so that a question about a diagram never waits for a compiler.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dobandit.compiler.kernels import compiled as compiled
+    from dobandit.diagrams.diagram import Diagram as Diagram
+    from dobandit.errors import DataError as DataError
+    from dobandit.errors import DiagramError as DiagramError
+    from dobandit.errors import InputError as InputError
+    from dobandit.errors import ProblemError as ProblemError
+    from dobandit.errors import TooLarge as TooLarge
+    from dobandit.experiments.results import Results as Results
+    from dobandit.experiments.simulation import simulate as simulate
+    from dobandit.live.agent import Agent as Agent
+    from dobandit.live.agent import Decision as Decision
+    from dobandit.policies.kl_ucb import KLUCB as KLUCB
+    from dobandit.policies.policy import Policy as Policy
+    from dobandit.policies.policy import Setup as Setup
+    from dobandit.policies.thompson import Thompson as Thompson
+    from dobandit.policies.ucb import UCB as UCB
+    from dobandit.problems.problem import Problem as Problem
+    from dobandit.worlds.world import World as World
+
+_EXPORTS = {
+    "compiler.kernels": ["compiled"],
+    "diagrams.diagram": ["Diagram"],
+    "errors": ["DataError", "DiagramError", "InputError", "ProblemError", "TooLarge"],
+    "experiments.results": ["Results"],
+    "experiments.simulation": ["simulate"],
+    "live.agent": ["Agent", "Decision"],
+    "policies.kl_ucb": ["KLUCB"],
+    "policies.policy": ["Policy", "Setup"],
+    "policies.thompson": ["Thompson"],
+    "policies.ucb": ["UCB"],
+    "problems.problem": ["Problem"],
+    "worlds.world": ["World"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__version__ = "0.1.0"
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)
+
+
+if not TYPE_CHECKING:
+    __all__ = __dir__()
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dobandit' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"dobandit.{_HOMES[name]}"), name)
+        return value

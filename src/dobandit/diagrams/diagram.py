@@ -78,7 +78,12 @@ class Diagram:
     def from_sketch(cls, sketch: Sketch) -> Diagram:
         outcome = sketch.outcomes[0] if len(set(sketch.outcomes)) == 1 else None
         return cls(
-            sketch.directed, sketch.bidirected, sketch.nodes, sketch.hidden, outcome=outcome, levels=sketch.levels
+            sketch.directed,
+            sketch.bidirected,
+            sketch.nodes,
+            sketch.hidden,
+            outcome=outcome,
+            levels=sketch.levels,
         )
 
     @classmethod
@@ -127,17 +132,23 @@ class Diagram:
         names = names_in(names, what)
         for name in names:
             if name not in self.graph.position:
-                raise DiagramError(f"{what}: the diagram has no {quote(name)} {suggestion(name, self.nodes)}.")
+                raise DiagramError(
+                    f"{what}: the diagram has no {quote(name)} {suggestion(name, self.nodes)}."
+                )
         return self.graph.named(self.graph.bits(names))
 
     def parents(self, names: Iterable[str]) -> frozenset[str]:
         graph = self.graph
         children = self.known(names, "parents")
-        return frozenset(name for child in children for name in graph.named(graph.parents[graph.position[child]]))
+        return frozenset(
+            name for child in children for name in graph.named(graph.parents[graph.position[child]])
+        )
 
     def ancestors(self, names: Iterable[str]) -> frozenset[str]:
         """These variables and all their causes, direct or not."""
-        return frozenset(self.graph.named(self.graph.ancestors(self.graph.bits(self.known(names, "ancestors")))))
+        return frozenset(
+            self.graph.named(self.graph.ancestors(self.graph.bits(self.known(names, "ancestors"))))
+        )
 
     def districts(self) -> list[frozenset[str]]:
         """The groups of observed variables that hidden causes join."""
@@ -147,7 +158,9 @@ class Diagram:
     def hide(self, names: Iterable[str]) -> Diagram:
         """The same diagram with these variables hidden as well."""
         hidden = (*self.hidden, *names_in(names, "hidden"))
-        return Diagram(self.directed, self.bidirected, self.nodes, hidden, outcome=self.outcome, levels=self.levels)
+        return Diagram(
+            self.directed, self.bidirected, self.nodes, hidden, outcome=self.outcome, levels=self.levels
+        )
 
     def project(self, remove: Iterable[str] = ()) -> Diagram:
         """The latent projection that removes the hidden variables, and `remove` with them."""
@@ -176,6 +189,13 @@ class Diagram:
         """A `MultiDiGraph`. Nodes carry `hidden` and `outcome`; edges carry `bidirected`."""
         return writing.networkx(self)
 
+    def to_svg(self) -> str:
+        from dobandit.diagrams.drawing import draw
+
+        return draw(self, self.outcome, ())
+
+    _repr_svg_ = to_svg
+
     def _identity(self) -> tuple[frozenset[object], ...]:
         arcs = frozenset(map(frozenset, self.bidirected))
         return frozenset(self.nodes), frozenset(self.directed), arcs, frozenset(self.hidden)
@@ -197,7 +217,9 @@ def names_in(names: Iterable[str], what: str) -> tuple[str, ...]:
     names = tuple(names)
     for name in names:
         if not isinstance(name, str) or not name.strip():
-            raise InputError(f"{what}: a variable's name must be text that is not blank, but one is {name!r}.")
+            raise InputError(
+                f"{what}: a variable's name must be text that is not blank, but one is {name!r}."
+            )
     return names
 
 

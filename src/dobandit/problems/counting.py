@@ -60,13 +60,17 @@ def playable_arms(problem: Problem, kind: str | None) -> list[Arm]:
             found.append(bits)
             arms += _size(widths, bits)
         if arms > MAX_ARMS:
-            raise TooLarge(f"This problem has at least {arms:,} arms, and the limit is {MAX_ARMS:,}. {_WAY_OUT}")
+            raise TooLarge(
+                f"This problem has at least {arms:,} arms, and the limit is {MAX_ARMS:,}. {_WAY_OUT}"
+            )
         if in_vain > search.patience:
             raise TooLarge(f"The search for arms passed its limit of {search.patience:,} sets. {_WAY_OUT}")
     if not found:
         raise ProblemError("No POMIS is feasible under this problem's limits. Use the default arms.")
     if kind is not None and kind.lower() == "pomis" and not search.pomis_is_safe:
-        warnings.warn("Under this problem's limits the POMISs may miss the best arm; the default cannot.", stacklevel=2)
+        warnings.warn(
+            "Under this problem's limits the POMISs may miss the best arm; the default cannot.", stacklevel=2
+        )
     return [arm for bits in sorted(found, key=small_first) for arm in problem.settings(bits)]
 
 

@@ -50,7 +50,9 @@ def explain(problem: Problem, variables: Iterable[str]) -> Explanation:
         f"no hidden cause joins {braces(instead)} to what lies between it and {problem.reward}, "
         "so its best setting does at least as well"
     )
-    return Explanation(names, "dominated", instead, f"{subject} is dominated by {braces(instead)}: {because}.")
+    return Explanation(
+        names, "dominated", instead, f"{subject} is dominated by {braces(instead)}: {because}."
+    )
 
 
 def _barred(problem: Problem, names: tuple[str, ...]) -> str | None:

@@ -27,7 +27,9 @@ def parse_toml(text: str) -> dict[str, Any]:
     except ValueError as error:
         raise ProblemError(f"This is not valid TOML: {error}.") from None
     except RecursionError:
-        raise TooLarge("The TOML is nested too deeply. A problem needs only lists and tables of values.") from None
+        raise TooLarge(
+            "The TOML is nested too deeply. A problem needs only lists and tables of values."
+        ) from None
 
 
 def check_keys(stated: Mapping[str, Any], known: Collection[str]) -> None:

@@ -28,9 +28,13 @@ def domain(name: str, stated: Any) -> Domain:
             raise ProblemError(f"A level of {quote(name)} must be text or a finite number, not {level!r}.")
         levels.append(level)
         if len(levels) > MAX_LEVELS:
-            raise TooLarge(f"{quote(name)} has more than {MAX_LEVELS:,} levels. Group them, or mark it float.")
+            raise TooLarge(
+                f"{quote(name)} has more than {MAX_LEVELS:,} levels. Group them, or mark it float."
+            )
     if not levels or min(len(set(levels)), len(set(map(str, levels)))) < len(levels):
-        raise ProblemError(f"{quote(name)} needs one level or more, all different, but has {listing(levels)}.")
+        raise ProblemError(
+            f"{quote(name)} needs one level or more, all different, but has {listing(levels)}."
+        )
     return tuple(sorted(levels, key=str) if isinstance(stated, set | frozenset) else levels)
 
 
@@ -55,5 +59,7 @@ class Codes(dict[Any, int]):
         with suppress(KeyError, TypeError):
             return self[value]
         if (code := self._by_text.get(str(value))) is None:
-            raise error(f"{quote(value)} is not a level of {quote(self.name)} (known: {listing(self.levels)}).")
+            raise error(
+                f"{quote(value)} is not a level of {quote(self.name)} (known: {listing(self.levels)})."
+            )
         return code

@@ -57,7 +57,9 @@ class Problem:
         if (reward := diagram.outcome if reward is None else reward) is None:
             raise ProblemError(f"Say which variable is the reward (one of {listing(diagram.observed)}).")
         (fields["reward"],) = self._observed([reward], "reward")
-        stated_levels = {name: domain(name, stated) for name, stated in self._by_name(levels, "levels").items()}
+        stated_levels = {
+            name: domain(name, stated) for name, stated in self._by_name(levels, "levels").items()
+        }
         fields["levels"] = dict.fromkeys(diagram.nodes, (0, 1)) | dict(diagram.levels) | stated_levels
         fields["reward_values"] = self._reward_values(success, reward_values)
         fields["context"] = self._observed(context, "context")
@@ -87,8 +89,19 @@ class Problem:
 
     def replace(self, **changes: Any) -> Problem:
         """The same problem with some keywords changed."""
-        names = ("diagram", "reward", "manipulable", "context", "minimize", "max_set_size", "costs", "allow_observe")
-        return Problem(**overridden({name: getattr(self, name) for name in names} | dict(self._stated), changes))
+        names = (
+            "diagram",
+            "reward",
+            "manipulable",
+            "context",
+            "minimize",
+            "max_set_size",
+            "costs",
+            "allow_observe",
+        )
+        return Problem(
+            **overridden({name: getattr(self, name) for name in names} | dict(self._stated), changes)
+        )
 
     def intervention_sets(self, kind: str | None = None) -> Iterator[frozenset[str]]:
         """The feasible sets of one kind, lazily: `"all"`, `"mis"` (minimal) or `"pomis"` (possibly optimal).
@@ -100,11 +113,16 @@ class Problem:
 
     def arms(self, kind: str | None = None) -> Iterator[Arm]:
         """Every setting of every such set, lazily. `{}` means "only observe"."""
-        return (arm for bits in self.search.candidates(kind) if bits is not None for arm in self.settings(bits))
+        return (
+            arm for bits in self.search.candidates(kind) if bits is not None for arm in self.settings(bits)
+        )
 
     def settings(self, bits: int) -> Iterator[Arm]:
         names = self.diagram.graph.named(bits)
-        return (dict(zip(names, values, strict=True)) for values in product(*map(self.settable.__getitem__, names)))
+        return (
+            dict(zip(names, values, strict=True))
+            for values in product(*map(self.settable.__getitem__, names))
+        )
 
     def explain(self, variables: Iterable[str]) -> str:
         """Whether setting these variables is worth trying, or else which set equals or dominates them."""
@@ -114,6 +132,20 @@ class Problem:
 
     def cost(self, variables: Iterable[str]) -> float:
         return sum(self.costs.get(name, 0.0) for name in variables)
+
+    def states_levels(self, name: str) -> bool:
+        """Whether the user or a file gave this variable's levels, which are otherwise 0 and 1."""
+        return name in self._stated["levels"] or name in self.diagram.levels
+
+    def arm(self, stated: Mapping[str, Any]) -> Arm:
+        """Check an intervention, and return it in the diagram's order and the problem's own levels."""
+        stated = self._by_name(stated, "The arm")
+        arm = {}
+        for name in self._observed(stated, "The arm"):
+            if name == self.reward or name not in self.codes:
+                raise ProblemError(f"The arm sets {quote(name)}, which is the reward or is numeric.")
+            arm[name] = self.codes[name].levels[self.codes[name].of(stated[name], ProblemError)]
+        return arm
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -127,11 +159,21 @@ class Problem:
     @cached_property
     def codes(self) -> dict[str, Codes]:
         """The positions of the levels, for each variable that has levels."""
-        return {name: Codes(name, levels) for name, levels in self.levels.items() if isinstance(levels, tuple)}
+        return {
+            name: Codes(name, levels) for name, levels in self.levels.items() if isinstance(levels, tuple)
+        }
 
     @cached_property
     def search(self) -> Search:
         return Search(self)
+
+    def to_svg(self) -> str:
+        """The diagram, coloured by what is rewarded and what can be set."""
+        from dobandit.diagrams.drawing import draw
+
+        return draw(self.diagram, self.reward, self.settable)
+
+    _repr_svg_ = to_svg
 
     def __repr__(self) -> str:
         return f"<Problem: reward {quote(self.reward)}; can set {listing(self.manipulable)}>"
@@ -150,12 +192,16 @@ class Problem:
         self.diagram.known(stated, what)
         return stated
 
-    def _reward_values(self, success: Level | None, stated: Mapping[Any, float] | None) -> dict[Level, float] | None:
+    def _reward_values(
+        self, success: Level | None, stated: Mapping[Any, float] | None
+    ) -> dict[Level, float] | None:
         if success is not None and stated is not None:
             raise ProblemError("Give success or reward_values, not both.")
         if (codes := self.codes.get(self.reward)) is None:
             if success is not None or stated is not None:
-                raise ProblemError(f"{quote(self.reward)} is numeric, so it takes no success or reward_values.")
+                raise ProblemError(
+                    f"{quote(self.reward)} is numeric, so it takes no success or reward_values."
+                )
             return None
         if success is not None:
             winner = codes.of(success, ProblemError)
@@ -178,7 +224,9 @@ class Problem:
         if allowed is not None and barred is not None:
             raise ProblemError("Give manipulable or non_manipulable, not both.")
         if self.reward in self.context:
-            raise ProblemError(f"The reward {quote(self.reward)} cannot be seen before choosing, as context is.")
+            raise ProblemError(
+                f"The reward {quote(self.reward)} cannot be seen before choosing, as context is."
+            )
         fixed = {name: "is numeric; give it levels" for name in self.variables if name not in self.codes}
         fixed |= dict.fromkeys(self.context, "is context") | {self.reward: "is the reward"}
         if allowed is None:
@@ -198,7 +246,9 @@ class Problem:
 
     def _settable(self, stated: Mapping[str, Any]) -> dict[str, tuple[Level, ...]]:
         settable = {name: self.codes[name].levels for name in self.manipulable}
-        for name in stated.keys() - {self.reward}:  # A lab's list of what it can set may well include the reward.
+        for name in stated.keys() - {
+            self.reward
+        }:  # A lab's list of what it can set may well include the reward.
             if name not in settable:
                 raise ProblemError(f"settable names {quote(name)}, which is not manipulable.")
             if not isinstance(values := domain(name, stated[name]), tuple):

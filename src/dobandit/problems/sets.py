@@ -32,7 +32,9 @@ def given_context(graph: Graph, context: int) -> Graph:
         entangled = neighbours(graph.siblings, district) & ~context
         for position in members(entangled):
             siblings[position] |= entangled ^ 1 << position
-    return Graph(graph.names, [bits & ~context for bits in graph.parents], [bits & ~context for bits in siblings])
+    return Graph(
+        graph.names, [bits & ~context for bits in graph.parents], [bits & ~context for bits in siblings]
+    )
 
 
 class Search:
@@ -75,7 +77,9 @@ class Search:
         """The set that leaves the reward alone: the empty one or, if that is barred, a harmless variable."""
         if self.problem.allow_observe:
             return 0
-        return min((1 << other for other in members(self.manipulable & ~self.causes)), key=self.cost, default=None)
+        return min(
+            (1 << other for other in members(self.manipulable & ~self.causes)), key=self.cost, default=None
+        )
 
     def feasible(self, bits: int) -> int | None:
         """The set itself if it may be played, what stands in for it, or `None`."""
@@ -100,7 +104,9 @@ class Search:
         if not self.restricted and problem.max_set_size is None and problem.allow_observe:
             return True
         found = self._possibly_optimal()
-        blocked = any(self.obstacle(bits, 0) for bits in islice(found, self.patience // 4) if bits is not None)
+        blocked = any(
+            self.obstacle(bits, 0) for bits in islice(found, self.patience // 4) if bits is not None
+        )
         return not blocked and next(found, -1) == -1
 
     def candidates(self, kind: str | None) -> Iterator[int | None]:

@@ -7,7 +7,7 @@ import re
 from itertools import pairwise, product
 from typing import Any
 
-from lark import Token, Tree
+from lark import Token
 
 from dobandit.diagrams.formats.grammar import COMMENTS, parse_tree
 from dobandit.diagrams.formats.sketch import Sketch
@@ -115,7 +115,7 @@ def _sketch(groups: list[Any]) -> Sketch:
     return sketch
 
 
-def _visit(sketch: Sketch, tree: Tree[Any], defaults: dict[str, Attributes], depth: int) -> dict[str, None]:
+def _visit(sketch: Sketch, tree: Any, defaults: dict[str, Attributes], depth: int) -> dict[str, None]:
     """Add a node or a group of statements to the sketch, and return the variables that it mentions."""
     if depth > MAX_NESTING:
         raise TooLarge(f"Groups are nested more than {MAX_NESTING} deep. Write the edges one by one.")
@@ -152,7 +152,7 @@ def _chain(sketch: Sketch, parts: list[Any], defaults: dict[str, Attributes], de
     return {name: None for end in ends for name in end}
 
 
-def _attributes(tree: Tree[Any]) -> Attributes:
+def _attributes(tree: Any) -> Attributes:
     return {
         _text(item.children[0]): _text(item.children[1]) if item.data == "setting" else "true"
         for item in tree.children

@@ -47,7 +47,9 @@ def read(text: str) -> Network:
         if name in levels:
             raise DiagramError(f"The variable {quote(name)} is declared twice.")
         if not values or count != str(len(values)) or len(set(values)) != len(values):
-            raise DiagramError(f"{quote(name)} should have {count} different levels, but has {listing(values)}.")
+            raise DiagramError(
+                f"{quote(name)} should have {count} different levels, but has {listing(values)}."
+            )
         levels[name] = values
         network.sketch.add_node(name, {})
     cells = 0
@@ -75,7 +77,9 @@ def _names(tree: Any) -> tuple[str, ...]:
     return tuple(token.strip('"') for token in tree.children)
 
 
-def _rows(child: str, width: int, parent_levels: list[tuple[str, ...]], entries: list[Any]) -> list[list[float]]:
+def _rows(
+    child: str, width: int, parent_levels: list[tuple[str, ...]], entries: list[Any]
+) -> list[list[float]]:
     rows: dict[tuple[str, ...], list[float] | None] = dict.fromkeys(product(*parent_levels))
     default = None
     for entry in entries:
@@ -94,7 +98,9 @@ def _rows(child: str, width: int, parent_levels: list[tuple[str, ...]], entries:
         elif rows.get(labels := _names(entry.children[0]), ...) is None:
             rows[labels] = _chances(numbers, where)
         else:
-            raise DiagramError(f"{where}: the row ({listing(labels)}) is repeated, or is not its parents' levels.")
+            raise DiagramError(
+                f"{where}: the row ({listing(labels)}) is repeated, or is not its parents' levels."
+            )
     complete = []
     for labels, row in rows.items():
         if (row := row or default) is None:
@@ -106,5 +112,7 @@ def _rows(child: str, width: int, parent_levels: list[tuple[str, ...]], entries:
 def _chances(numbers: list[float], where: str) -> list[float]:
     total = sum(numbers)
     if min(numbers) < 0 or not abs(total - 1) <= ROUNDING:
-        raise DiagramError(f"{where}: the chances {listing(numbers)} must sum to 1, and none may be negative.")
+        raise DiagramError(
+            f"{where}: the chances {listing(numbers)} must sum to 1, and none may be negative."
+        )
     return [number / total for number in numbers]

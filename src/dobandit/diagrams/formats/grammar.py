@@ -23,7 +23,9 @@ def parse_tree(grammar: str, text: str, language: str, hint: str = "") -> Tree[T
     except UnexpectedInput as error:
         token = getattr(error, "token", None)
         if token is not None and token.type == "$END":
-            raise DiagramError(f"The {language} ends too early: a name or a closing bracket is missing.") from None
+            raise DiagramError(
+                f"The {language} ends too early: a name or a closing bracket is missing."
+            ) from None
         rest = text.split("\n")[error.line - 1][error.column - 1 :].strip()
         found = quote(rest) if rest else "the end of the line"
         raise DiagramError(

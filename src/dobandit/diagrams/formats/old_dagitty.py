@@ -14,7 +14,9 @@ def read(text: str) -> Sketch:
     sketch = Sketch()
     for line in variables.splitlines():
         if not (match := VARIABLE.match(line.strip())):
-            raise DiagramError(f"{quote(line)} is not a variable of DAGitty's old format, such as \"x E @0,1\".")
+            raise DiagramError(
+                f'{quote(line)} is not a variable of DAGitty\'s old format, such as "x E @0,1".'
+            )
         sketch.add_node(unquote(match[1]), {"latent": "U" in match[2], "outcome": "O" in match[2]})
     names = list(sketch.nodes)
     lines = [line.split() for line in "".join(rest).splitlines() if line.strip()]
@@ -22,7 +24,9 @@ def read(text: str) -> Sketch:
     cells = {word for row in rows for word in row}
     if "0" in cells and cells <= {"0", "1"} and not cells <= set(names):
         if len(rows) != len(names) or any(len(row) != len(names) for row in rows):
-            raise DiagramError(f"The adjacency matrix must have {len(names)} rows and columns, one per variable.")
+            raise DiagramError(
+                f"The adjacency matrix must have {len(names)} rows and columns, one per variable."
+            )
         rows = [
             [cause, *(effect for effect, cell in zip(names, row, strict=True) if cell == "1")]
             for cause, row in zip(names, rows, strict=True)

@@ -43,12 +43,16 @@ def text_of(path: str | PathLike[str]) -> Iterator[str]:
 
 def format_of(text: str) -> str | None:
     start = _content_start(text)
-    return next((name for name, opening in _OPENINGS.items() if re.compile(opening, re.I).match(text, start)), None)
+    return next(
+        (name for name, opening in _OPENINGS.items() if re.compile(opening, re.I).match(text, start)), None
+    )
 
 
 def parse(text: str) -> Sketch:
     if not isinstance(text, str):
-        raise DiagramError(f"Expected a diagram as text, not {type(text).__name__}. For a file, use Diagram.read.")
+        raise DiagramError(
+            f"Expected a diagram as text, not {type(text).__name__}. For a file, use Diagram.read."
+        )
     _check_length(text)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     start = _content_start(text)
@@ -116,4 +120,6 @@ def _content_start(text: str) -> int:
 
 def _check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
-        raise TooLarge(f"The text is longer than {MAX_CHARACTERS:,} characters. Keep only the reward's causes.")
+        raise TooLarge(
+            f"The text is longer than {MAX_CHARACTERS:,} characters. Keep only the reward's causes."
+        )

@@ -5,7 +5,9 @@ import re
 from dobandit.diagrams.formats.sketch import Sketch
 from dobandit.errors import DiagramError, quote, suggestion
 
-_SECTION = re.compile(r"^[ \t]*((?:graph|ambiguous|underline|dotted)\b[^:\n]*):", re.IGNORECASE | re.MULTILINE)
+_SECTION = re.compile(
+    r"^[ \t]*((?:graph|ambiguous|underline|dotted)\b[^:\n]*):", re.IGNORECASE | re.MULTILINE
+)
 _EDGE = re.compile(r"(?:\d+\.\s+)?(\S.*?)\s([<o-]-[>o-])\s(.+)")
 _EDGE_NOTES = re.compile(r"(?:\s(?:dd|nl|pd|pl))*(?:\s\[.*)?$")
 
@@ -26,6 +28,8 @@ def read(text: str) -> Sketch:
         left, right = edge[1], _EDGE_NOTES.sub("", edge[3])
         for name in (left, right):
             if name not in sketch.nodes:
-                raise DiagramError(f"An edge names the undeclared {quote(name)} {suggestion(name, sketch.nodes)}.")
+                raise DiagramError(
+                    f"An edge names the undeclared {quote(name)} {suggestion(name, sketch.nodes)}."
+                )
         sketch.add_edge(left, edge[2], right)
     return sketch

@@ -1,0 +1,1 @@
+"""Every target, measured. `python -m benchmarks` rewrites docs/figures.md."""

@@ -1,0 +1,87 @@
+"""Speed of simulation
+
+Time per round of `db.simulate`, with its set-up, once compiled. causalrl 3.0.0 plays the same equations through
+its own environment and agent.
+"""
+
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import dobandit as db
+from benchmarks.measure import Figure, faster, side_by_side, within
+
+ROUNDS = 10_000
+
+
+def simulating(
+    world: Any, policy: str, runs: int, workers: int = 1, rounds: int = ROUNDS
+) -> Callable[[], Any]:
+    world = db.World.named(world) if isinstance(world, str) else world
+    return partial(db.simulate, world, policy, rounds=rounds, runs=runs, workers=workers, progress=False)
+
+
+def causalrl_on_instrument(rounds: int) -> Callable[[], None]:
+    from causalrl.agents.scbandit import POMISThompsonSampling
+    from causalrl.envs.suite.scbandit import StructuralCausalBanditEnv
+    from causalrl.scm.graph import CausalGraph
+    from causalrl.scm.mechanisms import FunctionalMechanism
+    from causalrl.scm.scm import StructuralCausalModel
+    from torch.distributions import Bernoulli
+
+    model = StructuralCausalModel(
+        CausalGraph([("U", "X"), ("U", "Y"), ("Z", "X"), ("X", "Y")]),
+        {
+            "U": FunctionalMechanism([], lambda _, noise: noise),
+            "Z": FunctionalMechanism([], lambda _, noise: noise),
+            "X": FunctionalMechanism(
+                ["U", "Z"], lambda parents, noise: (noise + parents["U"] + parents["Z"]) % 2
+            ),
+            "Y": FunctionalMechanism(
+                ["U", "X"], lambda parents, noise: (1 + noise + parents["U"] + parents["X"]) % 2
+            ),
+        },
+        {"U": Bernoulli(0.51), "Z": Bernoulli(0.6), "X": Bernoulli(0.11), "Y": Bernoulli(0.15)},
+    )
+    graph = CausalGraph([("Z", "X"), ("X", "Y")], [("X", "Y")])
+    world = StructuralCausalBanditEnv(model, graph, "Y", ["Z", "X"], {"Z": [0, 1], "X": [0, 1]}, seed=0)
+
+    def run() -> None:
+        agent = POMISThompsonSampling(graph, "Y", world.arms, seed=0, manipulable=["Z", "X"])
+        seen, _ = world.reset(seed=0)
+        for _ in range(rounds):
+            arm = agent.act(seen)
+            agent.update(seen, arm, world.step(arm)[1])
+
+    return run
+
+
+def peak_memory(job: Callable[[], Any]) -> int:
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def figures() -> Iterator[Figure]:
+    ours, theirs = side_by_side(simulating("instrument", "thompson", 100), causalrl_on_instrument(2_000))
+    yield faster("Thompson on `instrument`", ours / 100 / ROUNDS, "causalrl", theirs / 2_000, 150, 500)
+    for task in ("instrument", "six-variable"):
+        ours, thompson = side_by_side(simulating(task, "kl-ucb", 50), simulating(task, "thompson", 50))
+        yield within(f"kl-UCB on `{task}`", ours / 50 / ROUNDS, "our Thompson", thompson / 50 / ROUNDS, 2, 1)
+
+    two, one = (simulating("six-variable", "thompson", 500, workers) for workers in (2, 1))
+    assert two().runs().equals(one().runs())
+    ours, theirs = side_by_side(two, one, repeats=3)
+    yield faster("500 runs on two workers, with identical results", ours, "one worker", theirs, 1.8)
+    small, large = (
+        peak_memory(simulating("instrument", "thompson", n, rounds=n * 100)) for n in (100, 1_000)
+    )
+    yield Figure(
+        "Peak memory with 100 times the runs × rounds",
+        f"{large:,} bytes against {small:,}",
+        large / small,
+        unit="×",
+    )

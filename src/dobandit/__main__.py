@@ -1,0 +1,3 @@
+from dobandit.cli.app import main
+
+main()

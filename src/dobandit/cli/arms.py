@@ -1,0 +1,100 @@
+"""`dobandit arms`."""
+
+from itertools import islice
+from math import prod
+from typing import Annotated, Any
+
+from typer import Option
+
+from dobandit.cli.inputs import Flags, Json, ProblemArgument, load_problem, split, with_problem_flags
+from dobandit.cli.output import say, show_json, show_table
+
+_FAMILIES = {"all": "every feasible set", "mis": "minimal (MIS)", "pomis": "possibly optimal (POMIS)"}
+
+
+@with_problem_flags
+def arms(
+    source: ProblemArgument,
+    flags: Flags,
+    kind: Annotated[
+        str | None,
+        Option("--arms", metavar="KIND", help="List pomis, mis or all. [default: those worth trying]"),
+    ] = None,
+    explain: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help='Why this set is or is not worth trying; "" means observing.'),
+    ] = None,
+    limit: Annotated[int, Option(min=0, metavar="N", help="List at most N sets.")] = 50,
+    json: Json = False,
+) -> None:
+    """Which interventions are worth trying, and why the others are not."""
+    from dobandit.problems import explain as reasons
+    from dobandit.problems.counting import count, small_first
+
+    problem = load_problem(source, flags)
+    search = problem.search
+    if explain is not None:
+        asked = [reasons.explain(problem, split([names])) for names in explain]
+        if json:
+            return show_json([explanation._asdict() for explanation in asked])
+        return say("\n".join(explanation.reason for explanation in asked))
+
+    def first(family: str | None, most: int) -> list[tuple[str, ...]]:
+        examined = islice(search.candidates(family), most + search.patience // 4)
+        found = islice((bits for bits in examined if bits is not None), most)
+        return [search.graph.named(bits) for bits in sorted(found, key=small_first)]
+
+    kind = kind.lower() if kind else "pomis" if search.pomis_is_safe else None
+    counts = {family: count(problem, family) for family in dict.fromkeys([*_FAMILIES, kind])}
+    listed: list[dict[str, Any]] = [
+        {"set": names, "arms": prod(len(problem.settable[name]) for name in names)}
+        for names in first(kind, limit)
+    ]
+    others = (reasons.explain(problem, names) for names in first("all", 1_000))
+    dropped = list(islice((other for other in others if other.instead is not None), min(limit, 8)))
+    if json:
+        return show_json(
+            {
+                "reward": problem.reward,
+                "kind": kind or "default",
+                "counts": {family or "default": found._asdict() for family, found in counts.items()},
+                "sets": listed,
+                "dropped": [explanation._asdict() for explanation in dropped],
+            }
+        )
+
+    names: dict[Any, str] = _FAMILIES | {None: "safe under this problem's limits"}
+    say(f"Reward: {problem.reward}. Can be set: {', '.join(problem.manipulable) or 'nothing'}.\n")
+    show_table(
+        [
+            {
+                "family": names[family],
+                "sets": _amount(found.sets, found.exact),
+                "arms": _amount(found.arms, found.exact),
+            }
+            for family, found in counts.items()
+        ]
+    )
+    chosen, everything = counts[kind], counts["all"].arms
+    if chosen.exact:
+        saved = everything - chosen.arms
+        say(f"\nListing {names[kind]}: this saves {_amount(saved)} of {_amount(everything)} arms.")
+    if kind == "pomis" and not search.pomis_is_safe:
+        say("Under this problem's limits these sets may miss the best arm.")
+    say()
+    show_table([{"set": reasons.braces(row["set"]), "arms": _amount(row["arms"])} for row in listed])
+    if len(listed) < chosen.sets or not chosen.exact:
+        say("... and more; --limit lists further sets.")
+    if dropped:
+        say("\nWhy others are left out (--explain asks about any set):")
+        say("\n".join(f"- {explanation.reason}" for explanation in dropped))
+    return None
+
+
+def _amount(number: int, exact: bool = True) -> int | str:
+    from decimal import Decimal
+
+    if exact and number < 10**15:
+        return number
+    text = f"{number:,}" if number < 10**15 else f"{Decimal(number):.2e}"
+    return text if exact else f"at least {text}"

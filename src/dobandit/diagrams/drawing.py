@@ -1,0 +1,146 @@
+"""A diagram as SVG, in columns from causes to effects (Sugiyama, Tagawa and Toda 1981)."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Hashable
+from itertools import pairwise
+from statistics import fmean
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from dobandit.diagrams.graph import members
+
+if TYPE_CHECKING:
+    from dobandit.diagrams.diagram import Diagram
+
+MAX_DRAWN = 1_000  # variables and edges together
+
+Point = tuple[float, float]
+
+_HEIGHT, _GAP, _INK = 28, 48, "#39424e"
+
+
+def draw(diagram: Diagram, reward: str | None, manipulable: Collection[str]) -> str:
+    svg = Element(
+        "svg", {"xmlns": "http://www.w3.org/2000/svg", "font-family": "sans-serif", "font-size": "13"}
+    )
+    if len(diagram.nodes) + len(diagram.directed) + len(diagram.bidirected) > MAX_DRAWN or not diagram.nodes:
+        svg.attrib |= {"width": "420", "height": "24"}
+        SubElement(svg, "text", y="16").text = f"A diagram of {len(diagram.nodes):,} variables is not drawn."
+        return tostring(svg, encoding="unicode")
+    centres, routes = _layout(diagram)
+    marker = {"id": "tip", "viewBox": "0 0 10 10", "refX": "9", "refY": "5", "orient": "auto-start-reverse"}
+    tip = SubElement(svg, "marker", marker, markerWidth="6", markerHeight="6")
+    SubElement(tip, "path", d="M0 0L10 5L0 10z", fill=_INK)
+    pen = {"fill": "none", "stroke": _INK, "stroke-width": "1.2", "marker-end": "url(#tip)"}
+    extent = [
+        (x + side * _half(stop), y + side * _HEIGHT / 2)
+        for stop, (x, y) in centres.items()
+        for side in (-1, 1)
+    ]
+
+    for route in routes:
+        start = _rim(route[0], centres, centres[route[1]])
+        end = _rim(route[-1], centres, centres[route[-2]])
+        stops = [centres[stop] for stop in route[1:-1]]
+        bends = "".join(
+            f"Q{_at(stop)} {_at(end if onward is end else _between(stop, onward))}"
+            for stop, onward in pairwise([*stops, end])
+        )
+        SubElement(svg, "path", pen, d=f"M{_at(start)}{bends or 'L' + _at(end)}")
+    for one, other in diagram.bidirected:
+        (x1, y1), (x2, y2) = centres[one], centres[other]
+        bow = (0.2 + 40 / math.dist((x1, y1), (x2, y2))) * (1 if y1 + y2 <= 0 else -1)
+        bend = (x1 + x2) / 2 + bow * (y2 - y1), (y1 + y2) / 2 - bow * (x2 - x1)
+        extent.append(_between(bend, _between((x1, y1), (x2, y2))))
+        dashed = {"stroke-dasharray": "5 4", "marker-start": "url(#tip)", "stroke": "#8a94a1"}
+        path = f"M{_at(_rim(one, centres, bend))}Q{_at(bend)} {_at(_rim(other, centres, bend))}"
+        SubElement(svg, "path", pen | dashed, d=path)
+    for name in diagram.nodes:
+        (x, y), half = centres[name], _half(name)
+        fill = "#fdd9b5" if name == reward else "#cfe6f7" if name in manipulable else "#eceff2"
+        look = {"fill": "#fff", "stroke-dasharray": "4 3"} if name in diagram.hidden else {"fill": fill}
+        box = {"x": x - half, "y": y - _HEIGHT / 2, "width": 2 * half, "height": _HEIGHT, "rx": _HEIGHT / 2}
+        SubElement(svg, "rect", look | {key: f"{value:.1f}" for key, value in box.items()}, stroke=_INK)
+        SubElement(svg, "text", {"text-anchor": "middle"}, x=f"{x:.1f}", y=f"{y + 4.5:.1f}").text = name
+
+    xs, ys = zip(*extent, strict=True)
+    width, height = max(xs) - min(xs) + 24, max(ys) - min(ys) + 24
+    svg.attrib |= {
+        "width": f"{width:.0f}",
+        "height": f"{height:.0f}",
+        "role": "img",
+        "aria-label": "Causal diagram",
+    }
+    svg.set("viewBox", f"{min(xs) - 12:.0f} {min(ys) - 12:.0f} {width:.0f} {height:.0f}")
+    return tostring(svg, encoding="unicode")
+
+
+def _layout(diagram: Diagram) -> tuple[dict[Hashable, Point], list[list[Hashable]]]:
+    """Where each variable lies, and each edge's route, which has a stop in every column that it crosses."""
+    graph = diagram.graph
+    depth: list[int] = []
+    for parents in graph.parents:
+        depth.append(max((depth[parent] + 1 for parent in members(parents)), default=0))
+    for position in reversed(range(len(depth))):  # Causes move up to their first effect.
+        depth[position] = min(
+            (depth[child] - 1 for child in members(graph.children[position])), default=depth[position]
+        )
+    columns: list[list[Hashable]] = [[] for _ in range(max(depth) + 1)]
+    for name, column in zip(graph.names, depth, strict=True):
+        columns[column].append(name)
+    routes: list[list[Hashable]] = []
+    before, after = defaultdict(list), defaultdict(list)
+    for cause, effect in diagram.directed:
+        crossed = range(depth[graph.position[cause]] + 1, depth[graph.position[effect]])
+        for column in crossed:
+            columns[column].append((cause, effect, column))
+        routes.append([cause, *((cause, effect, column) for column in crossed), effect])
+        for left, right in pairwise(routes[-1]):
+            before[right].append(left)
+            after[left].append(right)
+
+    heights: dict[Hashable, float] = {}
+    for sweep in range(9):  # Ordering each column by its neighbours' mean height removes most crossings.
+        links = after if sweep % 2 else before
+        for stops in reversed(columns) if sweep % 2 else columns:
+            stops.sort(
+                key=lambda stop: fmean([heights[end] for end in links[stop]] or [heights.get(stop, 0.0)])
+            )
+            rooms = [56 if isinstance(stop, str) else 18 for stop in stops]
+            top = -sum(rooms) / 2
+            for stop, room in zip(stops, rooms, strict=True):
+                heights[stop], top = top + room / 2, top + room
+    centres: dict[Hashable, Point] = {}
+    x = 0.0
+    for stops in columns:
+        half = max(map(_half, stops), default=0.0)
+        centres |= {stop: (x + half, heights[stop]) for stop in stops}
+        x += 2 * half + _GAP
+    return centres, routes
+
+
+def _half(stop: Hashable) -> float:
+    """Half the width of a variable's box."""
+    if not isinstance(stop, str):
+        return 0.0
+    return max(_HEIGHT / 2, 10 + sum(3.5 if letter.islower() or letter == " " else 4.5 for letter in stop))
+
+
+def _rim(name: Hashable, centres: dict[Hashable, Point], towards: Point) -> Point:
+    """Where an edge meets a variable's rounded box."""
+    (x, y), radius = centres[name], _HEIGHT / 2
+    straight = _half(name) - radius
+    x += max(-straight, min(straight, towards[0] - x))
+    share = (radius + 1) / max(math.dist((x, y), towards), 1.0)
+    return x + share * (towards[0] - x), y + share * (towards[1] - y)
+
+
+def _between(one: Point, other: Point) -> Point:
+    return (one[0] + other[0]) / 2, (one[1] + other[1]) / 2
+
+
+def _at(point: Point) -> str:
+    return f"{point[0]:.1f} {point[1]:.1f}"

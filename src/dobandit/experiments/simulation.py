@@ -1,0 +1,160 @@
+"""Many seeded runs of policies against worlds, in parallel."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from dobandit.compiler.kernels import is_compiled
+from dobandit.errors import ProblemError, TooLarge, whole_number
+from dobandit.experiments import loop
+from dobandit.experiments.results import Outcome, Results
+from dobandit.identification.factors import Ints
+from dobandit.policies.catalogue import resolve, started
+from dobandit.policies.policy import Policy, Setup, generator
+from dobandit.worlds.world import World
+
+MAX_ROUNDS = 1_000_000_000
+MAX_RUNS = 1_000_000
+MAX_TRACED = 50_000_000
+
+_POINTS = 200
+_BLOCK_SECONDS = 0.25
+_WORTH_PROCESSES = 10.0  # Seconds of plain Python, below which starting processes gains little.
+
+
+class Contest(NamedTuple):
+    """One policy in one world. A run's randomness depends only on the seed, the world's place and the run."""
+
+    world: World
+    policy: Policy
+    setup: Setup
+    seed: int
+    place: int
+    ends: Ints
+
+    def play(self, run: int) -> tuple[loop.Record, bool]:
+        """One run's record, and whether it ran compiled."""
+        policy_rng, world_rng = (
+            generator(self.seed, self.place, run, 0),
+            generator(self.seed, self.place, run, 1),
+        )
+        world = self.world.start(self.setup, world_rng)
+        state = started(self.policy, self.setup)
+        record = loop.run(self.policy, state, world, self.setup, (policy_rng, world_rng), self.ends)
+        return record, is_compiled(state) and is_compiled(world)
+
+    def play_block(self, runs: range) -> list[loop.Record]:
+        return [self.play(run)[0] for run in runs]
+
+
+def simulate(
+    worlds: World | str | Iterable[World | str],
+    policies: Policy | str | Iterable[Policy | str] = "auto",
+    *,
+    arms: str | Iterable[str | None] | None = None,
+    rounds: int = 10_000,
+    runs: int = 100,
+    seed: int = 0,
+    workers: int | None = None,
+    traces: bool = False,
+    progress: bool = True,
+) -> Results:
+    """Play every policy, on every kind of arms, in every world. Any number of workers gives the same results.
+
+    `traces` keeps every round of every run. The progress bar shows only on a terminal or in a notebook.
+    """
+    rounds, runs = whole_number(rounds, "rounds", 1, MAX_ROUNDS), whole_number(runs, "runs", 1, MAX_RUNS)
+    seed = whole_number(seed, "seed")
+    workers = None if workers is None else whole_number(workers, "workers", 1, 1_024)
+    places = [_world(world) for world in _several(worlds, "world")]
+    stated = _several(policies, "policy")
+    players = [resolve(policy) for policy in stated]
+    kinds = list(dict.fromkeys(_several(arms, "kind of arms")))
+    total = len(places) * len(players) * len(kinds) * runs
+    if traces and total * rounds > MAX_TRACED:
+        raise TooLarge(f"Traces may hold at most {MAX_TRACED:,} rounds in all. Use fewer runs, or no traces.")
+    ends = np.unique(np.linspace(0, rounds, 1 + (rounds if traces else _POINTS)).round().astype(np.int64))
+    ends = ends[ends > 0]
+    world_names = _distinct([world.name for world in places])
+    policy_names = _distinct(
+        [a.lower() if isinstance(a, str) else b.name for a, b in zip(stated, players, strict=True)]
+    )
+
+    outcomes = []
+    console = Console(stderr=True)
+    with Progress(
+        console=console,
+        transient=True,
+        disable=not (progress and (console.is_terminal or console.is_jupyter)),
+    ) as bar:
+        task = bar.add_task("Simulating", total=total)
+        for place, (world, world_name) in enumerate(zip(places, world_names, strict=True)):
+            for kind in kinds:
+                setup = Setup.of(world.problem, kind)
+                for policy, policy_name in zip(players, policy_names, strict=True):
+                    outcome = Outcome(world_name, policy_name, kind or "default", setup.arms, ends, traces)
+                    for record in _records(Contest(world, policy, setup, seed, place, ends), runs, workers):
+                        outcome.add(record)
+                        bar.advance(task)
+                    outcomes.append(outcome)
+    problems = {name: world.problem for name, world in zip(world_names, places, strict=True)}
+    return Results(outcomes, problems, seed)
+
+
+def _records(contest: Contest, runs: int, workers: int | None) -> Iterator[loop.Record]:
+    """The runs in order. The first few play here, which compiles the loop and shows what a run costs."""
+    done, seconds, compiled = 0, 0.0, False
+    while done < min(runs, 2) and not (compiled and done):
+        start = perf_counter()
+        record, compiled = contest.play(done)
+        done, seconds = done + 1, perf_counter() - start
+        yield record
+    if workers is None:
+        workers = joblib.cpu_count() if compiled or seconds * (runs - done) > _WORTH_PROCESSES else 1
+    size = max(1, min(int(_BLOCK_SECONDS / seconds), (runs - done) // (16 * workers)))
+    blocks = [range(first, min(first + size, runs)) for first in range(done, runs, size)]
+    for block in _mapped(contest.play_block, blocks, workers, threads=compiled):
+        yield from block
+
+
+def _mapped(
+    function: Callable[[range], Any], blocks: list[range], workers: int, threads: bool
+) -> Iterator[Any]:
+    if workers == 1 or len(blocks) < 2:
+        yield from map(function, blocks)
+    elif threads:  # joblib polls for results every 10 ms, which is longer than many a whole contest.
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(workers) as pool:
+            yield from pool.map(function, blocks)
+    else:
+        yield from joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(function), blocks))
+
+
+def _several(stated: Any, what: str) -> list[Any]:
+    items = list(stated) if isinstance(stated, Iterable) and not isinstance(stated, str) else [stated]
+    if not items:
+        raise ProblemError(f"Give at least one {what}.")
+    return items
+
+
+def _world(stated: Any) -> World:
+    world = World.named(stated) if isinstance(stated, str) else stated
+    if not isinstance(world, World) or not hasattr(world, "problem"):
+        raise ProblemError(f"A world must be a built-in name, or a db.World with a problem, not {stated!r}.")
+    return world
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    totals, seen = Counter(names), Counter[str]()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name} #{seen[name]}" if totals[name] > 1 else name)
+    return numbered

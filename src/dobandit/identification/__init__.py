@@ -1,0 +1,1 @@
+"""Formulas for causal effects: derive, simplify, render, evaluate."""

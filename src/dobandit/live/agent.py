@@ -1,0 +1,137 @@
+"""The agent: decisions now, results whenever they come."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from numbers import Integral
+from struct import Struct
+from threading import Lock
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from dobandit.compiler.handle import Handle
+from dobandit.errors import DataError, ProblemError, quote, whole_number
+from dobandit.policies.catalogue import bad_choice, resolve, started
+from dobandit.policies.policy import Policy, Setup, generator
+from dobandit.problems.problem import Arm, Problem, label
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_BATCH = 1_000_000
+
+
+class Decision(NamedTuple):
+    id: int
+    action: Arm
+
+
+class Agent:
+    """Chooses among a problem's arms, and learns from the results. Threads may share one."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        policy: str | Policy = "auto",
+        arms: str | None = None,
+        seed: int | None = None,
+    ) -> None:
+        if not isinstance(problem, Problem):
+            raise ProblemError(f"An agent needs a db.Problem, not {type(problem).__name__}.")
+        self.problem = problem
+        self.policy = resolve(policy)
+        self.seed = (
+            int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else whole_number(seed, "seed")
+        )
+        self._setup = Setup.of(problem, arms)
+        self._arms, self._rows = self._setup.arms, self._setup.rows
+        state = started(self.policy, self._setup)
+        self._handle = Handle(state, generator(self.seed), len(problem.context), self._rows.width)
+        self._observation = self._handle.observation.data.cast("B")
+        self._pack = Struct(f"{self._rows.width}d").pack
+        self._known: dict[int, list[float]] = {}
+        self._lock = Lock()
+        self._chosen: list[int] = []
+        self._contexts: list[list[float]] = []
+        self._results: dict[int, bytes] = {}
+        self._plays = [0] * len(self._arms)
+
+    @property
+    def arms(self) -> list[Arm]:
+        return [dict(arm) for arm in self._arms]
+
+    def choose(self, context: Mapping[str, Any] | None = None) -> Decision:
+        row = self._rows.context(context) if context is not None or self.problem.context else None
+        with self._lock:
+            return self._decide(row)
+
+    def choose_many(self, batch: Any) -> list[Decision]:
+        """Several decisions before any result: give their number, or a table or list of contexts."""
+        if isinstance(batch, Integral):
+            rows = [self._rows.context(None)] * whole_number(batch, "The number of decisions", most=MAX_BATCH)
+        else:
+            from dobandit.problems.tables import records
+
+            rows = [self._rows.context(context) for context in records(batch, MAX_BATCH)]
+        with self._lock:
+            return [self._decide(row) for row in rows]
+
+    def update(self, decision: Decision | int, result: Mapping[str, Any]) -> None:
+        """Learn a decision's result. Repeating it changes nothing, and a different one is refused."""
+        number = decision.id if isinstance(decision, Decision) else decision
+        if (type(number) is not int and not isinstance(number, np.integer)) or not 0 < number <= len(
+            self._chosen
+        ):
+            raise DataError(f"There is no decision {quote(number)}: {len(self._chosen):,} have been made.")
+        arm = self._chosen[number - 1]
+        action = self._arms[arm]
+        if isinstance(decision, Decision) and decision.action != action:
+            raise DataError(
+                f"This agent's decision {number} was {label(action)}, not {label(decision.action)}."
+            )
+        if self._contexts:
+            known = self._rows.known(action, self._contexts[number - 1])
+        else:
+            known = self._known.get(arm) or self._known.setdefault(arm, self._rows.known(action))
+        packed = self._pack(*self._rows.observation(known, action, result))
+        with self._lock:
+            if (earlier := self._results.get(number)) is None:
+                self._observation[:] = packed
+                if self._contexts:
+                    self._handle.context[:] = self._contexts[number - 1]
+                self._handle.update(arm)
+                self._results[number] = packed
+                self._plays[arm] += 1
+            elif earlier != packed:
+                raise DataError(f"Decision {number} already has a different result, which stands.")
+
+    def summary(
+        self, *, context: Mapping[str, Any] | None = None, baseline: Mapping[str, Any] | None = None
+    ) -> pl.DataFrame:
+        """For each arm: the results counted, its mean with a 95% interval, and its chance of being best."""
+        from dobandit.live.summary import summarise
+
+        row = np.array(self._rows.context(context))
+        with self._lock:
+            return summarise(
+                self._setup, self._handle.state, self._plays, row, baseline, generator(self.seed, 1)
+            )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Agent: {self.policy.name} on {len(self._arms):,} arms; "
+            f"{len(self._chosen):,} decisions, {len(self._results):,} results>"
+        )
+
+    def _decide(self, context: list[float] | None) -> Decision:
+        if context:
+            self._handle.context[:] = context
+        arm = self._handle.choose()
+        if (type(arm) is not int and not isinstance(arm, np.integer)) or not 0 <= arm < len(self._arms):
+            raise bad_choice(self.policy, arm, len(self._arms))
+        if context:
+            self._contexts.append(context)
+        self._chosen.append(arm)
+        return tuple.__new__(Decision, (len(self._chosen), self._arms[arm].copy()))

@@ -1,0 +1,97 @@
+"""What a policy is, and all that it is told."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.identification.factors import Floats, Ints
+from dobandit.problems.counting import playable_arms
+from dobandit.problems.problem import Arm, Problem
+from dobandit.problems.rows import Rows
+
+Plan = TypeVar("Plan")
+
+
+class State(Protocol):
+    """What a policy has learned. Arms are positions in `Setup.arms`; `dobandit.problems.rows` lays out rows."""
+
+    def choose(self, rng: Generator, context: Floats) -> int: ...
+
+    def update(self, arm: int, context: Floats, observation: Floats) -> None: ...
+
+    def sample_means(self, rng: Generator, context: Floats) -> Floats:
+        """One plausible mean score for each arm, before costs. It changes nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A problem with its arms listed."""
+
+    problem: Problem
+    arms: Sequence[Arm]
+    _plans: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, problem: Problem, arms: str | None = None) -> Setup:
+        return cls(problem, playable_arms(problem, arms))
+
+    def once(self, plan: Callable[[Setup], Plan]) -> Plan:
+        """`plan(self)`, worked out once for all runs. It may depend only on the problem and the arms."""
+        if plan not in self._plans:
+            self._plans[plan] = plan(self)
+        result: Plan = self._plans[plan]
+        return result
+
+    @property
+    def rows(self) -> Rows:
+        return self.once(_rows)
+
+    @property
+    def costs(self) -> Floats:
+        """Each arm's cost, to be subtracted from its score."""
+        return self.once(_costs)
+
+    @property
+    def settings(self) -> Ints:
+        """For each arm and variable, the position of the level that it sets, or -1."""
+        return self.once(_settings)
+
+
+class Policy(ABC):
+    """A policy's settings. What it learns lives in the state that `start` returns."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @abstractmethod
+    def start(self, setup: Setup) -> State:
+        """A fresh state, which shares nothing that changes with any other."""
+
+
+def generator(seed: int | None, *key: int) -> Generator:
+    """An independent stream for each key."""
+    return Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
+
+
+def _rows(setup: Setup) -> Rows:
+    return Rows(setup.problem)
+
+
+def _costs(setup: Setup) -> Floats:
+    return np.array([setup.problem.cost(arm) for arm in setup.arms], dtype=np.float64)
+
+
+def _settings(setup: Setup) -> Ints:
+    slots, codes = setup.rows.slots, setup.problem.codes
+    settings = np.full((len(setup.arms), len(slots)), -1)
+    for row, arm in zip(settings, setup.arms, strict=True):
+        for name, level in arm.items():
+            row[slots[name]] = codes[name][level]
+    return settings

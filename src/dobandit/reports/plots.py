@@ -1,0 +1,77 @@
+"""Figures, from plain tables."""
+
+import warnings
+from io import StringIO
+from itertools import cycle, product
+from typing import Any
+
+import matplotlib as mpl
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dobandit.errors import TooLarge
+
+MAX_PANELS = 40
+
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]  # Okabe and Ito's
+_DASHES = ["-", "--", ":", "-."]
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # Users' names stay text.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+}
+
+
+def learning_curves(curves: pl.DataFrame) -> Figure:
+    worlds = curves.partition_by("world", as_dict=True)
+    if len(worlds) > MAX_PANELS:
+        raise TooLarge(f"A figure shows at most {MAX_PANELS} worlds. Plot from results.curves() instead.")
+    with mpl.rc_context(STYLE):
+        figure = Figure(figsize=(11, 3.8 * len(worlds)), layout="constrained")
+        for (left, right), ((world,), table) in zip(
+            figure.subplots(len(worlds), 2, squeeze=False), worlds.items(), strict=True
+        ):
+            lines(left, table, "regret", band="se")
+            lines(right, table, "best_rate", legend=False)
+            left.set(title=f"{world}: regret", xlabel="round", ylabel="cumulative regret", ylim=(0, None))
+            right.set(title="Chance of playing a best arm", xlabel="round", ylim=(0, 1.02))
+    return figure
+
+
+def lines(
+    axes: Axes, table: pl.DataFrame, y: str, x: str = "round", band: str = "", legend: bool = True
+) -> None:
+    """A line for each policy and kind of arms. The band reaches 1.96 times its column either way."""
+    keys = [
+        key for key in ("policy", "arms") if key == "policy" or (key in table and table[key].n_unique() > 1)
+    ]
+    groups = table.partition_by(keys, as_dict=True)
+    handles = []
+    for group, (dash, colour) in zip(groups.values(), cycle(product(_DASHES, _COLOURS))):
+        handles += axes.plot(group[x], group[y], color=colour, linestyle=dash, linewidth=1.6)
+        if band:
+            reach = 1.96 * group[band].fill_null(0)
+            axes.fill_between(
+                group[x], group[y] - reach, group[y] + reach, color=colour, alpha=0.18, linewidth=0
+            )
+    axes.margins(x=0)
+    if legend:
+        axes.legend(
+            handles,
+            [", ".join(map(str, key)) for key in groups],
+            fontsize="small",
+            ncols=1 + len(groups) // 7,
+        )
+
+
+def svg(figure: Figure) -> str:
+    """Markup to put in a page. The browser draws the text, so any script has its glyphs."""
+    text = StringIO()
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "dobandit"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return text.getvalue()[text.getvalue().index("<svg") :]

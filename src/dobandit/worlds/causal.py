@@ -1,0 +1,114 @@
+"""A world that is a causal model, with exact means."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.errors import DataError, ProblemError, quote, suggestion
+from dobandit.identification.factors import Floats
+from dobandit.problems.levels import Codes, number
+from dobandit.problems.problem import Arm, Problem
+from dobandit.worlds.model import Model, causes, distribution
+from dobandit.worlds.world import World, WorldState
+
+if TYPE_CHECKING:
+    from dobandit.policies.policy import Setup
+
+
+class CausalWorld(World):
+    def __init__(self, model: Model, problem: Problem, name: str) -> None:
+        self.model, self.problem, self.name = model, problem, str(name)
+        self.codes = {name: Codes(name, mechanism.levels) for name, mechanism in model.items()}
+        for name in problem.variables:
+            if name not in model:
+                raise ProblemError(f"The world has no {quote(name)} {suggestion(name, model)}.")
+            for level in problem.settable.get(name, ()):
+                self.codes[name].of(level, ProblemError)
+        self.readings = {name: self._readings(name) for name in problem.variables}
+        """For each observed variable, how each of the model's levels appears in a row."""
+        readings = self.readings[problem.reward]
+        values = problem.reward_values
+        self.rewards = readings if values is None else np.array(list(values.values()))[readings.astype(int)]
+
+    def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
+        given = self._given(context)
+        return float(self.means([self.problem.arm(arm)], list(given))[(*given.values(), 0)])
+
+    def means(self, arms: Sequence[Arm], context: Sequence[str] = ()) -> Floats:
+        """Exact means, as [*levels of the context, arm]. A context that never occurs has means of 0."""
+        columns = []
+        for names, group in groupby(arms, key=tuple):
+            chosen = np.array(
+                [[self.codes[name].of(arm[name]) for name in names] for arm in group], dtype=int
+            )
+            found = [np.unique(column, return_inverse=True) for column in chosen.T]
+            do = {name: levels.tolist() for name, (levels, _) in zip(names, found, strict=True)}
+            joint = distribution(self.model, [*context, self.problem.reward], do)
+            table = (joint @ self.rewards) / np.maximum(joint.sum(axis=-1), 1e-300)
+            spots = [spot for levels, spot in found if len(levels) > 1]
+            picked = table[tuple(spot % size for spot, size in zip(spots, table.shape, strict=False))]
+            columns.append(np.broadcast_to(picked, (len(chosen), *table.shape[len(spots) :])))
+        return np.moveaxis(np.concatenate(columns), 0, -1)
+
+    def sample_context(self, rng: Generator) -> Mapping[str, Any]:
+        drawn = self._draw(rng, causes(self.model, self.problem.context), {})
+        return {name: self.model[name].levels[drawn[name]] for name in self.problem.context}
+
+    def sample(self, rng: Generator, arm: Arm, context: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
+        fixed = self._given(context)
+        if fixed:
+            behind = [name for name in causes(self.model, fixed) if name not in fixed]
+            joint = distribution(self.model, [*fixed, *behind], {})[tuple(fixed.values())]
+            cell = rng.choice(joint.size, p=joint.ravel() / joint.sum())
+            fixed |= zip(behind, map(int, np.unravel_index(cell, joint.shape)), strict=True)
+        fixed |= {name: self.codes[name].of(level) for name, level in self.problem.arm(arm).items()}
+        drawn = self._draw(rng, list(self.model), fixed)
+        return {name: self.model[name].levels[drawn[name]] for name in self.problem.variables}
+
+    def start(self, setup: Setup, rng: Generator) -> WorldState:
+        state = setup.once(self._compile)
+        fresh: WorldState = state._replace(values=state.values.copy())
+        return fresh
+
+    def __repr__(self) -> str:
+        return f"<World {quote(self.name)}: {self.problem!r}>"
+
+    def _compile(self, setup: Setup) -> Any:
+        from dobandit.worlds.sampler import sampler
+
+        return sampler(self, setup)
+
+    def _readings(self, name: str) -> Floats:
+        codes = self.problem.codes.get(name)
+        return np.array(
+            [
+                number(level, f"A value of {quote(name)}") if codes is None else codes.of(level, ProblemError)
+                for level in self.model[name].levels
+            ],
+            dtype=np.float64,
+        )
+
+    def _given(self, context: Mapping[str, Any] | None) -> dict[str, int]:
+        for name in context or ():
+            if name not in self.problem.context:
+                raise DataError(
+                    f"{quote(name)} is not in the context {suggestion(name, self.problem.context)}."
+                )
+        given = {name: self.codes[name].of(value) for name, value in (context or {}).items()}
+        if given and not distribution(self.model, list(given), {})[tuple(given.values())] > 0:
+            raise DataError(f"The context {context} never occurs in this world.")
+        return given
+
+    def _draw(self, rng: Generator, names: Sequence[str], fixed: Mapping[str, int]) -> dict[str, int]:
+        drawn = dict(fixed)
+        for name in names:
+            if name not in drawn:
+                _, parents, table = self.model[name]
+                below = table[tuple(drawn[parent] for parent in parents)].cumsum()
+                drawn[name] = int(below[:-1].searchsorted(rng.random() * below[-1], side="right"))
+        return drawn

@@ -1,0 +1,60 @@
+"""Worlds as files: TOML with equations, and BIF networks."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dobandit.diagrams.diagram import Diagram
+from dobandit.diagrams.formats import bif
+from dobandit.diagrams.formats.reading import format_of, text_of
+from dobandit.errors import ProblemError, quote, suggestion
+from dobandit.problems.file import KEYS, check_keys, diagram_path, is_toml, parse_toml
+from dobandit.problems.problem import Problem, overridden
+from dobandit.worlds.catalogue import TASKS
+from dobandit.worlds.causal import CausalWorld
+from dobandit.worlds.equations import from_equations
+from dobandit.worlds.model import Mechanism
+from dobandit.worlds.world import World
+
+_NO_TRUTH = "A world needs its mechanisms: [equations] and [noise] in a TOML file, or a BIF network."
+
+
+def named(name: str, changes: Mapping[str, Any]) -> World:
+    if not isinstance(name, str) or name not in TASKS:
+        raise ProblemError(f"There is no built-in world {quote(name)} {suggestion(name, TASKS)}.")
+    return read(TASKS[name], changes)
+
+
+def read(path: str | PathLike[str], changes: Mapping[str, Any]) -> CausalWorld:
+    with text_of(path) as text:
+        stated = overridden({"name": Path(path).stem} | (parse_toml(text) if is_toml(path) else {}), changes)
+        check_keys(stated, (*KEYS, "name", "equations", "noise"))
+        if "equations" in stated:
+            if "diagram" in stated:
+                raise ProblemError("The equations give the diagram, so leave the setting diagram out.")
+            return from_equations(stated.pop("equations"), stated.pop("noise", {}), **stated)
+        if "noise" in stated:
+            raise ProblemError(_NO_TRUTH)
+        if not is_toml(path):
+            return _network(text, **stated)
+        if (network := diagram_path(stated.pop("diagram", None), path)) is None:
+            raise ProblemError(_NO_TRUTH)
+        with text_of(network) as text:
+            return _network(text, **stated)
+
+
+def _network(text: str, *, name: str, hidden: Any = (), **keywords: Any) -> CausalWorld:
+    if format_of(text) != "bif":
+        raise ProblemError(_NO_TRUTH)
+    sketch, parents, rows = bif.read(text)
+    diagram = Diagram.from_sketch(sketch).hide(hidden)
+    model = {}
+    for variable in diagram.nodes:
+        shape = [len(sketch.levels[member]) for member in (*parents[variable], variable)]
+        model[variable] = Mechanism(
+            sketch.levels[variable], parents[variable], np.reshape(rows[variable], shape)
+        )
+    return CausalWorld(model, Problem(diagram, **keywords), name)

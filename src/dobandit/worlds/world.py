@@ -1,0 +1,131 @@
+"""What a world is, and the ways to get one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.diagrams.diagram import Diagram
+from dobandit.errors import ProblemError, TooLarge
+from dobandit.identification.factors import Floats
+from dobandit.problems.counting import playable_arms
+from dobandit.problems.problem import Arm, Problem
+
+if TYPE_CHECKING:
+    from dobandit.policies.policy import Setup
+    from dobandit.worlds.causal import CausalWorld
+
+
+class WorldState(Protocol):
+    """One run of a world, on the rows of `dobandit.problems.rows`."""
+
+    def begin(self, rng: Generator, context: Floats) -> None:
+        """Start a round by writing its context."""
+
+    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
+        """Write the observation, and return the round's regret."""
+
+
+class World(ABC):
+    """The truth behind a problem. A subclass sets `problem`, and defines `mean` and `sample`."""
+
+    problem: Problem
+
+    @cached_property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @abstractmethod
+    def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
+        """The arm's exact expected reward, before costs."""
+
+    @abstractmethod
+    def sample(self, rng: Generator, arm: Arm, context: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
+        """One result of playing the arm, as `Agent.update` takes it."""
+
+    def sample_context(self, rng: Generator) -> Mapping[str, Any]:
+        return {}
+
+    def start(self, setup: Setup, rng: Generator) -> WorldState:
+        """The state for one run. Override it with a compiled one for speed."""
+        return _PlainState(self, setup)
+
+    def contenders(self, setup: Setup) -> list[Arm]:
+        """The arms whose best sets the regret: those on offer first, then the problem's default ones."""
+        try:
+            default = playable_arms(self.problem, None)
+        except TooLarge as error:
+            raise TooLarge(f"Regret needs the best feasible arm. {error}") from None
+        offered = {tuple(arm.items()) for arm in setup.arms}
+        return [*setup.arms, *(arm for arm in default if tuple(arm.items()) not in offered)]
+
+    @staticmethod
+    def named(name: str, **keywords: Any) -> World:
+        """A built-in world. `keywords` change its problem."""
+        from dobandit.worlds import file
+
+        return file.named(name, keywords)
+
+    @staticmethod
+    def read(path: str | PathLike[str], **keywords: Any) -> CausalWorld:
+        """A TOML world, or a BIF network with `hidden` and the keywords of `Problem`."""
+        from dobandit.worlds import file
+
+        return file.read(path, keywords)
+
+    @staticmethod
+    def from_equations(
+        equations: Mapping[str, str | Callable[..., Any]], noise: Mapping[str, Any], **keywords: Any
+    ) -> CausalWorld:
+        """Structural equations: expressions, or functions whose parameters name their inputs.
+
+        Each noise variable is independent: a chance of 1, a list of chances, or a dict of them by value.
+        """
+        from dobandit.worlds.equations import from_equations
+
+        return from_equations(equations, noise, **keywords)
+
+    @staticmethod
+    def random(diagram: Diagram, reward: str | None = None, **keywords: Any) -> CausalWorld:
+        """A random model for a diagram; see `dobandit.worlds.random.random_world`."""
+        from dobandit.worlds.random import random_world
+
+        return random_world(diagram, reward=reward, **keywords)
+
+
+def regrets(problem: Problem, arms: Sequence[Arm], means: Floats) -> Floats:
+    """How far each arm falls short of the best, along the last axis. Ties within rounding have none."""
+    net = (-means if problem.minimize else means) - np.array([problem.cost(arm) for arm in arms])
+    if not np.isfinite(net).all():
+        raise ProblemError("A world's means must be finite numbers.")
+    shortfall = net.max(axis=-1, keepdims=True) - net
+    return np.where(shortfall > 1e-12 * np.abs(net).max(), shortfall, 0.0)
+
+
+class _PlainState:
+    def __init__(self, world: World, setup: Setup) -> None:
+        self.world, self.rows = world, setup.rows
+        self.arms = setup.once(world.contenders)
+        self.context: Mapping[str, Any] | None = None
+        self.row: list[float] = []
+        self.regrets = np.empty(0)
+
+    def begin(self, rng: Generator, context: Floats) -> None:
+        drawn = self.world.sample_context(rng)
+        if drawn != self.context:
+            self.context, self.row = dict(drawn), self.rows.context(drawn)
+            means = np.array([self.world.mean(dict(arm), drawn) for arm in self.arms], dtype=np.float64)
+            self.regrets = regrets(self.world.problem, self.arms, means)
+        context[:] = self.row
+
+    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
+        action = self.arms[arm]
+        result = self.world.sample(rng, dict(action), self.context)
+        observation[:] = self.rows.observation(self.rows.known(action, self.row), action, result)
+        return float(self.regrets[arm])
