@@ -3,6 +3,7 @@
 Whole processes, from start to exit.
 """
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -15,7 +16,8 @@ from benchmarks.measure import Figure, side_by_side, within
 
 
 def python(*arguments: str, status: int = 0) -> None:
-    finished = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    installed = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed package has its bytecode.
+    finished = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=installed)
     assert finished.returncode == status, finished.stderr
 
 
@@ -43,7 +45,7 @@ def figures() -> Iterator[Figure]:
             f'reward = "Y"\n[equations]\nY = "{" ^ ".join(f"U{i}" for i in range(40))}"\n[noise]\n'
         )
         wide.write_text(wide.read_text() + "".join(f"U{i} = 0.5\n" for i in range(40)))
-        many = "import dobandit as db; db.Agent(db.Problem(db.Diagram.random(200, seed=0)))"
+        many = "import dobandit as db; db.Agent(db.Problem(db.Diagram.random(200, seed=1)))"
         refusals = {
             "too many arms": partial(python, "-c", many, status=1),
             "too many states": command("simulate", wide, status=2),

@@ -2,9 +2,8 @@
 
 import sys
 import warnings
-from typing import Annotated
 
-import typer
+import click
 
 from dobandit import __version__
 from dobandit.cli.arms import arms
@@ -12,20 +11,14 @@ from dobandit.cli.output import note
 from dobandit.cli.simulate import simulate
 from dobandit.errors import InputError
 
-# Plain help starts in half the time that Rich's takes.
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+
+@click.group(
+    commands=[arms, simulate],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (arms, simulate):
-    app.command()(command)
-
-
-@app.callback(invoke_without_command=True)
-def dobandit(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+@click.version_option(__version__)
+def app() -> None:
     """Causal bandits: find the interventions worth trying, and learn the best one."""
-    if version:
-        print(__version__)
-        raise typer.Exit
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -2,38 +2,42 @@
 
 from itertools import islice
 from math import prod
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+import click
 
-from dobandit.cli.inputs import Flags, Json, ProblemArgument, load_problem, split, with_problem_flags
+from dobandit.cli.inputs import Flags, as_json, load_problem, problem_flags, split
 from dobandit.cli.output import say, show_json, show_table
 
 _FAMILIES = {"all": "every feasible set", "mis": "minimal (MIS)", "pomis": "possibly optimal (POMIS)"}
 
 
-@with_problem_flags
+@click.command()
+@click.argument("source", metavar="PROBLEM")
+@click.option(
+    "--arms", "kind", metavar="KIND", help="List pomis, mis or all, and not just those worth trying."
+)
+@click.option(
+    "--explain", metavar="NAMES", multiple=True, help='Why this set is worth trying or not; "" is observing.'
+)
+@click.option(
+    "--limit", type=click.IntRange(0, 1_000_000), default=50, show_default=True, help="Sets to list."
+)
+@problem_flags
+@as_json
 def arms(
-    source: ProblemArgument,
-    flags: Flags,
-    kind: Annotated[
-        str | None,
-        Option("--arms", metavar="KIND", help="List pomis, mis or all. [default: those worth trying]"),
-    ] = None,
-    explain: Annotated[
-        list[str] | None,
-        Option(metavar="NAMES", help='Why this set is or is not worth trying; "" means observing.'),
-    ] = None,
-    limit: Annotated[int, Option(min=0, metavar="N", help="List at most N sets.")] = 50,
-    json: Json = False,
+    source: str, flags: Flags, kind: str | None, explain: tuple[str, ...], limit: int, json: bool
 ) -> None:
-    """Which interventions are worth trying, and why the others are not."""
+    """Which interventions are worth trying, and why the others are not.
+
+    PROBLEM is a TOML file, a diagram file with flags, or the name of a built-in world.
+    """
     from dobandit.problems import explain as reasons
     from dobandit.problems.counting import count, small_first
 
     problem = load_problem(source, flags)
     search = problem.search
-    if explain is not None:
+    if explain:
         asked = [reasons.explain(problem, split([names])) for names in explain]
         if json:
             return show_json([explanation._asdict() for explanation in asked])

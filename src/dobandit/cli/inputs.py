@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from functools import wraps
-from inspect import Parameter, signature
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+import click
 
 from dobandit.errors import InputError, quote, suggestion
 from dobandit.worlds.catalogue import TASKS
@@ -20,44 +19,47 @@ if TYPE_CHECKING:
 
 Flags = dict[str, Any]
 
-ProblemArgument = Annotated[
-    str,
-    Argument(metavar="PROBLEM", help="A TOML file, a diagram file with flags, or a built-in world's name."),
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Command = Callable[..., Any]
+
+as_json = click.option("--json", is_flag=True, help="Print JSON.")
+PATH = click.Path(path_type=Path)
 
 
-def _names(text: str) -> Any:
-    return Annotated[list[str] | None, Option(metavar="NAMES", help=f"{text} Separate by commas, or repeat.")]
+def names_option(flag: str, text: str, metavar: str = "NAMES") -> Callable[[Command], Command]:
+    """An option that is repeated or separated by commas. The command gets a list, or `None` without it."""
+    return click.option(
+        flag,
+        metavar=metavar,
+        multiple=True,
+        help=text,
+        callback=lambda _, __, given: split(given) if given else None,
+    )
+
+
+def count_option(flag: str, default: int | None, text: str) -> Callable[[Command], Command]:
+    return click.option(flag, type=int, default=default, show_default=True, metavar="N", help=text)
 
 
 _FLAGS = {
-    "reward": Annotated[str | None, Option(metavar="NAME", help="The variable to maximise.")],
-    "success": Annotated[str | None, Option(metavar="LEVEL", help="The reward's good level.")],
-    "minimize": Annotated[bool | None, Option("--minimize", help="Lower rewards are better.")],
-    "manipulable": _names("The only variables that can be set."),
-    "non_manipulable": _names("Variables that cannot be set."),
-    "hidden": _names("Variables that are never seen."),
-    "max_set_size": Annotated[int | None, Option(metavar="N", help="Set at most N variables at once.")],
+    "reward": click.option("--reward", metavar="NAME", help="The variable to maximise."),
+    "success": click.option("--success", metavar="LEVEL", help="The reward's good level."),
+    "minimize": click.option("--minimize", is_flag=True, default=None, help="Lower rewards are better."),
+    "manipulable": names_option("--manipulable", "The only variables that can be set, separated by commas."),
+    "non_manipulable": names_option("--non-manipulable", "Variables that cannot be set."),
+    "hidden": names_option("--hidden", "Variables that are never seen."),
+    "max_set_size": count_option("--max-set-size", None, "Set at most N variables at once."),
 }
 
 
-def with_problem_flags(command: Callable[..., None]) -> Callable[..., None]:
+def problem_flags(command: Command) -> Command:
     """Offer the flags that describe a problem, and hand those given to the command as `flags`."""
 
     @wraps(command)
     def run(**options: Any) -> None:
-        given = {name: value for name in _FLAGS if (value := options.pop(name)) is not None}
-        command(flags={name: split(v) if isinstance(v, list) else v for name, v in given.items()}, **options)
+        flags = {name: value for name in _FLAGS if (value := options.pop(name)) is not None}
+        command(flags=flags, **options)
 
-    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "flags"]
-    added = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in _FLAGS.items()
-    ]
-    run.__signature__ = signature(command).replace(parameters=own + added)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
-    return run
+    return reduce(lambda offered, option: option(offered), reversed(_FLAGS.values()), run)
 
 
 def split(values: Collection[str] | None) -> list[str]:

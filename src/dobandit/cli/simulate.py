@@ -1,58 +1,61 @@
 """`dobandit simulate`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from dobandit.cli.inputs import (
+    PATH,
     Flags,
-    Json,
+    as_json,
     check_writable,
+    count_option,
     load_policy,
     load_world,
-    split,
-    with_problem_flags,
+    names_option,
+    problem_flags,
 )
 from dobandit.cli.output import note, show_json, show_table
 from dobandit.worlds.catalogue import TASKS
 
 
-@with_problem_flags
+@click.command(epilog=f"Built-in worlds: {', '.join(TASKS)}.")
+@click.argument("source", metavar="WORLD")
+@names_option(
+    "--policy", "Policies to compare, by name or as module:name, separated by commas.  [default: auto]"
+)
+@names_option("--arms", "Any of pomis, mis and all.  [default: those worth trying]", "KINDS")
+@count_option("--rounds", 10_000, "Decisions in each run.")
+@count_option("--runs", 100, "Independent runs to average.")
+@count_option("--seed", 0, "The same seed gives the same results.")
+@count_option("--workers", None, "Parallel workers.  [default: every core]")
+@click.option("--report", type=PATH, metavar="FILE", help="Also write an HTML report.")
+@problem_flags
+@as_json
 def simulate(
-    source: Annotated[
-        str,
-        Argument(
-            metavar="WORLD", help=f"A TOML file, a BIF network with flags, or one of: {', '.join(TASKS)}."
-        ),
-    ],
+    source: str,
     flags: Flags,
-    policy: Annotated[
-        list[str] | None,
-        Option(metavar="NAMES", help="Policies to compare, by name or as module:name. [default: auto]"),
-    ] = None,
-    arms: Annotated[
-        list[str] | None,
-        Option(metavar="KINDS", help="Any of pomis, mis and all. [default: those worth trying]"),
-    ] = None,
-    rounds: Annotated[int, Option(metavar="N", help="Decisions in each run.")] = 10_000,
-    runs: Annotated[int, Option(metavar="N", help="Independent runs to average.")] = 100,
-    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same results.")] = 0,
-    workers: Annotated[
-        int | None, Option(metavar="N", help="Parallel workers. [default: every core]")
-    ] = None,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report.")] = None,
-    json: Json = False,
+    policy: list[str] | None,
+    arms: list[str] | None,
+    rounds: int,
+    runs: int,
+    seed: int,
+    workers: int | None,
+    report: Path | None,
+    json: bool,
 ) -> None:
-    """Compare policies in a simulated world."""
+    """Compare policies in a simulated world.
+
+    WORLD is a built-in name, a TOML file, or a BIF network with flags.
+    """
     world = load_world(source, flags)
     check_writable(report)
 
     from dobandit.experiments import simulation
 
-    policies = [load_policy(name) for name in split(policy) or ["auto"]]
+    policies = [load_policy(name) for name in policy or ["auto"]]
     results = simulation.simulate(
-        world, policies, arms=split(arms) or None, rounds=rounds, runs=runs, seed=seed, workers=workers
+        world, policies, arms=arms, rounds=rounds, runs=runs, seed=seed, workers=workers
     )
     (show_json if json else show_table)(results.summary().to_dicts())
     if report is not None:

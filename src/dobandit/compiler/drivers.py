@@ -6,7 +6,8 @@ by a hash of its states' classes and of every source file that it can reach.
 
 import hashlib
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from inspect import isclass, isfunction
 from pathlib import Path
@@ -27,14 +28,20 @@ def driver(function: Callable[..., Any], *states: Any, allocates: bool = False) 
     return _driver(function, tuple(dict.fromkeys(classes_in(states))), allocates)
 
 
-def compile_for(dispatcher: Any, *arguments: Any) -> Callable[..., Any]:
-    """The machine code for exactly these types of arguments. Calling it skips Numba's dispatch."""
+@contextmanager
+def explained() -> Iterator[None]:
     try:
-        entry: Callable[..., Any] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
-    except (TypingError, ValueError) as error:
+        yield
+    except TypingError as error:
         raise ProblemError(
             f"Numba cannot compile this state; without @compiled it runs as it is.\n{error}"
         ) from error
+
+
+def compile_for(dispatcher: Any, *arguments: Any) -> Callable[..., Any]:
+    """The machine code for exactly these types of arguments. Calling it skips Numba's dispatch."""
+    with explained():
+        entry: Callable[..., Any] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
     return entry
 
 
@@ -46,7 +53,7 @@ def fingerprint(roots: Iterable[Any]) -> str:
     waiting = list(roots)
     digest = hashlib.sha256(repr([(root.__module__, root.__qualname__) for root in waiting]).encode())
     while waiting:
-        if (item := waiting.pop()) in seen or not _is_ours(item):
+        if (item := waiting.pop()) in seen or not is_ours(item):
             continue
         seen.add(item)
         modules.add(item.__module__)
@@ -65,13 +72,13 @@ def fingerprint(roots: Iterable[Any]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _is_ours(item: Any) -> bool:
+def is_ours(item: Any) -> bool:
     return bool(item.__module__.partition(".")[0] == PACKAGE)
 
 
 @cache
 def _driver(function: Any, classes: tuple[type, ...], allocates: bool) -> Callable[..., Any]:
-    ours = all(map(_is_ours, classes))  # What outside code depends on is unknown, so it is never cached.
+    ours = all(map(is_ours, classes))  # What outside code depends on is unknown, so it is never cached.
     named = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
     if ours:
         named.__qualname__ = f"{function.__name__}_{fingerprint([function, *classes])}"

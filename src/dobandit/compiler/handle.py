@@ -12,8 +12,8 @@ import numpy as np
 from numba import types
 from numba.experimental import structref
 
-from dobandit.compiler.drivers import compile_for, driver
-from dobandit.compiler.kernels import is_compiled
+from dobandit.compiler.drivers import compile_for, driver, is_ours
+from dobandit.compiler.kernels import classes_in, is_compiled, kernel
 
 
 @structref.register
@@ -40,6 +40,25 @@ def _update(box: Any, arm: int) -> None:
     box.state.update(arm, box.context, box.observation)
 
 
+@kernel
+def _choose_uncounted(state: Any, rng: Any, context: Any) -> Any:
+    return state.choose(rng, context)
+
+
+@kernel
+def _update_uncounted(state: Any, arm: int, context: Any, observation: Any) -> None:
+    state.update(arm, context, observation)
+
+
+# Opening a box takes reference counting, which our own states then do without.
+def _choose_ours(box: Any) -> Any:
+    return _choose_uncounted(box.state, box.rng, box.context)
+
+
+def _update_ours(box: Any, arm: int) -> None:
+    _update_uncounted(box.state, arm, box.context, box.observation)
+
+
 class Handle:
     """Write into `context` and `observation`, then call `choose()` or `update(arm)`."""
 
@@ -55,8 +74,11 @@ class Handle:
         if is_compiled(state):
             parts = state, rng, context, observation
             box = compile_for(driver(_box, state, allocates=True), *parts)(*parts)
-            self.choose = partial(compile_for(driver(_choose, state), box), box)
-            self.update = partial(compile_for(driver(_update, state), box, 0), box)
+            choose, update = (
+                (_choose_ours, _update_ours) if all(map(is_ours, classes_in(state))) else (_choose, _update)
+            )
+            self.choose = partial(compile_for(driver(choose, state, allocates=True), box), box)
+            self.update = partial(compile_for(driver(update, state, allocates=True), box, 0), box)
         else:  # Plain Python may keep what it is given, so it gets copies.
             self.choose = lambda: state.choose(rng, context.copy())
             self.update = lambda arm: state.update(arm, context.copy(), observation.copy())

@@ -27,6 +27,12 @@ def kernel(function: Marked) -> Marked:
     return function
 
 
+def inlined(function: Marked) -> Marked:
+    """A kernel so short that passing it a state would cost more than running it."""
+    register_jitable(_nrt=False, forceinline=True, **OPTIONS)(function)
+    return function
+
+
 def compiled(target: Marked) -> Marked:
     """Compile a state's methods with Numba, or a function that they call.
 

@@ -52,8 +52,7 @@ def draw(diagram: Diagram, reward: str | None, manipulable: Collection[str]) -> 
         SubElement(svg, "path", pen, d=f"M{_at(start)}{bends or 'L' + _at(end)}")
     for one, other in diagram.bidirected:
         (x1, y1), (x2, y2) = centres[one], centres[other]
-        bow = (0.2 + 40 / math.dist((x1, y1), (x2, y2))) * (1 if y1 + y2 <= 0 else -1)
-        bend = (x1 + x2) / 2 + bow * (y2 - y1), (y1 + y2) / 2 - bow * (x2 - x1)
+        bend = _clear_bend(one, other, {name: centres[name] for name in diagram.nodes})
         extent.append(_between(bend, _between((x1, y1), (x2, y2))))
         dashed = {"stroke-dasharray": "5 4", "marker-start": "url(#tip)", "stroke": "#8a94a1"}
         path = f"M{_at(_rim(one, centres, bend))}Q{_at(bend)} {_at(_rim(other, centres, bend))}"
@@ -120,6 +119,31 @@ def _layout(diagram: Diagram) -> tuple[dict[Hashable, Point], list[list[Hashable
         centres |= {stop: (x + half, heights[stop]) for stop in stops}
         x += 2 * half + _GAP
     return centres, routes
+
+
+def _clear_bend(one: str, other: str, centres: dict[str, Point]) -> Point:
+    """The control point of the flattest arc between two variables that passes behind the fewest others."""
+    (x1, y1), (x2, y2) = centres.pop(one), centres.pop(other)
+    least = 0.1 + 40 / math.dist((x1, y1), (x2, y2))
+    bows = [side * (least + 0.15 * step) for step in range(5) for side in (1, -1)]
+    halves = {name: _half(name) for name in centres}
+
+    def collisions(bend: Point) -> int:
+        arc = [
+            (
+                (1 - t) ** 2 * x1 + 2 * t * (1 - t) * bend[0] + t**2 * x2,
+                (1 - t) ** 2 * y1 + 2 * t * (1 - t) * bend[1] + t**2 * y2,
+            )
+            for t in (step / 16 for step in range(1, 16))
+        ]
+        return sum(
+            any(abs(x - u) < halves[name] + 6 and abs(y - v) < _HEIGHT / 2 + 6 for u, v in arc)
+            for name, (x, y) in centres.items()
+        )
+
+    return min(
+        (((x1 + x2) / 2 + bow * (y2 - y1), (y1 + y2) / 2 - bow * (x2 - x1)) for bow in bows), key=collisions
+    )
 
 
 def _half(stop: Hashable) -> float:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.compiler.drivers import compile_for, driver
+from dobandit.compiler.drivers import driver, explained
 from dobandit.compiler.handle import Handle
 from dobandit.compiler.kernels import is_compiled
 from dobandit.identification.factors import Floats, Ints
@@ -65,7 +65,8 @@ def run(
     arms, widths = len(setup.arms), (len(setup.problem.context), setup.rows.width)
     if is_compiled(state) and is_compiled(world):
         arguments = state, world, *rngs, np.full(widths[0], np.nan), np.full(widths[1], np.nan), arms, record
-        finished = compile_for(driver(play, state, world), *arguments)(*arguments)
+        with explained():
+            finished = driver(play, state, world)(*arguments)
     else:
         handle = Handle(state, rngs[0], *widths)
         checked: Any = _Checked(policy, handle, arms)

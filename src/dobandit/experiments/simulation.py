@@ -24,7 +24,7 @@ MAX_RUNS = 1_000_000
 MAX_TRACED = 50_000_000
 
 _POINTS = 200
-_BLOCK_SECONDS = 0.25
+_BLOCK_RUNS, _BLOCK_SECONDS = 16, 0.25
 _WORTH_PROCESSES = 10.0  # Seconds of plain Python, below which starting processes gains little.
 
 
@@ -117,7 +117,7 @@ def _records(contest: Contest, runs: int, workers: int | None) -> Iterator[loop.
         yield record
     if workers is None:
         workers = joblib.cpu_count() if compiled or seconds * (runs - done) > _WORTH_PROCESSES else 1
-    size = max(1, min(int(_BLOCK_SECONDS / seconds), (runs - done) // (16 * workers)))
+    size = max(1, min(_BLOCK_RUNS, int(_BLOCK_SECONDS / seconds), (runs - done) // (16 * workers)))
     blocks = [range(first, min(first + size, runs)) for first in range(done, runs, size)]
     for block in _mapped(contest.play_block, blocks, workers, threads=compiled):
         yield from block

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.compiler.kernels import compiled, kernel
+from dobandit.compiler.kernels import compiled, inlined
 from dobandit.errors import ProblemError, TooLarge, quote
 from dobandit.identification.factors import Floats, Ints
 from dobandit.policies.policy import Setup
@@ -57,7 +57,7 @@ def start_tally(setup: Setup) -> Tally:
     )
 
 
-@kernel
+@inlined
 def cell_of(sizes: Ints, context: Floats) -> int:
     cell = 0
     for index in range(len(sizes)):
@@ -65,7 +65,7 @@ def cell_of(sizes: Ints, context: Floats) -> int:
     return cell
 
 
-@kernel
+@inlined
 def accumulate(moments: Floats, value: float) -> None:
     """Welford's update, which stays exact when the mean dwarfs the spread."""
     moments[PLAYS] += 1
@@ -74,14 +74,14 @@ def accumulate(moments: Floats, value: float) -> None:
     moments[SQUARES] += surprise * (value - moments[MEAN])
 
 
-@kernel
+@inlined
 def record(tally: Tally, cell: int, arm: int, score: float) -> None:
     value = (score - tally.low) / tally.span
     accumulate(tally.moments[cell, arm], value)
     accumulate(tally.totals[cell], value)
 
 
-@kernel
+@inlined
 def pooled_variance(tally: Tally, cell: int) -> float:
     """The variance over all arms. Until two rewards differ, it is wide enough for any arm to win."""
     total = tally.totals[cell]
@@ -93,14 +93,14 @@ def pooled_variance(tally: Tally, cell: int) -> float:
     return widest
 
 
-@kernel
+@inlined
 def variance(tally: Tally, cell: int, arm: int, pooled: float) -> float:
     """An arm's variance, drawn towards the pooled one so that a few equal rewards do not end its trial."""
     own = tally.moments[cell, arm]
     return float((own[SQUARES] + _POOLED_PLAYS * pooled) / (max(own[PLAYS] - 1, 0.0) + _POOLED_PLAYS))
 
 
-@kernel
+@inlined
 def draw_binary(tally: Tally, rng: Generator, cell: int, arm: int) -> float:
     """A draw of an arm's chance of success, under a uniform prior."""
     plays = tally.moments[cell, arm, PLAYS]
@@ -109,7 +109,7 @@ def draw_binary(tally: Tally, rng: Generator, cell: int, arm: int) -> float:
     return float(won / (won + rng.standard_gamma(1 + max(plays - wins, 0.0))))
 
 
-@kernel
+@inlined
 def draw_numeric(tally: Tally, rng: Generator, cell: int, arm: int, pooled: float) -> float:
     """A Student draw of an arm's mean, under a prior worth one play at the pooled mean."""
     own = tally.moments[cell, arm]
@@ -133,7 +133,7 @@ def draw_means(tally: Tally, rng: Generator, context: Floats) -> Floats:
     return means
 
 
-@kernel
+@inlined
 def wins_tie(rng: Generator, tied: int) -> bool:
     """Whether the latest of `tied` equal arms takes the lead, so that each is as likely to end up with it."""
     return rng.random() * tied < 1

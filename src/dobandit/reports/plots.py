@@ -2,7 +2,6 @@
 
 import warnings
 from io import StringIO
-from itertools import cycle, product
 from typing import Any
 
 import matplotlib as mpl
@@ -51,7 +50,11 @@ def lines(
     ]
     groups = table.partition_by(keys, as_dict=True)
     handles = []
-    for group, (dash, colour) in zip(groups.values(), cycle(product(_DASHES, _COLOURS))):
+    policies = table["policy"].unique(maintain_order=True).to_list()
+    kinds = table[keys[-1]].unique(maintain_order=True).to_list()
+    for key, group in groups.items():
+        lap, hue = divmod(policies.index(key[0]), len(_COLOURS))
+        colour, dash = _COLOURS[hue], _DASHES[(kinds.index(key[1]) if key[1:] else lap) % len(_DASHES)]
         handles += axes.plot(group[x], group[y], color=colour, linestyle=dash, linewidth=1.6)
         if band:
             reach = 1.96 * group[band].fill_null(0)

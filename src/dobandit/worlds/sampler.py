@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.compiler.kernels import compiled, kernel
+from dobandit.compiler.kernels import compiled, inlined
 from dobandit.identification.factors import Floats, Ints
 from dobandit.policies.policy import Setup
 from dobandit.worlds.model import causes
@@ -57,7 +57,7 @@ class Sampler(NamedTuple):
         return float(self.regrets[cell, arm])
 
 
-@kernel
+@inlined
 def _draw(world: Sampler, rng: Generator, variable: int) -> int:
     row = 0
     for link in range(world.variables[variable, FIRST_PARENT], world.variables[variable, END_OF_PARENTS]):
