@@ -84,3 +84,15 @@ def feasible_arms(problem):
         ):
             for values in product(*(problem.settable[name] for name in sorted(names))):
                 yield dict(zip(sorted(names), values, strict=True))
+
+
+def rows(world, count, rng, arm=None):
+    """Independent rows of a world's observed variables, as columns."""
+    names = world.problem.variables
+    table = marginal(world, names, arm)
+    cells = np.unravel_index(rng.choice(table.size, count, p=table.ravel()), table.shape)
+    return {name: np.array(world.model[name].levels)[codes] for name, codes in zip(names, cells, strict=True)}
+
+
+def stacked(*tables):
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

@@ -12,10 +12,16 @@ if TYPE_CHECKING:
     from dobandit.errors import DataError as DataError
     from dobandit.errors import DiagramError as DiagramError
     from dobandit.errors import InputError as InputError
+    from dobandit.errors import NotIdentifiable as NotIdentifiable
     from dobandit.errors import ProblemError as ProblemError
     from dobandit.errors import TooLarge as TooLarge
     from dobandit.experiments.results import Results as Results
     from dobandit.experiments.simulation import simulate as simulate
+    from dobandit.identification.formula import Formula as Formula
+    from dobandit.identification.identify import estimators as estimators
+    from dobandit.identification.identify import identify as identify
+    from dobandit.identification.sources import Source as Source
+    from dobandit.inference.estimate import estimate as estimate
     from dobandit.live.agent import Agent as Agent
     from dobandit.live.agent import Decision as Decision
     from dobandit.policies.kl_ucb import KLUCB as KLUCB
@@ -23,20 +29,29 @@ if TYPE_CHECKING:
     from dobandit.policies.policy import Setup as Setup
     from dobandit.policies.thompson import Thompson as Thompson
     from dobandit.policies.ucb import UCB as UCB
+    from dobandit.policies.z2 import Z2KLUCB as Z2KLUCB
+    from dobandit.policies.z2 import Z2Thompson as Z2Thompson
+    from dobandit.problems.logs.log import Log as Log
     from dobandit.problems.problem import Problem as Problem
     from dobandit.worlds.world import World as World
 
 _EXPORTS = {
     "compiler.kernels": ["compiled"],
     "diagrams.diagram": ["Diagram"],
-    "errors": ["DataError", "DiagramError", "InputError", "ProblemError", "TooLarge"],
+    "errors": ["DataError", "DiagramError", "InputError", "NotIdentifiable", "ProblemError", "TooLarge"],
     "experiments.results": ["Results"],
     "experiments.simulation": ["simulate"],
+    "identification.formula": ["Formula"],
+    "identification.identify": ["estimators", "identify"],
+    "identification.sources": ["Source"],
+    "inference.estimate": ["estimate"],
     "live.agent": ["Agent", "Decision"],
     "policies.kl_ucb": ["KLUCB"],
     "policies.policy": ["Policy", "Setup"],
     "policies.thompson": ["Thompson"],
     "policies.ucb": ["UCB"],
+    "policies.z2": ["Z2KLUCB", "Z2Thompson"],
+    "problems.logs.log": ["Log"],
     "problems.problem": ["Problem"],
     "worlds.world": ["World"],
 }

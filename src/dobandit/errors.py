@@ -25,6 +25,18 @@ class TooLarge(InputError):
     """The input is past a stated limit."""
 
 
+class NotIdentifiable(InputError):
+    """The sources do not determine an effect. `district` holds the variables whose factor none of them gives."""
+
+    def __init__(self, message: str, district: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.district = frozenset(district)
+
+
+def braces(names: Iterable[str]) -> str:
+    return f"{{{', '.join(names)}}}"
+
+
 def quote(value: object) -> str:
     """A name or value as messages show it: text in quotes, so that "1" and 1 differ."""
     if not isinstance(value, str):

@@ -27,7 +27,7 @@ def arrays(state):
 
 def test_decisions_are_the_same_interpreted_compiled_and_live(name):
     world, policy, rounds = db.World.named("four-variable"), resolve(name), 150
-    setup, ends = db.Setup.of(world.problem), np.arange(1, rounds + 1)
+    setup, ends = db.Setup(world.problem, db.Setup.of(world.problem).arms, seed=5), np.arange(1, rounds + 1)
     compiled = loop.run(
         policy, policy.start(setup), world.start(setup, None), setup, (generator(5), generator(6)), ends
     )
@@ -107,3 +107,31 @@ def test_it_needs_nothing_but_the_reward(name):
         decision = agent.choose()
         agent.update(decision, {"Y": int(decision.action == {"X": 0})})
     assert agent.summary().sort("plays")["arm"][-1] == "do(X=0)"
+
+
+def test_a_log_warms_it_and_an_arm_without_rows_is_still_tried(name):
+    log = db.Log({"X": [0] * 300 + [1] * 300, "Y": [1] * 30 + [0] * 420 + [1] * 150}, do=["X"])
+    agent = db.Agent(lever().problem, logs=[log], policy=name, seed=0)
+    assert agent.summary()["mean"].to_list()[:2] == pytest.approx([0.1, 0.5], abs=0.03)
+    assert {"X": 2} in [decision.action for decision in agent.choose_many(50)]
+
+
+def test_a_log_without_rows_is_a_cold_start(name, tmp_path):
+    (tmp_path / "old.csv").write_text("X,Y\n")
+    warm, cold = (
+        db.Agent(lever().problem, logs=logs, policy=name, seed=0)
+        for logs in ([db.Log(tmp_path / "old.csv")], [])
+    )
+    assert warm.choose_many(30) == cold.choose_many(30)
+
+
+def test_a_confounded_or_shifted_log_does_not_pass_for_plays(name):
+    columns = {"X": [0, 1] * 500, "Y": [1, 0] * 500}
+    for diagram, log in [
+        ("X -> Y; X <-> Y", db.Log(columns)),
+        ("X -> Y", db.Log(columns, do=["X"], shifted=["Y"])),
+    ]:
+        last = (
+            db.Agent(db.Problem(diagram, "Y"), logs=[log], policy=name, seed=0).summary().row(-1, named=True)
+        )
+        assert last["high"] > 0.35

@@ -20,7 +20,7 @@ DIET = "Gene [latent]; Gene -> {Diet Health}; Diet -> Cholesterol -> Health"
         ({"levels": {"Health": ["bad", "good"]}}, "success"),
         ({"levels": {"Health": ["bad", "good"]}, "success": "Good"}, "not a level"),
         ({"levels": {"Health": ["bad", "good"]}, "reward_values": {"good": 1}}, 'no number for "bad"'),
-        ({"settable": {"Diet": [2]}}, "2 is not a level"),
+        ({"settable": {"Diet": [2]}, "levels": {"Diet": [0, 1]}}, "2 is not a level"),
         ({"settable": {"Diet": []}}, "one level or more"),
         ({"costs": {"Diet": -1}}, "negative"),
         ({"costs": {"Diet": float("nan")}}, "finite"),

@@ -13,11 +13,7 @@ from dobandit.problems.explain import explain
 def limited_problem(rng, size=5):
     """Keywords for a problem with a random choice of limits."""
     diagram = truth.random_diagram(rng, size)
-    names = (
-        list(diagram.nodes[:-1])
-        if diagram.nodes[-1] == diagram.outcome
-        else [n for n in diagram.nodes if n != diagram.outcome]
-    )
+    names = diagram.nodes[:-1]
     context = rng.sample(names[:2], rng.choice([0, 0, 1, 2]))
     free = [name for name in names if name not in diagram.ancestors(context)]
     manipulable = [name for name in free if rng.random() < 0.85] or free[-1:]

@@ -7,13 +7,16 @@ import click
 
 from dobandit import __version__
 from dobandit.cli.arms import arms
+from dobandit.cli.estimate import estimate
+from dobandit.cli.identify import identify
 from dobandit.cli.output import note
+from dobandit.cli.reproduce import reproduce
 from dobandit.cli.simulate import simulate
 from dobandit.errors import InputError
 
 
 @click.group(
-    commands=[arms, simulate],
+    commands=[arms, identify, estimate, simulate, reproduce],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)

@@ -35,7 +35,7 @@ def arms(
     from dobandit.problems import explain as reasons
     from dobandit.problems.counting import count, small_first
 
-    problem = load_problem(source, flags)
+    problem = load_problem(source, flags, needs_values=False)
     search = problem.search
     if explain:
         asked = [reasons.explain(problem, split([names])) for names in explain]
@@ -86,7 +86,7 @@ def arms(
     if kind == "pomis" and not search.pomis_is_safe:
         say("Under this problem's limits these sets may miss the best arm.")
     say()
-    show_table([{"set": reasons.braces(row["set"]), "arms": _amount(row["arms"])} for row in listed])
+    show_table([{"set": reasons.described(row["set"]), "arms": _amount(row["arms"])} for row in listed])
     if len(listed) < chosen.sets or not chosen.exact:
         say("... and more; --limit lists further sets.")
     if dropped:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from functools import reduce, wraps
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,31 @@ def names_option(flag: str, text: str, metavar: str = "NAMES") -> Callable[[Comm
     )
 
 
+def assignments_option(flag: str, text: str) -> Callable[[Command], Command]:
+    return names_option(flag, text, "NAME=VALUE,...")
+
+
+def assignments(items: list[str] | None, problem: Problem) -> dict[str, Any] | None:
+    """Values by name, from `name=value` items. They may be spelt as in a log, and a blank one is unrecorded."""
+    from dobandit.problems.logs.values import Matcher, as_number, is_blank
+
+    if items is None:
+        return None
+    values = {}
+    for item in items if items != ["observe"] else ():
+        fitting = [name for name in problem.diagram.nodes if item.startswith(name + "=")]
+        name = max(fitting, key=len, default=item.partition("=")[0].strip())
+        if "=" not in item or name in values:
+            raise InputError(f"Expected name=value, once for each name, but found {quote(item)}.")
+        text = item.removeprefix(name).partition("=")[2]
+        if name in problem.codes:
+            found: list[Any] = Matcher((level, level) for level in problem.codes[name]).find(text)
+        else:
+            found = [number] if (number := as_number(text)) is not None else []
+        values[name] = found[0] if found else None if is_blank(text) else text
+    return values
+
+
 def count_option(flag: str, default: int | None, text: str) -> Callable[[Command], Command]:
     return click.option(flag, type=int, default=default, show_default=True, metavar="N", help=text)
 
@@ -59,7 +84,10 @@ def problem_flags(command: Command) -> Command:
         flags = {name: value for name in _FLAGS if (value := options.pop(name)) is not None}
         command(flags=flags, **options)
 
-    return reduce(lambda offered, option: option(offered), reversed(_FLAGS.values()), run)
+    offered: Command = run
+    for option in reversed(_FLAGS.values()):
+        offered = option(offered)
+    return offered
 
 
 def split(values: Collection[str] | None) -> list[str]:
@@ -70,7 +98,9 @@ def split(values: Collection[str] | None) -> list[str]:
     return [item.strip() for row in rows for item in row if item.strip()]
 
 
-def load_problem(source: str, flags: Flags) -> Problem:
+def load_problem(source: str, flags: Flags, needs_values: bool = True) -> Problem:
+    """Without `needs_values`, a network's labelled reward needs no `--success`, since only the graph matters."""
+    from dobandit.diagrams.diagram import Diagram
     from dobandit.diagrams.formats.reading import text_of
     from dobandit.problems.file import is_toml, parse_toml
     from dobandit.problems.problem import Problem
@@ -80,6 +110,9 @@ def load_problem(source: str, flags: Flags) -> Problem:
             is_world = "equations" in parse_toml(text)
     else:
         is_world = not Path(source).suffix and not Path(source).exists()
+    unvalued = not needs_values and Path(source).suffix.lower() == ".bif" and "success" not in flags
+    if unvalued and (levels := Diagram.read(source).levels.get(flags.get("reward", ""))):
+        flags = flags | {"success": levels[0]}
     return load_world(source, flags).problem if is_world else Problem.read(source, **flags)
 
 

@@ -20,7 +20,10 @@ def note(text: str) -> None:
 def show_json(value: Any) -> None:
     import json
 
-    print(json.dumps(value, indent=2, default=str))
+    finite = json.loads(
+        json.dumps(value, default=str), parse_constant=lambda _: None
+    )  # JSON has no infinity.
+    print(json.dumps(finite, indent=2))
 
 
 def show_table(rows: Sequence[Mapping[str, Any]]) -> None:

@@ -75,6 +75,29 @@ class Graph:
             yield district
             within ^= district
 
+    def cut(self, into: int = 0, out_of: int = 0) -> "Graph":
+        """The graph without the arrowheads at `into`, and without the edges that leave `out_of`."""
+        kept = [0 if into >> position & 1 else -1 for position in range(len(self.names))]
+        parents = [bits & ~out_of & keep for bits, keep in zip(self.parents, kept, strict=True)]
+        siblings = [bits & ~into & keep for bits, keep in zip(self.siblings, kept, strict=True)]
+        return Graph(self.names, parents, siblings)
+
+    def blanket(self, bits: int, given: int) -> int:
+        """The part of `given` that separates a set from the rest of `given`.
+
+        It is what the set reaches in the moral graph of their ancestors (Richardson 2003).
+        """
+        within = self.ancestors(bits | given)
+        reached, fresh, families = 0, bits, 0
+        while fresh:
+            touched = (fresh | neighbours(self.children, fresh)) & within & ~families
+            new = self.district(touched, within & ~families)
+            families |= new
+            found = new | neighbours(self.parents, new)
+            fresh = found & ~reached & ~given & ~fresh
+            reached |= found
+        return reached & given
+
     def project(self, removed: int) -> "Graph":
         """The latent projection: what the others still show once `removed` is hidden.
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ class Contest(NamedTuple):
             generator(self.seed, self.place, run, 1),
         )
         world = self.world.start(self.setup, world_rng)
-        state = started(self.policy, self.setup)
+        state = started(self.policy, replace(self.setup, seed=int(world_rng.integers(2**63))))
         record = loop.run(self.policy, state, world, self.setup, (policy_rng, world_rng), self.ends)
         return record, is_compiled(state) and is_compiled(world)
 

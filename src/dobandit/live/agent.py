@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from struct import Struct
 from threading import Lock
@@ -14,6 +15,7 @@ from dobandit.compiler.handle import Handle
 from dobandit.errors import DataError, ProblemError, quote, whole_number
 from dobandit.policies.catalogue import bad_choice, resolve, started
 from dobandit.policies.policy import Policy, Setup, generator
+from dobandit.problems.logs.log import Log, read_logs
 from dobandit.problems.problem import Arm, Problem, label
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ class Agent:
         self,
         problem: Problem,
         *,
+        logs: Log | Iterable[Log] = (),
         policy: str | Policy = "auto",
         arms: str | None = None,
         seed: int | None = None,
@@ -45,7 +48,7 @@ class Agent:
         self.seed = (
             int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else whole_number(seed, "seed")
         )
-        self._setup = Setup.of(problem, arms)
+        self._setup = replace(Setup.of(problem, arms), logs=read_logs(logs, problem), seed=self.seed)
         self._arms, self._rows = self._setup.arms, self._setup.rows
         state = started(self.policy, self._setup)
         self._handle = Handle(state, generator(self.seed), len(problem.context), self._rows.width)

@@ -1,6 +1,7 @@
 """What a policy believes about each arm, from draws of their means."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from numpy.random import Generator
 
 from dobandit.compiler.drivers import driver
-from dobandit.compiler.kernels import is_compiled
+from dobandit.compiler.kernels import compiled, is_compiled
 from dobandit.errors import ProblemError
 from dobandit.identification.factors import Floats
 from dobandit.policies.policy import Setup, State
@@ -31,7 +32,8 @@ def summarise(
     if not hasattr(state, "sample_means"):
         raise ProblemError("This policy's state has no method sample_means, which a summary needs.")
     scores = np.empty((min(DRAWS, _VALUES // len(setup.arms)), len(setup.arms)))
-    (driver(_draw, state, allocates=True) if is_compiled(state) else _draw)(state, rng, context, scores)
+    draw, state = (_advance_and_draw, deepcopy(state)) if hasattr(state, "advance") else (_draw, state)
+    (driver(draw, state, allocates=True) if is_compiled(state) else draw)(state, rng, context, scores)
     net = scores - setup.costs
     winners = net == net.max(axis=1, keepdims=True)
     means = setup.rows.sign * scores
@@ -45,6 +47,13 @@ def summarise(
     return pl.DataFrame(columns)
 
 
+def _advance_and_draw(state: Any, rng: Generator, context: Floats, scores: Floats) -> None:
+    for draw in range(len(scores)):
+        state.advance(rng)
+        _draw(state, rng, context, scores[draw : draw + 1])
+
+
+@compiled
 def _draw(state: State, rng: Generator, context: Floats, scores: Floats) -> None:
     for draw in range(len(scores)):
         means = state.sample_means(rng, context)

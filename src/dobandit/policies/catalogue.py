@@ -8,12 +8,15 @@ from dobandit.policies.kl_ucb import KLUCB
 from dobandit.policies.policy import Policy, Setup, State
 from dobandit.policies.thompson import Thompson
 from dobandit.policies.ucb import UCB
+from dobandit.policies.z2 import Z2KLUCB, Z2Thompson
 
 POLICIES: dict[str, Callable[[], Policy]] = {
     "auto": Thompson,
     "thompson": Thompson,
     "kl-ucb": KLUCB,
     "ucb": UCB,
+    "z2-thompson": Z2Thompson,
+    "z2-kl-ucb": Z2KLUCB,
 }
 
 

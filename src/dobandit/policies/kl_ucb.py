@@ -9,22 +9,37 @@ from numpy.random import Generator
 
 from dobandit.compiler.kernels import compiled, kernel
 from dobandit.identification.factors import Floats
-from dobandit.policies.policy import Policy, Setup, State
-from dobandit.policies.tally import MEAN, PLAYS, Tally, cell_of, draw_means, record, start_tally, wins_tie
+from dobandit.policies.policy import Setup, State
+from dobandit.policies.tally import (
+    MEAN,
+    PLAYS,
+    Baseline,
+    Tally,
+    cell_of,
+    draw_means,
+    record,
+    start_tally,
+    wins_tie,
+)
 from dobandit.policies.ucb import UCBState
 
 _ALMOST_ONE = 1 - 1e-12
 
 
 @dataclass(frozen=True)
-class KLUCB(Policy):
+class KLUCB(Baseline):
     """Bernoulli divergence for a reward with levels. For a numeric one, the normal's makes it a UCB."""
 
     name = "kl-ucb"
 
     def start(self, setup: Setup) -> State:
-        tally = start_tally(setup)
-        return KLUCBState(tally, np.zeros(tally.moments.shape[:2])) if tally.bounded else UCBState(tally, 0.5)
+        tally = start_tally(setup, self.warm)
+        if not tally.bounded:
+            return UCBState(tally, 0.5)
+        played = np.nonzero(tally.moments[..., PLAYS])
+        entropies = np.zeros(tally.moments.shape[:2])
+        entropies[played] = [entropy(mean) for mean in tally.moments[..., MEAN][played]]
+        return KLUCBState(tally, entropies)
 
 
 @compiled
@@ -41,7 +56,7 @@ class KLUCBState(NamedTuple):
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
         cell = cell_of(self.tally.context_sizes, context)
-        record(self.tally, cell, arm, observation[-1])
+        record(self.tally, cell, arm, observation[-1], 1.0)
         self.entropies[cell, arm] = entropy(self.tally.moments[cell, arm, MEAN])
 
     def sample_means(self, rng: Generator, context: Floats) -> Floats:

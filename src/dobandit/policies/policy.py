@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.errors import ProblemError, quote
 from dobandit.identification.factors import Floats, Ints
 from dobandit.problems.counting import playable_arms
 from dobandit.problems.problem import Arm, Problem
 from dobandit.problems.rows import Rows
 
+if TYPE_CHECKING:
+    from dobandit.problems.logs.counts import Counts
+
 Plan = TypeVar("Plan")
 
 
 class State(Protocol):
-    """What a policy has learned. Arms are positions in `Setup.arms`; `dobandit.problems.rows` lays out rows."""
+    """What a policy has learned. Arms are positions in `Setup.arms`; `dobandit.problems.rows` lays out rows.
+
+    A state whose draws lag behind its results also has `advance(rng)`, which a summary calls on a copy before
+    each draw.
+    """
 
     def choose(self, rng: Generator, context: Floats) -> int: ...
 
@@ -31,21 +39,28 @@ class State(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """A problem with its arms listed."""
+    """A problem with its arms listed, the logs to start from, and a seed for any randomness in starting."""
 
     problem: Problem
     arms: Sequence[Arm]
+    logs: Sequence[Counts] = ()
+    seed: int = 0
     _plans: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, problem: Problem, arms: str | None = None) -> Setup:
+        if len(problem.reward_values or ()) == 1 and not problem.states_levels(problem.reward):
+            raise ProblemError(
+                f"Only one level of the reward {quote(problem.reward)} is known. "
+                "State its levels, or use problem.with_levels_from(logs)."
+            )
         return cls(problem, playable_arms(problem, arms))
 
-    def once(self, plan: Callable[[Setup], Plan]) -> Plan:
-        """`plan(self)`, worked out once for all runs. It may depend only on the problem and the arms."""
-        if plan not in self._plans:
-            self._plans[plan] = plan(self)
-        result: Plan = self._plans[plan]
+    def once(self, plan: Callable[..., Plan], *arguments: Hashable) -> Plan:
+        """`plan(self, *arguments)`, worked out once for all runs. It must not look at the logs or the seed."""
+        if (key := (plan, arguments)) not in self._plans:
+            self._plans[key] = plan(self, *arguments)
+        result: Plan = self._plans[key]
         return result
 
     @property

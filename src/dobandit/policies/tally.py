@@ -1,20 +1,33 @@
 """Rewards tallied for each arm and context apart, as the classic policies keep them."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.compiler.drivers import driver
 from dobandit.compiler.kernels import compiled, inlined
 from dobandit.errors import ProblemError, TooLarge, quote
 from dobandit.identification.factors import Floats, Ints
-from dobandit.policies.policy import Setup
+from dobandit.policies.policy import Policy, Setup
+from dobandit.policies.warm import Warmth, check_warmth, logged_plays
 
 MAX_CELLS = 20_000_000
 
 PLAYS, MEAN, SQUARES = 0, 1, 2
 _POOLED_PLAYS = 4.0  # The pooled variance counts as this many plays in each arm's own.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline(Policy):
+    """A policy without a causal model. `warm` says which rows of the logs it counts as plays."""
+
+    warm: Warmth = "matching"
+
+    def __post_init__(self) -> None:
+        check_warmth(self.warm)
 
 
 @compiled
@@ -31,7 +44,13 @@ class Tally(NamedTuple):
     binary: bool
 
 
-def start_tally(setup: Setup) -> Tally:
+def reward_scale(setup: Setup) -> tuple[float, float]:
+    """The lowest score and the span of the scores, or 0 and 1 for a numeric reward."""
+    low = min(setup.rows.scores or [0.0])
+    return low, max(setup.rows.scores or [1.0]) - low or 1.0
+
+
+def start_tally(setup: Setup, warm: Warmth) -> Tally:
     problem = setup.problem
     for name in problem.context:
         if name not in problem.codes:
@@ -43,9 +62,8 @@ def start_tally(setup: Setup) -> Tally:
             f"{cells:,} contexts of {arms:,} arms pass the limit of {MAX_CELLS:,}. Merge some levels."
         )
     scores = set(setup.rows.scores or ())
-    low = min(scores, default=0.0)
-    span = max(scores, default=1.0) - low or 1.0
-    return Tally(
+    low, span = reward_scale(setup)
+    tally = Tally(
         np.zeros((cells, arms, 3)),
         np.zeros((cells, 3)),
         setup.costs / span,
@@ -55,6 +73,14 @@ def start_tally(setup: Setup) -> Tally:
         bounded=bool(scores),
         binary=0 < len(scores) <= 2,
     )
+    for plays in logged_plays(setup, warm):
+        driver(_record_all, tally)(tally, *map(np.ascontiguousarray, plays))
+    return tally
+
+
+def _record_all(tally: Tally, arms: Ints, contexts: Floats, scores: Floats, counts: Floats) -> None:
+    for row in range(len(arms)):
+        record(tally, cell_of(tally.context_sizes, contexts[row]), arms[row], scores[row], counts[row])
 
 
 @inlined
@@ -66,19 +92,19 @@ def cell_of(sizes: Ints, context: Floats) -> int:
 
 
 @inlined
-def accumulate(moments: Floats, value: float) -> None:
+def accumulate(moments: Floats, value: float, count: float) -> None:
     """Welford's update, which stays exact when the mean dwarfs the spread."""
-    moments[PLAYS] += 1
+    moments[PLAYS] += count
     surprise = value - moments[MEAN]
-    moments[MEAN] += surprise / moments[PLAYS]
-    moments[SQUARES] += surprise * (value - moments[MEAN])
+    moments[MEAN] += count * surprise / moments[PLAYS]
+    moments[SQUARES] += count * surprise * (value - moments[MEAN])
 
 
 @inlined
-def record(tally: Tally, cell: int, arm: int, score: float) -> None:
+def record(tally: Tally, cell: int, arm: int, score: float, count: float) -> None:
     value = (score - tally.low) / tally.span
-    accumulate(tally.moments[cell, arm], value)
-    accumulate(tally.totals[cell], value)
+    accumulate(tally.moments[cell, arm], value, count)
+    accumulate(tally.totals[cell], value, count)
 
 
 @inlined

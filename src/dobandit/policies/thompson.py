@@ -8,8 +8,9 @@ from numpy.random import Generator
 
 from dobandit.compiler.kernels import compiled
 from dobandit.identification.factors import Floats
-from dobandit.policies.policy import Policy, Setup, State
+from dobandit.policies.policy import Setup, State
 from dobandit.policies.tally import (
+    Baseline,
     Tally,
     cell_of,
     draw_binary,
@@ -22,13 +23,13 @@ from dobandit.policies.tally import (
 
 
 @dataclass(frozen=True)
-class Thompson(Policy):
+class Thompson(Baseline):
     """Independent arms: Beta posteriors for a two-valued reward, Student ones for any other."""
 
     name = "thompson"
 
     def start(self, setup: Setup) -> State:
-        return ThompsonState(start_tally(setup))
+        return ThompsonState(start_tally(setup, self.warm))
 
 
 @compiled
@@ -51,7 +52,7 @@ class ThompsonState(NamedTuple):
         return best
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
-        record(self.tally, cell_of(self.tally.context_sizes, context), arm, observation[-1])
+        record(self.tally, cell_of(self.tally.context_sizes, context), arm, observation[-1], 1.0)
 
     def sample_means(self, rng: Generator, context: Floats) -> Floats:
         return draw_means(self.tally, rng, context)

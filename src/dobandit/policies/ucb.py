@@ -9,10 +9,11 @@ from numpy.random import Generator
 from dobandit.compiler.kernels import compiled
 from dobandit.errors import ProblemError
 from dobandit.identification.factors import Floats
-from dobandit.policies.policy import Policy, Setup, State
+from dobandit.policies.policy import Setup, State
 from dobandit.policies.tally import (
     MEAN,
     PLAYS,
+    Baseline,
     Tally,
     cell_of,
     draw_means,
@@ -26,7 +27,7 @@ from dobandit.problems.levels import number
 
 
 @dataclass(frozen=True)
-class UCB(Policy):
+class UCB(Baseline):
     """The bound is `mean + range * sqrt(exploration * log(t) / plays)`.
 
     A numeric reward has no range, so twice its standard deviation stands in, as for a fair coin.
@@ -36,11 +37,12 @@ class UCB(Policy):
     name = "ucb"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if number(self.exploration, "exploration") < 0:
             raise ProblemError("exploration cannot be negative.")
 
     def start(self, setup: Setup) -> State:
-        return UCBState(start_tally(setup), float(self.exploration))
+        return UCBState(start_tally(setup, self.warm), float(self.exploration))
 
 
 @compiled
@@ -68,7 +70,7 @@ class UCBState(NamedTuple):
         return best
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
-        record(self.tally, cell_of(self.tally.context_sizes, context), arm, observation[-1])
+        record(self.tally, cell_of(self.tally.context_sizes, context), arm, observation[-1], 1.0)
 
     def sample_means(self, rng: Generator, context: Floats) -> Floats:
         return draw_means(self.tally, rng, context)

@@ -1,8 +1,9 @@
 """Why a set of variables is, or is not, worth setting."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from dobandit.errors import braces
 from dobandit.problems.problem import Problem
 
 
@@ -14,8 +15,8 @@ class Explanation(NamedTuple):
     reason: str
 
 
-def braces(names: Iterable[str]) -> str:
-    return f"{{{joined}}}" if (joined := ", ".join(names)) else "observing"
+def described(names: Sequence[str]) -> str:
+    return braces(names) if names else "observing"
 
 
 def explain(problem: Problem, variables: Iterable[str]) -> Explanation:
@@ -35,7 +36,7 @@ def explain(problem: Problem, variables: Iterable[str]) -> Explanation:
     assert kept is not None  # A feasible set without effect is itself a stand-in for observing.
     if kept == bits:
         because = (
-            f"{braces(named(better))} would do as well, but {obstacle}"
+            f"{described(named(better))} would do as well, but {obstacle}"
             if obstacle
             else "it is the best choice in some model of this diagram"
         )
@@ -45,13 +46,13 @@ def explain(problem: Problem, variables: Iterable[str]) -> Explanation:
     if obstacle or better == minimal:
         rest = " once the rest is set" if minimal else ""
         because = f"{braces(named(bits & ~minimal))} has no path to {problem.reward}{rest}"
-        return Explanation(names, "equal", instead, f"{subject} equals {braces(instead)}: {because}.")
+        return Explanation(names, "equal", instead, f"{subject} equals {described(instead)}: {because}.")
     because = (
         f"no hidden cause joins {braces(instead)} to what lies between it and {problem.reward}, "
         "so its best setting does at least as well"
     )
     return Explanation(
-        names, "dominated", instead, f"{subject} is dominated by {braces(instead)}: {because}."
+        names, "dominated", instead, f"{subject} is dominated by {described(instead)}: {because}."
     )
 
 

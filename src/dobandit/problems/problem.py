@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import ProblemError, listing, quote, whole_number
 from dobandit.problems.levels import Codes, Domain, Level, domain, number
 from dobandit.problems.sets import Search
+
+if TYPE_CHECKING:
+    from dobandit.problems.logs.log import Log
 
 Arm = dict[str, Level]
 
@@ -33,7 +36,8 @@ class Problem:
     max_set_size: int | None
     costs: Mapping[str, float]
     allow_observe: bool
-    _stated: Mapping[str, Any]
+    keywords: Mapping[str, Any]
+    """What was stated, so that `Problem(**keywords)` is this problem."""
 
     def __init__(
         self,
@@ -60,11 +64,17 @@ class Problem:
         stated_levels = {
             name: domain(name, stated) for name, stated in self._by_name(levels, "levels").items()
         }
-        fields["levels"] = dict.fromkeys(diagram.nodes, (0, 1)) | dict(diagram.levels) | stated_levels
+        limits = {name: domain(name, stated) for name, stated in self._by_name(settable, "settable").items()}
+        implied = _implied_levels(reward, success, reward_values, limits)
+        fields["levels"] = (
+            dict.fromkeys(diagram.nodes, (0, 1)) | implied | dict(diagram.levels) | stated_levels
+        )
         fields["reward_values"] = self._reward_values(success, reward_values)
         fields["context"] = self._observed(context, "context")
+        if non_manipulable is not None:
+            non_manipulable = diagram.known(non_manipulable, "non_manipulable")
         fields["manipulable"] = self._manipulable(manipulable, non_manipulable)
-        fields["settable"] = self._settable(self._by_name(settable, "settable"))
+        fields["settable"] = self._settable(limits)
         fields["costs"] = self._costs(self._by_name(costs, "costs"))
         fields["max_set_size"] = None if max_set_size is None else whole_number(max_set_size, "max_set_size")
         for name, flag in {"minimize": minimize, "allow_observe": allow_observe}.items():
@@ -73,10 +83,17 @@ class Problem:
             fields[name] = bool(flag)
         if not allow_observe and (not self.manipulable or max_set_size == 0):
             raise ProblemError("There is no arm: nothing can be set, and allow_observe is false.")
-        fields["_stated"] = {
+        fields["keywords"] = {
+            name: fields[name]
+            for name in ("diagram", "reward", "context", "minimize", "max_set_size", "costs")
+        } | {
+            "manipulable": None if manipulable is None else self.manipulable,
+            "non_manipulable": non_manipulable,
             "levels": stated_levels,
-            "reward_values": None if success is None and reward_values is None else self.reward_values,
-            "settable": {name: self.settable[name] for name in settable or () if name != reward},
+            "success": success,
+            "reward_values": None if reward_values is None else self.reward_values,
+            "settable": limits,
+            "allow_observe": self.allow_observe,
         }
 
     @classmethod
@@ -89,19 +106,13 @@ class Problem:
 
     def replace(self, **changes: Any) -> Problem:
         """The same problem with some keywords changed."""
-        names = (
-            "diagram",
-            "reward",
-            "manipulable",
-            "context",
-            "minimize",
-            "max_set_size",
-            "costs",
-            "allow_observe",
-        )
-        return Problem(
-            **overridden({name: getattr(self, name) for name in names} | dict(self._stated), changes)
-        )
+        return Problem(**overridden(self.keywords, changes))
+
+    def with_levels_from(self, logs: Log | Iterable[Log], **changes: Any) -> Problem:
+        """Fill in the levels that were not stated from logs. A column with fractions becomes numeric."""
+        from dobandit.problems.logs.discovery import levels_in
+
+        return self.replace(levels=levels_in(logs, self) | dict(self.keywords["levels"]), **changes)
 
     def intervention_sets(self, kind: str | None = None) -> Iterator[frozenset[str]]:
         """The feasible sets of one kind, lazily: `"all"`, `"mis"` (minimal) or `"pomis"` (possibly optimal).
@@ -135,7 +146,7 @@ class Problem:
 
     def states_levels(self, name: str) -> bool:
         """Whether the user or a file gave this variable's levels, which are otherwise 0 and 1."""
-        return name in self._stated["levels"] or name in self.diagram.levels
+        return name in self.keywords["levels"] or name in self.diagram.levels
 
     def arm(self, stated: Mapping[str, Any]) -> Arm:
         """Check an intervention, and return it in the diagram's order and the problem's own levels."""
@@ -223,14 +234,12 @@ class Problem:
     def _manipulable(self, allowed: Iterable[str] | None, barred: Iterable[str] | None) -> tuple[str, ...]:
         if allowed is not None and barred is not None:
             raise ProblemError("Give manipulable or non_manipulable, not both.")
-        if self.reward in self.context:
-            raise ProblemError(
-                f"The reward {quote(self.reward)} cannot be seen before choosing, as context is."
-            )
+        if self.reward in self.diagram.ancestors(self.context):
+            raise ProblemError(f"The reward {quote(self.reward)} and its effects cannot be context.")
         fixed = {name: "is numeric; give it levels" for name in self.variables if name not in self.codes}
         fixed |= dict.fromkeys(self.context, "is context") | {self.reward: "is the reward"}
         if allowed is None:
-            barred = {*self.diagram.known(() if barred is None else barred, "non_manipulable"), *fixed}
+            barred = {*(barred or ()), *fixed}
             allowed = (name for name in self.variables if name not in barred)
         allowed = self._observed(allowed, "manipulable")
         for name in allowed:
@@ -251,7 +260,7 @@ class Problem:
         }:  # A lab's list of what it can set may well include the reward.
             if name not in settable:
                 raise ProblemError(f"settable names {quote(name)}, which is not manipulable.")
-            if not isinstance(values := domain(name, stated[name]), tuple):
+            if not isinstance(values := stated[name], tuple):
                 raise ProblemError(f"settable must list levels of {quote(name)}.")
             chosen = {self.codes[name].of(value, ProblemError) for value in values}
             settable[name] = tuple(settable[name][code] for code in sorted(chosen))
@@ -265,6 +274,20 @@ class Problem:
             if cost < 0:
                 raise ProblemError(f"The cost of {quote(name)} is {cost}, and cannot be negative.")
         return costs
+
+
+def _implied_levels(
+    reward: str, success: Any, values: Any, settable: Mapping[str, Domain]
+) -> dict[str, Domain]:
+    """Labels that other keywords mention. They stand in for 0 and 1 until levels are stated or read from a log."""
+    mentioned = dict(settable)
+    if success is not None or (values and isinstance(values, Mapping)):
+        mentioned[reward] = domain(reward, values.keys() if success is None else [success])
+    return {
+        name: levels
+        for name, levels in mentioned.items()
+        if isinstance(levels, tuple) and not all(level in (0, 1, "0", "1") for level in levels)
+    }
 
 
 def overridden(keywords: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,10 @@ from collections.abc import Mapping, Sequence
 from math import isnan, nan
 from typing import Any
 
+import numpy as np
+
 from dobandit.errors import DataError, listing, quote, suggestion
+from dobandit.identification.factors import Floats
 from dobandit.problems.levels import number
 from dobandit.problems.problem import Problem, label
 
@@ -40,6 +43,12 @@ class Rows:
         if isnan(code):
             return None
         return float(code) if (codes := self.problem.codes.get(name)) is None else codes.levels[int(code)]
+
+    def score(self, rewards: Floats) -> Floats:
+        """The scores of a column of encoded rewards."""
+        if self.scores is None:
+            return self.sign * rewards
+        return np.array([*self.scores, nan])[np.nan_to_num(rewards, nan=-1).astype(int)]
 
     def context(self, values: Mapping[str, Any] | None) -> list[float]:
         """A new value of a variable whose levels were stated counts as unrecorded, with a warning."""

@@ -1,8 +1,9 @@
 """Self-contained HTML pages. Everything but our own drawings is escaped."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import polars as pl
@@ -28,7 +29,7 @@ _TEMPLATES.filters["figure"] = lambda figure: Markup(plots.svg(figure))
 def simulation_page(
     problems: Mapping[str, Problem], summary: pl.DataFrame, curves: pl.DataFrame, seed: int
 ) -> str:
-    worlds = [
+    worlds: list[dict[str, Any]] = [
         {
             "name": name,
             "problem": problem,
@@ -37,12 +38,21 @@ def simulation_page(
         }
         for name, problem in list(problems.items())[: plots.MAX_PANELS]
     ]
-    return _TEMPLATES.get_template("simulation.html").render(
-        worlds=worlds,
-        rest=summary.filter(~pl.col("world").is_in([world["name"] for world in worlds])),
-        rounds=summary["rounds"][0],
-        runs=summary["runs"][0],
-        seed=seed,
+    if len(problems) > len(worlds):
+        rest = summary.filter(~pl.col("world").is_in([world["name"] for world in worlds]))
+        worlds.append({"name": "Further worlds", "table": rest})
+    introduction = (
+        f"{summary['runs'][0]:,} runs of {summary['rounds'][0]:,} rounds, seed {seed}. Regret is the expected reward "
+        "lost against always playing the best arm; se is its standard error, and worst the highest of any run. Best "
+        "rate is the share of the last 5% of rounds that played a best arm. Bands are 95% intervals for the mean."
+    )
+    return sections_page("Simulation", introduction, worlds)
+
+
+def sections_page(title: str, introduction: str, sections: Sequence[Mapping[str, Any]]) -> str:
+    """A section has a `name`, and any of `text`, `problem`, `warnings`, `table` and `figure`."""
+    return _TEMPLATES.get_template("sections.html").render(
+        title=title, introduction=introduction, sections=sections
     )
 
 

@@ -41,10 +41,26 @@ def learning_curves(curves: pl.DataFrame) -> Figure:
     return figure
 
 
+def panels(curves: pl.DataFrame, by: str, x: str = "round", y: str = "regret", band: str = "se") -> Figure:
+    """A panel for each value of the column `by`, two to a row."""
+    tables = curves.partition_by(by, as_dict=True)
+    rows = (len(tables) + 1) // 2
+    with mpl.rc_context(STYLE):
+        figure = Figure(figsize=(11, 3.8 * rows), layout="constrained")
+        for place, ((title,), table) in enumerate(tables.items(), start=1):
+            axes = figure.add_subplot(rows, 2, place)
+            lines(axes, table, y, x, band)
+            axes.set(title=title, xlabel=x.replace("_", " "), ylabel=y.replace("_", " "), ylim=(0, None))
+    return figure
+
+
 def lines(
     axes: Axes, table: pl.DataFrame, y: str, x: str = "round", band: str = "", legend: bool = True
 ) -> None:
-    """A line for each policy and kind of arms. The band reaches 1.96 times its column either way."""
+    """A line for each policy and kind of arms. The band reaches 1.96 times its column either way.
+
+    A column `published` is drawn as circles.
+    """
     keys = [
         key for key in ("policy", "arms") if key == "policy" or (key in table and table[key].n_unique() > 1)
     ]
@@ -56,6 +72,8 @@ def lines(
         lap, hue = divmod(policies.index(key[0]), len(_COLOURS))
         colour, dash = _COLOURS[hue], _DASHES[(kinds.index(key[1]) if key[1:] else lap) % len(_DASHES)]
         handles += axes.plot(group[x], group[y], color=colour, linestyle=dash, linewidth=1.6)
+        if "published" in group:
+            axes.plot(group[x], group["published"], "o", color=colour, fillstyle="none", clip_on=False)
         if band:
             reach = 1.96 * group[band].fill_null(0)
             axes.fill_between(

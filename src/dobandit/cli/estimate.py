@@ -1,0 +1,50 @@
+"""`dobandit estimate`."""
+
+import click
+
+from dobandit.cli.inputs import Flags, as_json, assignments, assignments_option, load_problem, problem_flags
+from dobandit.cli.logs import LogFlags, log_flags
+from dobandit.cli.output import say, show_json, show_table
+from dobandit.errors import InputError
+
+
+@click.command()
+@click.argument("source", metavar="PROBLEM")
+@log_flags
+@click.option("--arms", metavar="KIND", help="pomis, mis or all.  [default: those worth trying]")
+@assignments_option("--context", "Estimate within this context.")
+@assignments_option("--baseline", 'Add differences from this arm, or from "observe".')
+@problem_flags
+@as_json
+def estimate(
+    source: str,
+    flags: Flags,
+    logs: LogFlags,
+    arms: str | None,
+    context: list[str] | None,
+    baseline: list[str] | None,
+    json: bool,
+) -> None:
+    """What logs already say about each arm."""
+    if not logs.files:
+        raise InputError("Give at least one --log FILE.")
+    problem, tables = logs.load(load_problem(source, flags))
+
+    from dobandit.inference.estimate import estimate
+
+    rows = estimate(
+        problem,
+        tables,
+        arms=arms,
+        context=assignments(context, problem),
+        baseline=assignments(baseline, problem),
+    ).to_dicts()
+    if json:
+        return show_json(rows)
+    legend: dict[str, int] = {}
+    for row in rows:
+        how = "\n    ".join(filter(None, [row.pop("formula"), row.pop("note")]))
+        row["how"] = f"[{legend.setdefault(how, len(legend) + 1)}]"
+    show_table(rows)
+    say("\nlow and high are a 95% interval or, for an arm that is not identified, bounds.")
+    return say("\n".join(f"[{number}] {how}" for how, number in legend.items()))

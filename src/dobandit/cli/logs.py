@@ -1,0 +1,63 @@
+"""The flags that describe logs."""
+
+from __future__ import annotations
+
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from dobandit.cli.inputs import PATH, Command, names_option
+
+if TYPE_CHECKING:
+    from dobandit.problems.logs.log import Log
+    from dobandit.problems.problem import Problem
+
+_KEYWORDS = {
+    "do": names_option("--do", "The logs are experiments on these variables."),
+    "do_column": click.option(
+        "--do-column", metavar="NAME", help='The column that lists what each row set, split by ";".'
+    ),
+    "chosen_on": names_option("--chosen-on", "The logs' arms were chosen by looking at these."),
+    "shifted": names_option("--shifted", "These variables' mechanisms may have changed since."),
+    "unrecorded": names_option("--unrecorded", "Variables that the logs have no column for."),
+}
+_FILES = click.option(
+    "--log",
+    "files",
+    type=PATH,
+    metavar="FILE",
+    multiple=True,
+    help="A table, or a TOML file that describes one; repeat for several.",
+)
+_LEVELS = click.option("--levels-from-logs", is_flag=True, help="Take unstated levels from the logs.")
+
+
+class LogFlags(NamedTuple):
+    files: tuple[Path, ...]
+    keywords: dict[str, Any]
+    levels_from_logs: bool
+
+    def load(self, problem: Problem) -> tuple[Problem, list[Log]]:
+        from dobandit.problems.logs.log import Log
+
+        logs = [
+            Log.described(path) if path.suffix.lower() == ".toml" else Log(path, **self.keywords)
+            for path in self.files
+        ]
+        return problem.with_levels_from(logs) if self.levels_from_logs else problem, logs
+
+
+def log_flags(command: Command) -> Command:
+    """Offer the flags, and hand them to the command as `logs`."""
+
+    @wraps(command)
+    def run(files: tuple[Path, ...], levels_from_logs: bool, **options: Any) -> None:
+        keywords = {name: value for name in _KEYWORDS if (value := options.pop(name)) is not None}
+        command(logs=LogFlags(files, keywords, levels_from_logs), **options)
+
+    offered: Command = run
+    for option in reversed([_FILES, *_KEYWORDS.values(), _LEVELS]):
+        offered = option(offered)
+    return offered

@@ -1,0 +1,84 @@
+"""Where rows come from, and which independences hold in them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dobandit.diagrams.diagram import Diagram, names_in
+from dobandit.errors import ProblemError, quote
+
+
+@dataclass(frozen=True, init=False)
+class Source:
+    """One distribution. By default, observation of the present population.
+
+    `do` is what an experiment set, `shifted` the variables whose mechanisms may differ, `recorded` what was
+    written down if not the observed variables, and `chosen_on` what was looked at in choosing the arms.
+    """
+
+    do: tuple[str, ...]
+    shifted: tuple[str, ...]
+    recorded: tuple[str, ...] | None
+    chosen_on: tuple[str, ...]
+
+    def __init__(
+        self,
+        do: Iterable[str] = (),
+        shifted: Iterable[str] = (),
+        recorded: Iterable[str] | None = None,
+        chosen_on: Iterable[str] = (),
+    ) -> None:
+        stated = {"do": do, "shifted": shifted, "recorded": recorded, "chosen_on": chosen_on}
+        for keyword, names in stated.items():
+            absent = keyword == "recorded" and names is None
+            vars(self)[keyword] = None if absent else tuple(sorted(set(names_in(names or (), keyword))))
+
+    def __str__(self) -> str:
+        text = f"the experiment do({', '.join(self.do)})" if self.do else "observation"
+        return text + (f" with {', '.join(self.shifted)} shifted" if self.shifted else "")
+
+
+class View:
+    """A source as bit sets, with the graph of what it records among the variables `kept`."""
+
+    def __init__(self, diagram: Diagram, source: Source, kept: int, number: int) -> None:
+        whole = diagram.graph
+        self.source, self.bit = source, 1 << number
+        self.do, self.shifted, self.recorded, chosen_on = source_bits(diagram, source)
+        self.recorded &= kept | self.do | chosen_on
+        self.graph = whole.cut(self.do) if self.do else whole
+        if unrecorded := whole.everything & ~self.recorded:
+            self.graph = self.graph.project(unrecorded)
+        self.early = self.graph.ancestors(chosen_on)
+        """What was settled before the arms were chosen. Only the whole log shows its distribution."""
+        self._reduced: dict[tuple[int, int], int] = {}
+
+    def reduced(self, of: int, given: int) -> int:
+        """The conditions that matter in P(of | given), whatever was set and whatever that was chosen on."""
+        if (found := self._reduced.get((of, given))) is None:
+            always = self.do | self.early
+            found, before = self.graph.blanket(of, given | always), given
+            while found | always != before | always:
+                found, before = self.graph.blanket(of, found | always), found
+            self._reduced[of, given] = found
+        return found
+
+
+def source_bits(diagram: Diagram, source: Source) -> tuple[int, int, int, int]:
+    """What was set, shifted, recorded and chosen on."""
+    if not isinstance(source, Source):
+        raise ProblemError(f"sources must be a list of db.Source, but holds {source!r}.")
+    graph = diagram.graph
+    do, shifted, chosen_on = (
+        graph.bits(diagram.known(getattr(source, keyword), f"A source's {keyword}"))
+        for keyword in ("do", "shifted", "chosen_on")
+    )
+    if late := graph.ancestors(chosen_on) & do:
+        raise ProblemError(
+            f"A source sets {quote(graph.named(late)[0])}, so chosen_on cannot hold it or its effects."
+        )
+    recorded = (
+        diagram.observed if source.recorded is None else diagram.known(source.recorded, "A source's recorded")
+    )
+    return do, shifted, graph.bits(recorded) | do | chosen_on, chosen_on

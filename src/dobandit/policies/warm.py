@@ -1,0 +1,67 @@
+"""The rows of logs that a policy without a causal model can count as plays of its arms."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from dobandit.errors import ProblemError, quote
+from dobandit.identification.factors import Floats, Ints
+from dobandit.policies.policy import Setup
+
+Warmth = Literal["matching", "naive", "cold"]
+"""`"matching"` counts a row only if it is a fair play of an arm in the present population. `"naive"` ignores
+shifts, and takes a value that was seen for one that was set. `"cold"` ignores the logs."""
+
+
+class Plays(NamedTuple):
+    arms: Ints
+    contexts: Floats
+    scores: Floats
+    counts: Floats
+
+
+def check_warmth(warm: str) -> None:
+    if warm not in ("matching", "naive", "cold"):
+        raise ProblemError(f'warm must be "matching", "naive" or "cold", not {quote(warm)}.')
+
+
+def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Plays]:
+    problem, slots = setup.problem, setup.rows.slots
+    context = [slots[name] for name in problem.context]
+    for log in setup.logs if warm != "cold" else ():
+        if warm == "matching" and (log.shifted or not set(log.chosen_on) <= set(problem.context)):
+            continue
+        for observations, sets, counts in log.chunks(setup.rows):
+            for names, (arms, settings) in setup.once(_arms_by_set).items():
+                fits = ~np.isnan(observations[:, [-1, *map(slots.__getitem__, names)]]).any(axis=1)
+                if warm == "matching":
+                    fits &= np.array([stated == names for stated in log.sets])[sets]
+                    fits &= ~np.isnan(observations[:, [slots[name] for name in log.chosen_on]]).any(axis=1)
+                rows = observations[fits]
+                found = _positions(settings, rows[:, [slots[name] for name in names]].astype(np.int64))
+                rows = rows[found >= 0]
+                yield Plays(
+                    arms[found[found >= 0]], rows[:, context], rows[:, -1].copy(), counts[fits][found >= 0]
+                )
+
+
+def _arms_by_set(setup: Setup) -> dict[tuple[str, ...], tuple[Ints, Ints]]:
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for index, arm in enumerate(setup.arms):
+        groups.setdefault(tuple(arm), []).append(index)
+    slots = setup.rows.slots
+    return {
+        names: (np.array(arms), setup.settings[arms][:, [slots[name] for name in names]])
+        for names, arms in groups.items()
+    }
+
+
+def _positions(settings: Ints, values: Ints) -> Ints:
+    """The row of `settings` that equals each row of `values`, or -1."""
+    keys = np.zeros(len(settings) + len(values), dtype=np.int64)
+    for column in np.concatenate([settings, values]).T:
+        keys = np.unique(keys * (column.max() + 1) + column, return_inverse=True)[1]
+    found = np.full(keys.max() + 1, -1)
+    found[keys[: len(settings)]] = np.arange(len(settings))
+    return found[keys[len(settings) :]]

@@ -1,0 +1,1 @@
+"""Old rows: files and tables, checked against a problem and streamed into counts."""

@@ -1,0 +1,95 @@
+"""Turn a column of cells into codes, or name the first cell that does not fit."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
+
+from dobandit.errors import DataError, listing, quote, suggestion
+from dobandit.problems.logs.sheets import Sheet
+from dobandit.problems.logs.values import Matcher, is_blank, numbers
+from dobandit.problems.problem import Problem
+from dobandit.problems.rows import MAX_REWARD
+
+
+class Column:
+    """One column of a sheet. Each distinct cell is looked at once."""
+
+    def __init__(self, sheet: Sheet, position: int, recode: Mapping[Any, Any] | None = None) -> None:
+        self.sheet, self.position = sheet, position
+        self._recode = Matcher(recode.items(), sheet.decimal_comma) if recode else None
+        self._seen: dict[Any, Any] = {}
+
+    def recoded(self, cell: Any) -> Any:
+        return next(iter(self._recode.find(cell)), cell) if self._recode else cell
+
+    def cells(self, batch: pl.DataFrame) -> pl.Series:
+        cells = batch[str(self.position)]
+        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+            raise self.refusal(batch, pl.Series([True]), "a cell must hold one number or label")
+        plain = cells.dtype.is_integer() or cells.dtype in (pl.Boolean, pl.Float64)
+        return cells if plain else cells.cast(pl.String)
+
+    def translated(self, batch: pl.DataFrame, translate: Callable[[Any], Any], dtype: Any) -> pl.Series:
+        """`translate` refuses a cell by raising `DataError`."""
+        cells = self.cells(batch)
+        cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        distinct = cells.unique(maintain_order=True).drop_nulls()
+        for cell in distinct:
+            if cell not in self._seen:
+                try:
+                    self._seen[cell] = translate(self.recoded(cell))
+                except DataError as error:
+                    raise self.refusal(batch, cells == cell, str(error)) from None
+        codes = pl.Series([self._seen[cell] for cell in distinct], dtype=dtype)
+        return cells.replace_strict(distinct, codes, default=None, return_dtype=dtype)
+
+    def numbers(self, batch: pl.DataFrame) -> pl.Series:
+        cells = self.cells(batch)
+        if self._recode:
+            cells = self.translated(batch, lambda cell: None if cell is None else str(cell), pl.String)
+        values, bad = numbers(cells, self.sheet.decimal_comma)
+        if (bad := bad | (values.abs() > MAX_REWARD).fill_null(False)).any():
+            cell = quote(cells.filter(bad)[0])
+            raise self.refusal(batch, bad, f"{cell} is not a plain finite number, such as 1234.5")
+        return values
+
+    def refusal(self, batch: pl.DataFrame, where: pl.Series, cause: str) -> DataError:
+        row = batch["row"][int(where.arg_true()[0])]
+        return DataError(
+            f"{self.sheet.name}, row {row}, column {quote(self.sheet.header[self.position])}: {cause}."
+        )
+
+
+def variable_reader(column: Column, problem: Problem, name: str) -> Callable[[pl.DataFrame], pl.Series]:
+    """Reads a batch's values of a variable: positions among its levels or numbers, and null where blank."""
+    if (codes := problem.codes.get(name)) is None:
+        return column.numbers
+    matcher = Matcher(codes.items(), column.sheet.decimal_comma)
+    way_out = (
+        "Correct it, recode it, or add it to the levels; problem.with_levels_from(logs) fills in only unstated ones"
+        if problem.states_levels(name)
+        else "State the levels, or take them from the log with problem.with_levels_from(logs) or --levels-from-logs"
+    )
+
+    def code(cell: Any) -> int | None:
+        if found := matcher.find(cell):
+            return found[0]
+        if is_blank(cell):
+            return None
+        raise DataError(
+            f"{quote(cell)} is not a level of {quote(name)} (known: {listing(codes.levels)}). {way_out}"
+        )
+
+    dtype = pl.UInt8 if len(codes) <= 256 else pl.UInt32
+    return lambda batch: column.translated(batch, code, dtype)
+
+
+def set_names(cell: Any, names: Matcher[str], problem: Problem) -> list[str]:
+    """The variables that a cell of the do column lists."""
+    found = names.find(cell)
+    for part in [] if found or is_blank(cell) else filter(str.strip, str(cell).split(";")):
+        if not (match := names.find(part)):
+            raise DataError(f"the diagram has no {quote(part)} {suggestion(part, problem.diagram.nodes)}")
+        found += match
+    return found
