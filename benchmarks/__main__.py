@@ -10,7 +10,15 @@ from pathlib import Path
 
 from benchmarks.measure import ROOT, Unavailable
 
-SECTIONS = ["papers_2019", "networks", "simulation_speed", "live_speed", "graph_speed", "start_up"]
+SECTIONS = [
+    "papers_2019",
+    "networks",
+    "simulation_speed",
+    "live_speed",
+    "graph_speed",
+    "log_speed",
+    "start_up",
+]
 PAGE = ROOT / "docs" / "figures.md"
 INTRODUCTION = """# Figures
 

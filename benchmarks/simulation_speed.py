@@ -72,6 +72,16 @@ def figures() -> Iterator[Figure]:
         ours, thompson = side_by_side(simulating(task, "kl-ucb", 50), simulating(task, "thompson", 50))
         yield within(f"kl-UCB on `{task}`", ours / 50 / ROUNDS, "our Thompson", thompson / 50 / ROUNDS, 2, 1)
 
+    for task in ("front-door", "four-variable", "six-variable"):
+        policies = ["z2-thompson", "z2-kl-ucb", "auto"]
+        thompson, *times = side_by_side(
+            *(simulating(task, policy, 20) for policy in ["thompson", *policies]), repeats=2
+        )
+        for policy, ours in zip(policies, times, strict=True):
+            yield within(
+                f"{policy} on `{task}`", ours / 20 / ROUNDS, "our Thompson", thompson / 20 / ROUNDS, 25, 8
+            )
+
     two, one = (simulating("six-variable", "thompson", 500, workers) for workers in (2, 1))
     assert two().runs().equals(one().runs())
     ours, theirs = side_by_side(two, one, repeats=3)

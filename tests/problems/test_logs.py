@@ -42,6 +42,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
     assert read(tmp_path, text).table.rows() == EXPECTED
 
 
+@pytest.mark.parametrize("cells", ["1,234.5|7.25", "1.234,5|7,25", "1 234,5|7,25", "1'234.5|7.25"])
+def test_thousands_are_read_when_the_column_shows_its_convention(cells):
+    log = db.Log({"age group": [0, 0], "Diet": ["poke"] * 2, "spend": cells.split("|")})
+    assert log.read(PROBLEM).column(2).tolist() == [1234.5, 7.25]
+
+
 def test_every_kind_of_table_gives_the_same_counts(tmp_path):
     frame = pl.DataFrame(COLUMNS, strict=False)
     frame.write_parquet(tmp_path / "old[1].parquet")
@@ -64,7 +70,7 @@ def test_every_kind_of_table_gives_the_same_counts(tmp_path):
         (CLEAN.replace("20", "inf"), "finite"),
         (CLEAN.replace("20", '"1,234"'), "1,234"),
         ("age group;Diet;spend\n0;poke;1,234\n", "1,234"),
-        ("age group;Diet;spend\n0;poke;1,5\n0;poke;1.234\n", "1.234"),
+        ("age group;Diet;spend\n0;poke;1,5\n0;poke;1.25\n", "could be read"),
         (CLEAN.replace("20", "1,234"), "more cells"),
         ("age group,diet,DIET,spend\n", "several columns"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ from dobandit.worlds.model import Model, causes, distribution
 from dobandit.worlds.world import World, WorldState
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from dobandit.policies.policy import Setup
 
 
@@ -69,6 +71,25 @@ class CausalWorld(World):
         fixed |= {name: self.codes[name].of(level) for name, level in self.problem.arm(arm).items()}
         drawn = self._draw(rng, list(self.model), fixed)
         return {name: self.model[name].levels[drawn[name]] for name in self.problem.variables}
+
+    def table(self, rng: Generator, rows: int, do: Iterable[str] = ()) -> pl.DataFrame:
+        """Independent rows of the observed variables. Those in `do` are set uniformly at random."""
+        import polars as pl
+
+        do = self.problem.diagram.known(do, "do")
+        drawn: dict[str, Any] = {}
+        for name, (levels, parents, table) in self.model.items():
+            chances, drawn[name] = rng.random(rows), np.zeros(rows, dtype=np.int32)
+            cumulative = np.arange(1, len(levels) + 1) / len(levels) if name in do else table.cumsum(axis=-1)
+            spots = () if name in do else tuple(drawn[parent] for parent in parents)
+            for level in range(len(levels) - 1):
+                drawn[name] += cumulative[(*spots, level)] <= chances
+        return pl.DataFrame(
+            [
+                pl.Series(name, self.model[name].levels, strict=False).gather(drawn[name])
+                for name in self.problem.variables
+            ]
+        )
 
     def start(self, setup: Setup, rng: Generator) -> WorldState:
         state = setup.once(self._compile)

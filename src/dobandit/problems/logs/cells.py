@@ -17,7 +17,7 @@ class Column:
 
     def __init__(self, sheet: Sheet, position: int, recode: Mapping[Any, Any] | None = None) -> None:
         self.sheet, self.position = sheet, position
-        self._recode = Matcher(recode.items(), sheet.decimal_comma) if recode else None
+        self._recode = Matcher(recode.items()) if recode else None
         self._seen: dict[Any, Any] = {}
 
     def recoded(self, cell: Any) -> Any:
@@ -48,10 +48,14 @@ class Column:
         cells = self.cells(batch)
         if self._recode:
             cells = self.translated(batch, lambda cell: None if cell is None else str(cell), pl.String)
-        values, bad = numbers(cells, self.sheet.decimal_comma)
+        values, bad = numbers(cells)
         if (bad := bad | (values.abs() > MAX_REWARD).fill_null(False)).any():
             cell = quote(cells.filter(bad)[0])
-            raise self.refusal(batch, bad, f"{cell} is not a plain finite number, such as 1234.5")
+            raise self.refusal(
+                batch,
+                bad,
+                f"{cell} is not a finite number, or could be read in two ways; write it like 1234.5",
+            )
         return values
 
     def refusal(self, batch: pl.DataFrame, where: pl.Series, cause: str) -> DataError:
@@ -65,7 +69,7 @@ def variable_reader(column: Column, problem: Problem, name: str) -> Callable[[pl
     """Reads a batch's values of a variable: positions among its levels or numbers, and null where blank."""
     if (codes := problem.codes.get(name)) is None:
         return column.numbers
-    matcher = Matcher(codes.items(), column.sheet.decimal_comma)
+    matcher = Matcher(codes.items())
     way_out = (
         "Correct it, recode it, or add it to the levels; problem.with_levels_from(logs) fills in only unstated ones"
         if problem.states_levels(name)

@@ -9,7 +9,7 @@ from dobandit.problems.levels import MAX_LEVELS, Domain, domain
 from dobandit.problems.logs.cells import Column
 from dobandit.problems.logs.columns import lay_out
 from dobandit.problems.logs.log import Log, each_log
-from dobandit.problems.logs.values import as_number, folded, is_blank
+from dobandit.problems.logs.values import as_number, folded, is_blank, readings
 from dobandit.problems.problem import Problem
 
 _MOST_REWARD_LEVELS = 20  # A reward with more whole numbers than this is an amount.
@@ -25,20 +25,18 @@ def levels_in(logs: Log | Iterable[Log], problem: Problem) -> dict[str, Domain]:
             for name, column in columns.items():
                 if len(found[name]) <= MAX_LEVELS:
                     cells = map(column.recoded, column.cells(batch).unique(maintain_order=True))
-                    found[name] |= {
-                        str(cell).strip(): _number(cell, sheet.decimal_comma)
-                        for cell in cells
-                        if not is_blank(cell)
-                    }
+                    found[name] |= {str(cell).strip(): _number(cell) for cell in cells if not is_blank(cell)}
     return {name: _domain(name, cells, problem) for name, cells in found.items() if cells}
 
 
-def _number(cell: Any, decimal_comma: bool) -> float | None:
+def _number(cell: Any) -> float | None:
     """Here even the ambiguous "1,234" counts as a fraction; reading the log then settles or refuses it."""
     number = as_number(cell)
-    if number is None and decimal_comma and isinstance(cell, str):
-        return as_number(cell.replace(",", ".", 1))
-    return number
+    return (
+        min(readings(cell.strip()), key=abs, default=None)
+        if number is None and isinstance(cell, str)
+        else number
+    )
 
 
 def _domain(name: str, cells: dict[str, Any], problem: Problem) -> Domain:

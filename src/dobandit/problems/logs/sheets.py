@@ -26,8 +26,6 @@ class Sheet(NamedTuple):
     rows: pl.LazyFrame
     first_row: int
     """The number by which a user finds the first row of values."""
-    decimal_comma: bool = False
-    """Whether a comma in a number may be its decimal mark."""
 
     def batches(self, columns: Collection[int]) -> Iterator[pl.DataFrame]:
         """These columns, and each row's number as `"row"`."""
@@ -76,7 +74,7 @@ def open_sheet(source: Path | pl.DataFrame, name: str, expected: Collection[str]
             infer_schema=False,
             new_columns=[str(position) for position in range(len(header))],
         )
-        return Sheet(name, [cell.strip() for cell in header], rows, index + 2, decimal_comma=separator != ",")
+        return Sheet(name, [cell.strip() for cell in header], rows, index + 2)
 
 
 def _typed(name: str, rows: pl.LazyFrame) -> Sheet:

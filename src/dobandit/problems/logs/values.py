@@ -15,8 +15,11 @@ BLANKS = ("", "na", "n/a", "#n/a", "nan", "null")
 """Cells that mean "not recorded", unless one is a level."""
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?"
-_DECIMAL_COMMA = r"[-+]?\d*,\d+(?:[eE][-+]?\d{1,3})?"
-_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+# For each decimal mark: a number written with it, and what may separate its thousands.
+_CONVENTIONS = {
+    mark: (rf"^[-+]?(?:[1-9]\d{{0,2}}(?:{groups}\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$", groups)
+    for mark, groups in {".": r"[,'’\s]", ",": r"[.'’\s]"}.items()
+}
 _TRUTH = {"true": 1, "false": 0}
 
 
@@ -31,22 +34,32 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
-def as_number(cell: Any, decimal_comma: bool = False) -> int | float | None:
+def as_number(cell: Any) -> int | float | None:
+    """A cell's number, if it is written plainly or can be read in only one way."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, int | float) else None
     text = cell.strip().replace("−", "-")
-    if decimal_comma and re.fullmatch(_DECIMAL_COMMA, text) and not re.fullmatch(_THOUSANDS, text):
-        text = text.replace(",", ".")
     if re.fullmatch(r"[-+]?\d{1,100}", text):
         return int(text)
-    return float(text) if re.fullmatch(_NUMBER, text) else _TRUTH.get(text.lower())
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    return found.pop() if len(found := readings(text)) == 1 else _TRUTH.get(text.lower())
+
+
+def readings(text: str) -> set[float]:
+    """What a number with thousands separators or a decimal comma could mean."""
+    plain = (
+        re.sub(groups, "", text).replace(mark, ".")
+        for mark, (pattern, groups) in _CONVENTIONS.items()
+        if re.match(pattern, text)
+    )
+    return {float(number) for number in plain if re.fullmatch(_NUMBER, number)}
 
 
 class Matcher(Generic[Found]):
     """Look a cell up as it is written or, where only one key fits, by its number or without case and spacing."""
 
-    def __init__(self, pairs: Iterable[tuple[Any, Found]], decimal_comma: bool = False) -> None:
-        self._decimal_comma = decimal_comma
+    def __init__(self, pairs: Iterable[tuple[Any, Found]]) -> None:
         self._exact: dict[str, Found] = {}
         self._loose: Mapping[Any, list[Found]] = defaultdict(list)
         for key, found in pairs:
@@ -64,27 +77,32 @@ class Matcher(Generic[Found]):
         return fitting if len(fitting) == 1 else []
 
     def _loosened(self, cell: Any) -> Any:
-        number = as_number(cell, self._decimal_comma)
+        number = as_number(cell)
         return folded(str(cell)) if number is None else number
 
 
-def numbers(cells: pl.Series, decimal_comma: bool) -> tuple[pl.Series, pl.Series]:
-    """A column as floats, and where it holds something that is neither a finite number nor blank."""
-    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
-        values = cells.cast(pl.Float64).fill_nan(None)
-        return values, values.is_infinite().fill_null(False)
-    text = cells.cast(pl.String)
-    values = text.cast(pl.Float64, strict=False)
-    if values.null_count() > text.null_count():
-        text = text.str.strip_chars().str.replace("−", "-", literal=True)
-        commas = text.str.contains(f"^{_DECIMAL_COMMA}$")
-        # "1,234" could be either; another value such as "0,5" in its column shows which.
-        if decimal_comma and (commas & ~text.str.contains(f"^{_THOUSANDS}$")).any():
-            dotted = text.str.contains(".", literal=True).fill_null(False)
-            text = text.set(dotted, "?").str.replace(",", ".", literal=True)
-        values = text.cast(pl.Float64, strict=False)
-    values = values.fill_nan(None)
-    unread = (
-        values.is_null() & ~text.str.to_lowercase().is_in(BLANKS) if values.has_nulls() else values.is_null()
-    )
-    return values, unread.fill_null(False) | values.is_infinite().fill_null(False)
+def numbers(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A column as floats, and where it holds something that is neither blank nor certainly a finite number.
+
+    The whole column must follow one convention. "1,234" could follow either; a "0,5" beside it shows which.
+    """
+    cells = cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else cells.cast(pl.String)
+    values = cells.cast(pl.Float64, strict=False)
+    unread = values.is_null() & cells.is_not_null()
+    if unread.any():
+        text = cells.str.strip_chars().str.replace("−", "-", literal=True)
+        text = text.set(text.str.to_lowercase().is_in(BLANKS).fill_null(False), None)
+        values, other = (
+            text.set(~text.str.contains(pattern).fill_null(False), None)
+            .str.replace_all(groups, "")
+            .str.replace(mark, ".", literal=True)
+            .cast(pl.Float64, strict=False)
+            for mark, (pattern, groups) in _CONVENTIONS.items()
+        )
+        plain = text.cast(pl.Float64, strict=False)
+        if plain.null_count() <= min(values.null_count(), other.null_count()):
+            values = other = plain
+        elif values.null_count() != other.null_count():
+            values = other = min(values, other, key=pl.Series.null_count)
+        unread = text.is_not_null() & (values != other).fill_null(True)
+    return values.fill_nan(None), unread | values.is_infinite().fill_null(False)
