@@ -68,7 +68,7 @@ def test_every_kind_of_table_gives_the_same_counts(tmp_path):
         (CLEAN.replace("Diet", "Dieet"), r'no column "Diet" \(did you mean "Dieet"\?\).*mark it hidden'),
         (CLEAN.replace("20", "$20"), r'row 3, column "spend": "\$20"'),
         (CLEAN.replace("20", "inf"), "finite"),
-        (CLEAN.replace("20", '"1,234"'), "1,234"),
+        (CLEAN.replace("20", '"1,234"').replace("1.5", "2"), "two ways"),
         ("age group;Diet;spend\n0;poke;1,234\n", "1,234"),
         ("age group;Diet;spend\n0;poke;1,5\n0;poke;1.25\n", "could be read"),
         (CLEAN.replace("20", "1,234"), "more cells"),
