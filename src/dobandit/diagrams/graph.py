@@ -52,6 +52,13 @@ class Graph:
                 children[parent] |= 1 << child
         return tuple(children)
 
+    @cached_property
+    def _ancestry(self) -> list[int]:
+        ancestry: list[int] = []
+        for position, parents in enumerate(self.parents):
+            ancestry.append(1 << position | neighbours(ancestry, parents))
+        return ancestry
+
     def bits(self, names: Iterable[str]) -> int:
         return sum({1 << self.position[name] for name in names})
 
@@ -87,7 +94,10 @@ class Graph:
 
         It is what the set reaches in the moral graph of their ancestors (Richardson 2003).
         """
-        within = self.ancestors(bits | given)
+        within, uncovered = 0, bits | given
+        while uncovered:
+            within |= self._ancestry[uncovered.bit_length() - 1]
+            uncovered &= ~within
         reached, fresh, families = 0, bits, 0
         while fresh:
             touched = (fresh | neighbours(self.children, fresh)) & within & ~families

@@ -18,6 +18,7 @@ from dobandit.experiments.results import Outcome, Results
 from dobandit.identification.factors import Ints
 from dobandit.policies.catalogue import resolve, started
 from dobandit.policies.policy import Policy, Setup, generator
+from dobandit.problems.logs.log import read_logs
 from dobandit.worlds.world import World
 
 MAX_ROUNDS = 1_000_000_000
@@ -45,8 +46,9 @@ class Contest(NamedTuple):
             generator(self.seed, self.place, run, 0),
             generator(self.seed, self.place, run, 1),
         )
+        logs = read_logs(self.world.logs(generator(self.seed, self.place, run, 2)), self.world.problem)
         world = self.world.start(self.setup, world_rng)
-        state = started(self.policy, replace(self.setup, seed=int(world_rng.integers(2**63))))
+        state = started(self.policy, replace(self.setup, logs=logs, seed=int(world_rng.integers(2**63))))
         record = loop.run(self.policy, state, world, self.setup, (policy_rng, world_rng), self.ends)
         return record, is_compiled(state) and is_compiled(world)
 

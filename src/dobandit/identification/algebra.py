@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from dobandit.diagrams.graph import members
 from dobandit.identification.expressions import Expression, Product, Sum, Term, product, scope_of
 from dobandit.identification.sources import View
 
@@ -14,22 +13,21 @@ class Algebra:
         self.views = views
 
     def summed(self, over: int, body: Product) -> Product:
-        """The sum over some variables, with as many of them as possible summed away.
-
-        Merging terms makes tables wider, and so emptier. That is accepted only when no sum is left.
-        """
-        parts, left, widened = self._eliminated(over, body, widen=True)
-        if left and widened:
-            parts, left, _ = self._eliminated(over, body, widen=False)
+        """The sum over some variables, with as many of them as possible summed away."""
+        if not over:
+            return body
+        parts, left = self._eliminated(over, body)
         outside = [part for part in parts if not part.scope & left]
-        divisors = [part for part in body.divisors if not part.scope & left]
         for group in connected([part.scope & left for part in (*parts, *body.divisors)]):
             inside = Product(
                 tuple(part for part in parts if part.scope & group),
                 tuple(part for part in body.divisors if part.scope & group),
             )
-            outside.append(Sum(group, inside))
-        return product(outside, divisors)
+            whole = (
+                None if inside.divisors or len(inside.factors) < 2 else self._without(group, inside.factors)
+            )
+            outside.append(Sum(group, inside) if whole is None else whole)
+        return product(outside, [part for part in body.divisors if not part.scope & left])
 
     def conditioned(self, joint: Product, outcome: int, over: int) -> Product:
         """The sum over `over`, scaled so that it sums to 1 over the outcome."""
@@ -41,29 +39,32 @@ class Algebra:
         numerator = self.summed(over, Product(tuple(factors), joint.divisors))
         return product([numerator, *total.divisors], unused)
 
-    def _eliminated(self, over: int, body: Product, widen: bool) -> tuple[list[Expression], int, bool]:
-        parts, widened = list(body.factors), False
-        free, before = over & ~scope_of(body.divisors), -1
-        while over != before:
-            before = over
-            for position in reversed(list(members(over & free))):
-                bit = 1 << position
-                holders = [part for part in parts if part.scope & bit]
-                if (rest := self._without(bit, holders)) is None:
-                    continue
-                wider = rest.scope.bit_count() > max(holder.scope.bit_count() for holder in holders)
-                if not rest.divisors and (widen or not wider):
-                    parts = [part for part in parts if not part.scope & bit] + list(rest.factors)
-                    over, widened = over ^ bit, widened or wider
-        return parts, over, widened
+    def _eliminated(self, over: int, body: Product) -> tuple[list[Expression], int]:
+        """Sum out one variable at a time, wherever that makes no table wider, and so emptier."""
+        parts = list(body.factors)
+        free = waiting = over & ~scope_of(body.divisors)
+        while waiting:
+            bit = 1 << waiting.bit_length() - 1
+            waiting ^= bit
+            holders = [part for part in parts if part.scope & bit]
+            touched = scope_of(holders)
+            if len(holders) > 1 and touched.bit_count() > 1 + max(
+                holder.scope.bit_count() for holder in holders
+            ):
+                continue
+            if (rest := self._without(bit, holders)) is not None and not rest.divisors:
+                parts = [part for part in parts if not part.scope & bit] + list(rest.factors)
+                over ^= bit
+                waiting |= touched & over & free
+        return parts, over
 
-    def _without(self, bit: int, holders: Sequence[Expression]) -> Product | None:
-        """The sum of these factors over one variable, if it needs no summation sign of its own."""
+    def _without(self, bits: int, holders: Sequence[Expression]) -> Product | None:
+        """The sum of these factors over some variables, if it needs no summation sign of its own."""
         if len(holders) == 1 and isinstance(inner := holders[0], Sum):
-            return self.summed(inner.over | bit, inner.body)
-        if (joint := self._merged(holders)) is None or not joint.of & bit:
+            return self.summed(inner.over | bits, inner.body)
+        if (joint := self._merged(holders)) is None or bits & ~joint.of:
             return None
-        if not (of := joint.of ^ bit):
+        if not (of := joint.of ^ bits):
             return Product(())
         view = self.views.get(joint.sources)
         return Product((Term(joint.sources, of, view.reduced(of, joint.given) if view else joint.given),))

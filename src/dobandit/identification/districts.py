@@ -43,7 +43,7 @@ def factor(descent: Descent, algebra: Algebra) -> Product:
     The bound counts only the cases in which the parents inside the hedge took those values by themselves.
     """
     view, district, within, steps = descent
-    found = Product(tuple(_conditional(view, 1 << position, within) for position in members(steps[0][0])))
+    found = Product(tuple(_conditional(view, position, within) for position in members(steps[0][0])))
     for (outer, inside), (inner, _) in pairwise(steps):
         found = _component(algebra.summed(outer & ~inside, found), inside, inner, algebra)
     needed = district | neighbours(view.graph.parents, district)
@@ -54,9 +54,12 @@ def factor(descent: Descent, algebra: Algebra) -> Product:
     return found
 
 
-def _conditional(view: View, bit: int, within: int) -> Term:
+def _conditional(view: View, position: int, within: int) -> Term:
+    bit = 1 << position
     if bit & view.early:
         return Term(view.bit * WHOLE_LOG, bit, view.graph.blanket(bit, view.early & bit - 1))
+    if not view.graph.siblings[position]:
+        return Term(view.bit, bit, view.graph.parents[position])
     return Term(view.bit, bit, view.reduced(bit, within & bit - 1))
 
 

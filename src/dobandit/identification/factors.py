@@ -1,6 +1,6 @@
 """Sums of products of small tables, without ever forming their joint table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,6 +19,17 @@ Ints = NDArray[np.int64]
 class Factor(NamedTuple):
     axes: tuple[Hashable, ...]
     table: Floats
+
+    def restricted(self, levels: Mapping[Any, Sequence[int]]) -> "Factor":
+        """Only these levels of some axes. An axis with one level is dropped."""
+        table = self.table
+        for place, axis in reversed(list(enumerate(self.axes))):
+            if axis in levels:
+                table = np.take(table, levels[axis] if len(levels[axis]) > 1 else levels[axis][0], axis=place)
+        return Factor(
+            tuple(axis for axis in self.axes if axis not in levels or len(levels[axis]) > 1),
+            np.asarray(table),
+        )
 
 
 def contract(factors: Sequence[Factor], keep: Sequence[Hashable]) -> Floats:

@@ -5,16 +5,19 @@ from typing import Any
 
 from dobandit.errors import ProblemError, quote, suggestion
 from dobandit.policies.kl_ucb import KLUCB
+from dobandit.policies.linear import LinUCB
 from dobandit.policies.policy import Policy, Setup, State
+from dobandit.policies.posterior import CausalPosterior
 from dobandit.policies.thompson import Thompson
 from dobandit.policies.ucb import UCB
 from dobandit.policies.z2 import Z2KLUCB, Z2Thompson
 
 POLICIES: dict[str, Callable[[], Policy]] = {
-    "auto": Thompson,
+    "auto": CausalPosterior,
     "thompson": Thompson,
     "kl-ucb": KLUCB,
     "ucb": UCB,
+    "linucb": LinUCB,
     "z2-thompson": Z2Thompson,
     "z2-kl-ucb": Z2KLUCB,
 }

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.random import Generator
 
 from dobandit.compiler.drivers import driver
-from dobandit.compiler.kernels import compiled, inlined
-from dobandit.errors import ProblemError, TooLarge, quote
+from dobandit.compiler.kernels import compiled, inlined, kernel
+from dobandit.errors import ProblemError
 from dobandit.identification.factors import Floats, Ints
+from dobandit.inference.moments import MEAN, PLAYS, SQUARES, accumulate
 from dobandit.policies.policy import Policy, Setup
 from dobandit.policies.warm import Warmth, check_warmth, logged_plays
 
-MAX_CELLS = 20_000_000
+MAX_CELLS = 5_000_000
 
-PLAYS, MEAN, SQUARES = 0, 1, 2
 _POOLED_PLAYS = 4.0  # The pooled variance counts as this many plays in each arm's own.
 
 
@@ -50,17 +50,20 @@ def reward_scale(setup: Setup) -> tuple[float, float]:
     return low, max(setup.rows.scores or [1.0]) - low or 1.0
 
 
+def keeps_apart(setup: Setup) -> bool:
+    """Whether every context can have its own tally."""
+    sizes = setup.rows.context_sizes
+    return all(sizes) and math.prod(size + 1 for size in sizes) * len(setup.arms) <= MAX_CELLS
+
+
 def start_tally(setup: Setup, warm: Warmth) -> Tally:
-    problem = setup.problem
-    for name in problem.context:
-        if name not in problem.codes:
-            raise ProblemError(f"This policy keeps each context apart, so {quote(name)} needs levels.")
-    sizes = [len(problem.codes[name]) + 1 for name in problem.context]  # One more for "unrecorded".
-    cells, arms = math.prod(sizes), len(setup.arms)
-    if cells * arms > MAX_CELLS:
-        raise TooLarge(
-            f"{cells:,} contexts of {arms:,} arms pass the limit of {MAX_CELLS:,}. Merge some levels."
+    if not keeps_apart(setup):
+        raise ProblemError(
+            f"This policy keeps each context apart, so the context needs levels, and at most {MAX_CELLS:,} "
+            'contexts times arms. Use policy="auto", "thompson" or "linucb".'
         )
+    sizes = [size + 1 for size in setup.rows.context_sizes]  # One more for "unrecorded".
+    cells, arms = math.prod(sizes), len(setup.arms)
     scores = set(setup.rows.scores or ())
     low, span = reward_scale(setup)
     tally = Tally(
@@ -89,15 +92,6 @@ def cell_of(sizes: Ints, context: Floats) -> int:
     for index in range(len(sizes)):
         cell = cell * sizes[index] + (sizes[index] - 1 if math.isnan(context[index]) else int(context[index]))
     return cell
-
-
-@inlined
-def accumulate(moments: Floats, value: float, count: float) -> None:
-    """Welford's update, which stays exact when the mean dwarfs the spread."""
-    moments[PLAYS] += count
-    surprise = value - moments[MEAN]
-    moments[MEAN] += count * surprise / moments[PLAYS]
-    moments[SQUARES] += count * surprise * (value - moments[MEAN])
 
 
 @inlined
@@ -139,24 +133,49 @@ def draw_binary(tally: Tally, rng: Generator, cell: int, arm: int) -> float:
 def draw_numeric(tally: Tally, rng: Generator, cell: int, arm: int, pooled: float) -> float:
     """A Student draw of an arm's mean, under a prior worth one play at the pooled mean."""
     own = tally.moments[cell, arm]
-    centre = own[MEAN] + (tally.totals[cell, MEAN] - own[MEAN]) / (own[PLAYS] + 1)
     spread = math.sqrt(variance(tally, cell, arm, pooled) / (own[PLAYS] + 1))
-    return float(centre + spread * rng.standard_t(own[PLAYS] + _POOLED_PLAYS))
+    return float(expected(tally, cell, arm) + spread * rng.standard_t(own[PLAYS] + _POOLED_PLAYS))
 
 
-@compiled
-def draw_means(tally: Tally, rng: Generator, context: Floats) -> Floats:
+@inlined
+def expected(tally: Tally, cell: int, arm: int) -> float:
+    """An arm's posterior mean."""
+    own = tally.moments[cell, arm]
+    if tally.binary:
+        return (own[PLAYS] * own[MEAN] + 1) / (own[PLAYS] + 2)
+    return own[MEAN] + (tally.totals[cell, MEAN] - own[MEAN]) / (own[PLAYS] + 1)
+
+
+@kernel
+def draw_into(tally: Tally, rng: Generator, context: Floats, out: Floats) -> None:
     cell = cell_of(tally.context_sizes, context)
-    pooled = pooled_variance(tally, cell)
-    means = np.empty(len(tally.costs))
-    for arm in range(len(means)):
+    pooled = 0.0 if tally.binary else pooled_variance(tally, cell)
+    for arm in range(len(out)):
         mean = (
             draw_binary(tally, rng, cell, arm)
             if tally.binary
             else draw_numeric(tally, rng, cell, arm, pooled)
         )
-        means[arm] = tally.low + tally.span * (min(max(mean, 0.0), 1.0) if tally.bounded else mean)
+        out[arm] = tally.low + tally.span * (min(max(mean, 0.0), 1.0) if tally.bounded else mean)
+
+
+@compiled
+def draw_means(tally: Tally, rng: Generator, context: Floats) -> Floats:
+    means = np.empty(len(tally.costs))
+    draw_into(tally, rng, context, means)
     return means
+
+
+@inlined
+def best_of(rng: Generator, means: Floats, costs: Floats) -> int:
+    best, highest, tied = 0, -math.inf, 0
+    for arm in range(len(means)):
+        if means[arm] - costs[arm] > highest:
+            best, highest, tied = arm, means[arm] - costs[arm], 1
+        elif means[arm] - costs[arm] == highest:
+            tied += 1
+            best = arm if wins_tie(rng, tied) else best
+    return best
 
 
 @inlined

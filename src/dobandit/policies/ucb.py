@@ -9,10 +9,9 @@ from numpy.random import Generator
 from dobandit.compiler.kernels import compiled
 from dobandit.errors import ProblemError
 from dobandit.identification.factors import Floats
+from dobandit.inference.moments import MEAN, PLAYS
 from dobandit.policies.policy import Setup, State
 from dobandit.policies.tally import (
-    MEAN,
-    PLAYS,
     Baseline,
     Tally,
     cell_of,

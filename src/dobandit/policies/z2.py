@@ -12,11 +12,12 @@ from dobandit.compiler.kernels import compiled, inlined, kernel
 from dobandit.errors import ProblemError, whole_number
 from dobandit.identification.factors import Floats, Ints
 from dobandit.inference.evidence import Origin, origins
+from dobandit.inference.moments import MEAN, PLAYS
 from dobandit.inference.shared import REFRESHED, ROWS, Shared, absorb, absorb_all, refresh, with_replicates
 from dobandit.inference.shared_plan import Plan, plan
 from dobandit.policies.kl_ucb import entropy, highest_bound
 from dobandit.policies.policy import Policy, Setup, State, generator
-from dobandit.policies.tally import MEAN, PLAYS, reward_scale
+from dobandit.policies.tally import reward_scale
 from dobandit.problems.levels import number
 
 

@@ -29,6 +29,8 @@ class Rows:
         values = problem.reward_values
         self.scores = None if values is None else [self.sign * value for value in values.values()]
         """The score of each of the reward's levels."""
+        self.context_sizes = [len(problem.codes.get(name, ())) for name in problem.context]
+        """The number of levels of each entry of a context, or 0 for a number."""
         self._reward = self.slots[problem.reward]
         self._exact = {name: (slot, dict(problem.codes.get(name, ()))) for name, slot in self.slots.items()}
 

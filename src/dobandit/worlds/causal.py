@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.errors import DataError, ProblemError, quote, suggestion
+from dobandit.diagrams.diagram import Diagram
+from dobandit.errors import DataError, ProblemError, quote, suggestion, whole_number
 from dobandit.identification.factors import Floats
 from dobandit.problems.levels import Codes, number
+from dobandit.problems.logs.log import Log
 from dobandit.problems.problem import Arm, Problem
-from dobandit.worlds.model import Model, causes, distribution
+from dobandit.worlds.model import Model, causes, distribution, random_table
 from dobandit.worlds.world import World, WorldState
 
 if TYPE_CHECKING:
@@ -22,8 +24,22 @@ if TYPE_CHECKING:
     from dobandit.policies.policy import Setup
 
 
+MAX_LOG_ROWS = 10_000_000
+
+
+class Past(NamedTuple):
+    """How a run's log comes about."""
+
+    rows: int
+    do: tuple[str, ...]
+    shifted: tuple[str, ...]
+    source: CausalWorld | None
+    declared: bool
+
+
 class CausalWorld(World):
-    def __init__(self, model: Model, problem: Problem, name: str) -> None:
+    def __init__(self, model: Model, problem: Problem, name: str, past: tuple[Past, ...] = ()) -> None:
+        self.past = past
         self.model, self.problem, self.name = model, problem, str(name)
         self.codes = {name: Codes(name, mechanism.levels) for name, mechanism in model.items()}
         for name in problem.variables:
@@ -90,6 +106,46 @@ class CausalWorld(World):
                 for name in self.problem.variables
             ]
         )
+
+    def believing(self, diagram: Diagram | str) -> CausalWorld:
+        """The same truth, while policies are told another diagram."""
+        diagram = diagram if isinstance(diagram, Diagram) else Diagram.parse(diagram)
+        known = set(diagram.nodes)
+        changes: dict[str, Any] = {
+            "levels": {name: self.problem.levels[name] for name in known & set(self.problem.variables)},
+            "manipulable": [name for name in self.problem.manipulable if name in known],
+        }
+        return CausalWorld(self.model, self.problem.replace(diagram=diagram, **changes), self.name, self.past)
+
+    def with_log(
+        self,
+        rows: int,
+        *,
+        do: Iterable[str] = (),
+        shifted: Iterable[str] = (),
+        source: CausalWorld | None = None,
+        declared: bool = True,
+    ) -> CausalWorld:
+        """The same world, in which each run starts from a fresh log of so many rows.
+
+        They come from `source`, or else from this world with the mechanisms of `shifted` redrawn at random.
+        Unless the shift is `declared`, policies are not told of it.
+        """
+        diagram = self.problem.diagram
+        rows = whole_number(rows, "The number of rows", most=MAX_LOG_ROWS)
+        past = Past(rows, diagram.known(do, "do"), diagram.known(shifted, "shifted"), source, bool(declared))
+        return CausalWorld(self.model, self.problem, self.name, (*self.past, past))
+
+    def logs(self, rng: Generator) -> list[Log]:
+        logs = []
+        for rows, do, shifted, source, declared in self.past:
+            model = dict((source or self).model)
+            for name in () if source else filter(model.__contains__, shifted):
+                *shape, size = model[name].table.shape
+                model[name] = model[name]._replace(table=random_table(rng, shape, size))
+            table = CausalWorld(model, self.problem, self.name).table(rng, rows, do)
+            logs.append(Log(table, do=do, shifted=shifted if declared else ()))
+        return logs
 
     def start(self, setup: Setup, rng: Generator) -> WorldState:
         state = setup.once(self._compile)

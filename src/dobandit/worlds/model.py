@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from dobandit.errors import TooLarge, quote
 from dobandit.identification.factors import Factor, Floats, contract
@@ -44,13 +45,11 @@ def causes(model: Model, names: Iterable[str], cut: Collection[str] = ()) -> lis
 
 def distribution(model: Model, names: Sequence[str], do: Mapping[str, Sequence[int]]) -> Floats:
     """P(names | do), exactly. Each variable that is set to several levels adds a leading axis."""
-    factors = []
-    for name in causes(model, names, cut=do):
-        if name not in do:
-            _, parents, table = model[name]
-            for axis, parent in reversed(list(enumerate(parents))):
-                if parent in do:
-                    table = np.take(table, do[parent] if len(do[parent]) > 1 else do[parent][0], axis=axis)
-            axes = [parent for parent in parents if parent not in do or len(do[parent]) > 1]
-            factors.append(Factor((*axes, name), table))
+    drawn = [name for name in causes(model, names, cut=do) if name not in do]
+    factors = [Factor((*model[name].parents, name), model[name].table).restricted(do) for name in drawn]
     return contract(factors, [*(name for name in do if len(do[name]) > 1), *names])
+
+
+def random_table(rng: Generator, shape: list[int], size: int) -> Floats:
+    """With two levels, each chance is 0.03 + 0.94 Beta(0.6, 0.6)."""
+    return 0.06 / size + 0.94 * rng.dirichlet(np.full(size, 0.6), shape)

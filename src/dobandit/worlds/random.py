@@ -10,7 +10,7 @@ from dobandit.errors import ProblemError, quote, suggestion, whole_number
 from dobandit.identification.factors import Floats
 from dobandit.problems.problem import Problem
 from dobandit.worlds.causal import CausalWorld
-from dobandit.worlds.model import Mechanism, check_cells
+from dobandit.worlds.model import Mechanism, check_cells, random_table
 
 
 def random_world(
@@ -57,11 +57,6 @@ def random_world(
     return CausalWorld(model, problem, f"random-{seed}" if name is None else name)
 
 
-def _tables(rng: Generator, shape: list[int], size: int) -> Floats:
-    """With two levels, each chance is 0.03 + 0.94 Beta(0.6, 0.6)."""
-    return 0.06 / size + 0.94 * rng.dirichlet(np.full(size, 0.6), shape)
-
-
 def _parity(rng: Generator, shape: list[int], size: int) -> Floats:
     """The parents' sum plus a constant, modulo the size, replaced by a uniform level 10% to 50% of the time."""
     level = (np.indices(shape).sum(axis=0, dtype=int) + rng.integers(size)) % size
@@ -70,4 +65,4 @@ def _parity(rng: Generator, shape: list[int], size: int) -> Floats:
     return table
 
 
-_MECHANISMS = {"tables": _tables, "parity": _parity}
+_MECHANISMS = {"tables": random_table, "parity": _parity}

@@ -19,6 +19,7 @@ from dobandit.problems.problem import Arm, Problem
 
 if TYPE_CHECKING:
     from dobandit.policies.policy import Setup
+    from dobandit.problems.logs.log import Log
     from dobandit.worlds.causal import CausalWorld
 
 
@@ -52,6 +53,10 @@ class World(ABC):
     def sample_context(self, rng: Generator) -> Mapping[str, Any]:
         return {}
 
+    def logs(self, rng: Generator) -> list[Log]:
+        """The logs that one run starts from."""
+        return []
+
     def start(self, setup: Setup, rng: Generator) -> WorldState:
         """The state for one run. Override it with a compiled one for speed."""
         return _PlainState(self, setup)
@@ -66,7 +71,7 @@ class World(ABC):
         return [*setup.arms, *(arm for arm in default if tuple(arm.items()) not in offered)]
 
     @staticmethod
-    def named(name: str, **keywords: Any) -> World:
+    def named(name: str, **keywords: Any) -> Any:
         """A built-in world. `keywords` change its problem."""
         from dobandit.worlds import file
 

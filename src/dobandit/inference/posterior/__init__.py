@@ -1,0 +1,1 @@
+"""One posterior over all of a diagram's mechanisms and hidden causes."""

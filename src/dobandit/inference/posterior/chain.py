@@ -1,0 +1,200 @@
+"""The posterior as a policy's state: a Gibbs chain that is swept as often as new rows make worthwhile."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.compiler.kernels import compiled, inlined, kernel
+from dobandit.identification.factors import Floats, Ints
+from dobandit.inference.moments import accumulate
+from dobandit.inference.posterior.bins import between_knots, knot_priors, level_of, place_from_kept
+from dobandit.inference.posterior.contexts import context_of
+from dobandit.inference.posterior.counting import count_row
+from dobandit.inference.posterior.means import Program, evaluate
+from dobandit.inference.posterior.state import (
+    BLOCK,
+    CELLS,
+    DRAW,
+    END_OF_VIEWS,
+    FEATURE,
+    LIVE,
+    MEAN,
+    ORIGIN,
+    SLOT,
+    WORK,
+    Bins,
+    Cells,
+    Contexts,
+    Network,
+    Tables,
+)
+from dobandit.inference.posterior.sweep import sweep
+
+ROUNDS, OWED, UNANSWERED, REWEIGH_AT, FRESH_DRAW, FRESH_MEAN, TABLE_WORK = range(7)
+
+_PACE = (
+    200.0  # Up to this round every round has a sweep; later, the rows grow by 1 part in this between sweeps.
+)
+_EASY_WORK = 30_000.0  # A sweep that takes more steps than this comes round less often.
+_MOST_OWED = 200.0
+_LOG_ROWS = 300.0
+
+
+@compiled
+class Posterior(NamedTuple):
+    network: Network
+    tables: Tables
+    cells: Cells
+    contexts: Contexts
+    bins: Bins
+    program: Program
+    arm_regimes: Ints
+    clock: Floats  # [ROUNDS | ...]
+    means: Floats  # [DRAW | MEAN, arm]
+    values: Ints  # scratch, as are the rest
+    levels: Ints
+    registers: Floats
+    row: Floats
+
+    def draw(self, rng: Generator, context: Floats, out: Floats) -> None:
+        """One draw of the arms' means. Decisions that wait for results each get a sweep, so a batch is spread out."""
+        clock = self.clock
+        for _ in range(max(int(clock[OWED]), int(clock[UNANSWERED]))):
+            self.advance(rng)
+        clock[OWED], clock[UNANSWERED] = clock[OWED] % 1, 1.0
+        if len(context) or not clock[FRESH_DRAW]:
+            _read_context(self.network, self.bins, context, self.levels)
+            _evaluate(self, rng, self.levels, self.registers, self.row, self.means[DRAW])
+            clock[FRESH_DRAW] = 1.0
+        for arm in range(len(out)):
+            out[arm] = self.means[DRAW, arm]
+
+    def expect(self, arm: int, context: Floats) -> float:
+        if len(context) or not self.clock[FRESH_MEAN]:
+            _read_context(self.network, self.bins, context, self.levels)
+            _evaluate(self, None, self.levels, self.registers, self.row, self.means[MEAN])
+            self.clock[FRESH_MEAN] = 1.0
+        return self.means[MEAN, arm]
+
+    def update(self, arm: int, context: Floats, observation: Floats) -> None:
+        clock = self.clock
+        observe(self, self.arm_regimes[arm], observation, 1.0)
+        work = self.cells.used[WORK] + clock[TABLE_WORK]
+        pace = _PACE * max(min(1.0, _EASY_WORK / work), 0.1)
+        clock[ROUNDS] += 1
+        clock[OWED], clock[UNANSWERED] = min(clock[OWED] + min(1.0, pace / clock[ROUNDS]), _MOST_OWED), 0.0
+
+    def advance(self, rng: Generator) -> None:
+        _advance(self, rng)
+
+    def sample_means(self, rng: Generator, context: Floats) -> Floats:
+        out, levels = np.empty(self.means.shape[1]), np.empty(len(context), dtype=np.int64)
+        _read_context(self.network, self.bins, context, levels)
+        _evaluate(self, rng, levels, np.ones(self.registers.shape), np.empty(len(self.row)), out)
+        return out
+
+
+@kernel
+def _advance(state: Posterior, rng: Generator) -> None:
+    clock, network = state.clock, state.network
+    if state.bins.interpolated:
+        knot_priors(state.bins, state.tables.priors[network.reward])
+    reweigh = clock[ROUNDS] >= clock[REWEIGH_AT]
+    if (
+        reweigh
+    ):  # Before the first round the count runs up from below zero, so that a log is weighed a few times.
+        clock[REWEIGH_AT] = clock[REWEIGH_AT] + 1 if clock[REWEIGH_AT] < 0 else 1.15 * clock[ROUNDS] + 1
+        clock[TABLE_WORK] = len(state.program.instructions)
+        for table in network.tables:
+            clock[TABLE_WORK] += table[BLOCK] * (10 + (state.contexts.used[0] if table[END_OF_VIEWS] else 0))
+    sweep(network, state.tables, state.cells, state.contexts, rng, _LOG_ROWS + clock[ROUNDS], reweigh)
+    clock[FRESH_DRAW] = clock[FRESH_MEAN] = 0.0
+
+
+@inlined
+def _evaluate(
+    state: Posterior, rng: Generator | None, levels: Ints, registers: Floats, row: Floats, out: Floats
+) -> None:
+    evaluate(
+        state.network,
+        state.tables,
+        state.contexts,
+        state.program,
+        rng,
+        state.bins.knots,
+        levels,
+        registers,
+        row,
+        out,
+    )
+
+
+@kernel
+def _read_context(network: Network, bins: Bins, context: Floats, levels: Ints) -> None:
+    for variable in range(len(network.variables)):
+        feature = network.variables[variable, FEATURE]
+        if feature >= 0:
+            levels[feature] = level_of(network, bins, variable, context[feature])
+
+
+@kernel
+def observe(state: Posterior, regime: int, observation: Floats, count: float) -> None:
+    """Count a row. While the bins are still moving, keep it too, and count all kept rows again as they double."""
+    bins = state.bins
+    if bins.interpolated and not math.isnan(observation[-1]):
+        accumulate(bins.moments, observation[-1], count)
+    kept = bins.used[0]
+    if kept < len(bins.kept):
+        for slot in range(len(observation)):
+            bins.kept[kept, slot] = observation[slot]
+        bins.kept_as[kept, 0], bins.kept_as[kept, 1], bins.used[0] = regime, count, kept + 1
+    if kept >= len(bins.kept) or kept & kept + 1:
+        count_observation(state, regime, -1, observation, count, count)
+        return
+    place_from_kept(state.network, bins)
+    for entry in range(state.tables.counts.shape[1]):
+        state.tables.counts[LIVE, entry] = 0.0
+    for cell in range(state.cells.used[CELLS]):
+        state.cells.counts[cell] *= state.cells.cells[cell, ORIGIN] >= 0
+    for row in range(kept + 1):
+        count_observation(
+            state, int(bins.kept_as[row, 0]), -1, bins.kept[row], bins.kept_as[row, 1], bins.kept_as[row, 1]
+        )
+    state.clock[OWED] += 3
+    state.clock[REWEIGH_AT] = min(state.clock[REWEIGH_AT], 0.0)
+
+
+@kernel
+def count_observation(
+    state: Posterior, regime: int, origin: int, observation: Floats, count: float, cell_count: float
+) -> None:
+    network, values = state.network, state.values
+    for variable in range(len(values)):
+        slot, feature = network.variables[variable, SLOT], network.variables[variable, FEATURE]
+        split = variable == network.reward and state.bins.interpolated
+        values[variable] = (
+            -1 if slot < 0 or split else level_of(network, state.bins, variable, observation[slot])
+        )
+        if feature >= 0:
+            state.levels[feature] = values[variable]
+    context = context_of(state.contexts, state.levels) if len(state.contexts.views) > 1 else 0
+    below, above, upper = values[network.reward], 0, 0.0
+    if state.bins.interpolated and not math.isnan(observation[-1]):
+        below, above, upper = between_knots(state.bins.knots, observation[-1])
+    for level, part in ((below, 1 - upper), (above, upper)):
+        if part > 0:
+            values[network.reward] = level
+            count_row(
+                network,
+                state.tables,
+                state.cells,
+                state.contexts,
+                values,
+                context,
+                regime,
+                origin,
+                part * count,
+                part * cell_count,
+            )

@@ -1,0 +1,112 @@
+"""Turn a diagram into a network of discrete variables, with explicit hidden causes of affordable size."""
+
+import math
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from dobandit.diagrams.graph import Graph, members, neighbours
+from dobandit.identification.algebra import connected
+from dobandit.problems.problem import Problem
+
+KNOTS = 14
+CONTEXT_BINS = 16
+
+_BINS = 4
+_MOST_STATES = 128  # Joint states of the hidden variables that one row has to be split over.
+_MOST_CAUSE_STATES = 16
+
+
+class Node(NamedTuple):
+    position: int
+    """In the diagram, or -1 for a hidden cause that the diagram does not name."""
+    size: int
+    parents: tuple[int, ...]
+    """Nodes that come before this one."""
+
+
+def has_knots(problem: Problem) -> bool:
+    """Whether the reward has too many values for each to be a level of its own."""
+    return problem.reward_values is None or len(problem.reward_values) > KNOTS
+
+
+def networks(problem: Problem, logged: Collection[str], chosen_on: Collection[str]) -> Iterator[list[Node]]:
+    """Networks that the diagram allows, from the most detailed. `logged` names the hidden variables in logs."""
+    diagram = problem.diagram
+    graph = diagram.graph
+    seen = graph.bits([problem.reward, *problem.context, *chosen_on])
+    relevant = graph.ancestors(seen)
+    unseen = graph.bits(diagram.hidden) & ~graph.bits(logged) & ~seen
+    idle = 0  # A hidden variable with one effect adds nothing to that effect's own noise.
+    for position in reversed(list(members(unseen & relevant))):
+        effects = neighbours(graph.children, graph.descendants(1 << position, idle)) & relevant & ~idle
+        idle |= 1 << position if effects.bit_count() < 2 and not graph.siblings[position] else 0
+    essential = seen | graph.bits(problem.manipulable)
+    for kept in dict.fromkeys([relevant & ~idle, relevant & ~unseen, relevant & essential]):
+        if (
+            network := _network(problem, graph.project(graph.everything & ~kept), kept, unseen & kept)
+        ) is not None:
+            yield network
+
+
+def _network(problem: Problem, graph: Graph, kept: int, unseen: int) -> list[Node] | None:
+    sizes = {position: _size(problem, graph.names[position]) for position in members(kept)}
+    context = graph.bits(problem.context)
+    reward = graph.position[problem.reward]
+
+    def states(effects: int) -> int:
+        """One more than any effect has levels, so that a cause can fix each effect and still vary."""
+        widths = (
+            min(sizes[e], 4) if e == reward or context >> e & 1 else sizes[e]
+            for e in members(effects & ~unseen)
+        )
+        return min(max(widths, default=2) + 1, _MOST_CAUSE_STATES)
+
+    named = {
+        position: sizes[position]
+        if problem.states_levels(graph.names[position])
+        else states(graph.children[position])
+        for position in members(unseen)
+    }
+    causes: list[tuple[int, int]] = []
+    cliques = _cliques(graph, kept)
+    for group in connected([*cliques, *(1 << position | graph.children[position] for position in named)]):
+        own = {clique: states(clique) for clique in cliques if clique & group}
+        room = _MOST_STATES // math.prod(named[position] for position in members(unseen & group))
+        while own and math.prod(own.values()) > room and max(own.values()) > 2:
+            own[max(own, key=own.__getitem__)] -= 1
+        if math.prod(own.values()) > room:
+            if unseen & group:
+                return None
+            own = {group: _MOST_CAUSE_STATES}  # One cause of the whole district assumes less, and costs less.
+        causes += own.items()
+    nodes = [Node(-1, size, ()) for _, size in causes]
+    number = {position: len(causes) + index for index, position in enumerate(members(kept))}
+    for position in members(kept):
+        confounders = [index for index, (effects, _) in enumerate(causes) if effects >> position & 1]
+        parents = [number[parent] for parent in members(graph.parents[position])]
+        nodes.append(Node(position, named.get(position, sizes[position]), (*parents, *confounders)))
+    return nodes
+
+
+def _size(problem: Problem, name: str) -> int:
+    """A context variable has one more level, for when it is not known."""
+    if name == problem.reward and has_knots(problem):
+        return KNOTS
+    if name in problem.context:
+        return len(problem.codes.get(name, range(CONTEXT_BINS))) + 1
+    return len(problem.codes.get(name, range(_BINS)))
+
+
+def _cliques(graph: Graph, kept: int) -> list[int]:
+    """Maximal cliques that cover the bidirected edges. Pairwise causes cannot stand for one cause of three."""
+    cliques: list[int] = []
+    for one in members(kept):
+        for other in members(graph.siblings[one] >> one << one):
+            clique = 1 << one | 1 << other
+            if not any(found & clique == clique for found in cliques):
+                common = graph.siblings[one] & graph.siblings[other]
+                while common:
+                    clique |= common & -common
+                    common &= graph.siblings[(common & -common).bit_length() - 1]
+                cliques.append(clique)
+    return cliques

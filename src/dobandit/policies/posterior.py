@@ -1,0 +1,35 @@
+"""The default policy on a diagram: Thompson sampling from one posterior over the whole causal model."""
+
+import warnings
+from dataclasses import dataclass
+
+from dobandit.inference.evidence import Origin, origins
+from dobandit.inference.posterior.layout import Layout, lay_out
+from dobandit.inference.posterior.start import start
+from dobandit.policies.guard import guarded
+from dobandit.policies.policy import Policy, Setup, State, generator
+from dobandit.policies.thompson import Thompson
+
+
+@dataclass(frozen=True)
+class CausalPosterior(Policy):
+    """Without `guard` it trusts the diagram and the logs whatever happens."""
+
+    guard: bool = True
+    name = "posterior"
+
+    def start(self, setup: Setup) -> State:
+        found = tuple(origins(setup.problem, setup.logs, numeric=True))
+        if (layout := setup.once(_layout, found)) is None:
+            return Thompson().start(setup)
+        model = start(layout, setup.rows, setup.logs, found, generator(setup.seed, 2))
+        return guarded(setup, model, Thompson(warm="cold").start(setup))
+
+
+def _layout(setup: Setup, found: tuple[Origin, ...]) -> Layout | None:
+    layout = lay_out(setup.problem, setup.arms, [origin.source for origin in found])
+    if layout is None:
+        warnings.warn(
+            "This problem is too large for a causal model, so plain Thompson sampling decides.", stacklevel=6
+        )
+    return layout
