@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test benchmarks lock
 
 demo: .venv/.base
-	$(BIN)/dobandit simulate six-variable --policy thompson,kl-ucb --arms all,mis,pomis --report report.html
+	$(BIN)/dobandit simulate six-variable --policy auto,z2-thompson,z2-kl-ucb,thompson,kl-ucb --report report.html
 
 test: .venv/.dev
 	$(BIN)/ruff check .

@@ -25,8 +25,10 @@ if TYPE_CHECKING:
     from dobandit.live.agent import Agent as Agent
     from dobandit.live.agent import Decision as Decision
     from dobandit.policies.kl_ucb import KLUCB as KLUCB
+    from dobandit.policies.linear import LinUCB as LinUCB
     from dobandit.policies.policy import Policy as Policy
     from dobandit.policies.policy import Setup as Setup
+    from dobandit.policies.posterior import CausalPosterior as CausalPosterior
     from dobandit.policies.thompson import Thompson as Thompson
     from dobandit.policies.ucb import UCB as UCB
     from dobandit.policies.z2 import Z2KLUCB as Z2KLUCB
@@ -47,6 +49,8 @@ _EXPORTS = {
     "inference.estimate": ["estimate"],
     "live.agent": ["Agent", "Decision"],
     "policies.kl_ucb": ["KLUCB"],
+    "policies.linear": ["LinUCB"],
+    "policies.posterior": ["CausalPosterior"],
     "policies.policy": ["Policy", "Setup"],
     "policies.thompson": ["Thompson"],
     "policies.ucb": ["UCB"],

@@ -164,3 +164,41 @@ def test_the_commands_print_estimates_formulas_and_obstructions(cli):
     assert "(a hedge)" in cli("identify", *common, "--do", "X")
     assert cli("identify", *common, "--do", "X", "--source", "do=X") == "P(Y | do(X)) = P(Y | do(X))\n"
     assert "row 2" in cli("estimate", *common, "--log", "old.csv", status=2)
+
+
+def test_several_numeric_confounders_leave_no_bias():
+    rng, hits = np.random.default_rng(0), 0
+    for count in [1, 1, 1, 1, 3, 3, 3, 5, 5, 5]:
+        names = [f"Z{index}" for index in range(count)]
+        z = rng.normal(size=(count, 20_000))
+        score = z.sum(0) / count**0.5
+        x = rng.random(20_000) < 1 / (1 + np.exp(-1.5 * score))
+        log = db.Log(
+            dict(zip(names, z, strict=True))
+            | {"X": x, "Y": 2 * score - 0.2 * x + 0.5 * rng.normal(size=20_000)}
+        )
+        problem = db.Problem(
+            f"{{{' '.join(names)}}} -> {{X Y}}; X -> Y", "Y", levels=dict.fromkeys([*names, "Y"], float)
+        )
+        row = db.estimate(problem, log, baseline={"X": 0}).row(-1, named=True)
+        assert row["difference"] == pytest.approx(-0.2, abs=0.06)
+        hits += row["difference_low"] < -0.2 < row["difference_high"]
+    assert hits >= 9
+
+
+def test_a_further_log_never_spoils_an_experiment():
+    diagram = db.Diagram([(name, "Y") for name in "XABCDEF"])
+    world = db.World.random(diagram, "Y", manipulable=["X"], levels=dict.fromkeys("ABCDEF", range(3)))
+    rng = np.random.default_rng(0)
+    logs = [db.Log(world.table(rng, 1_000, ["X"]), do=["X"]), db.Log(world.table(rng, 1))]
+    assert db.estimate(world.problem, logs)["mean"].to_list() == pytest.approx(
+        db.estimate(world.problem, logs[:1])["mean"].to_list(), abs=0.01
+    )
+
+
+def test_an_arms_own_rows_win_when_they_contradict_the_diagram():
+    seen = db.Log({"X": [0, 1] * 2_000, "Y": [0, 1] * 2_000})
+    tried = db.Log({"X": [1] * 200, "Y": [0, 1] * 100}, do=["X"])
+    row = db.estimate(db.Problem("X -> Y", "Y"), [seen, tried]).row(1, named=True)
+    assert row["mean"] == 0.5
+    assert "contradict" in row["note"]

@@ -32,7 +32,7 @@ def test_decisions_are_the_same_interpreted_compiled_and_live(name):
         policy, policy.start(setup), world.start(setup, None), setup, (generator(5), generator(6)), ends
     )
 
-    interpreted = loop.Record(ends, np.empty(rounds), np.empty(rounds), np.empty_like(ends))
+    interpreted = loop.Record(ends, np.empty(rounds), np.empty(rounds), np.empty_like(ends), np.empty((0, 0)))
     context, row = np.empty(0), np.empty(setup.rows.width)
     loop.play(
         policy.start(setup),

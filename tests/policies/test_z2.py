@@ -49,3 +49,15 @@ def test_the_reproduction_puts_published_figures_beside_ours(cli):
     assert len(rows) == 24
     assert [row["published"] for row in rows[16:20]] == [63, 70, 84, 102]
     assert "POMIS+" in Path("lee2019.html").read_text()
+
+
+@pytest.mark.parametrize("levels", [300, 100_000])
+def test_a_parent_with_many_levels_neither_biases_nor_silences_a_log(levels):
+    rng = np.random.default_rng(0)
+    x = rng.random(3_000) < 0.9
+    log = db.Log(
+        {"Z": rng.integers(levels, size=3_000), "X": x, "Y": rng.random(3_000) < 0.01 + 0.05 * x}, do=["X"]
+    )
+    problem = db.Problem("{X Z} -> Y", "Y", manipulable=["X"], levels={"Z": range(levels)})
+    summary = db.Agent(problem, logs=log, policy="z2-thompson", seed=0).summary()
+    assert summary["mean"].to_list() == pytest.approx([0.01, 0.06], abs=0.02)

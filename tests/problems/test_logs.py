@@ -30,6 +30,8 @@ def read(tmp_path, text, problem=PROBLEM, **keywords):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("5\n", "5,\n").replace("20", "20,"),
+        '"Order\nid",age group,Diet,spend\n24" tv,0,vegan,1.5\n,1,poke,20\n27" tv,0,vegan,1.5',
         CLEAN.replace(",", " , "),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         'Report on "Diet\n\n' + CLEAN.replace("\n1", "\n\n,,\n1") + "\n",
@@ -71,10 +73,12 @@ def test_every_kind_of_table_gives_the_same_counts(tmp_path):
         (CLEAN.replace("20", '"1,234"').replace("1.5", "2"), "two ways"),
         ("age group;Diet;spend\n0;poke;1,234\n", "1,234"),
         ("age group;Diet;spend\n0;poke;1,5\n0;poke;1.25\n", "could be read"),
-        (CLEAN.replace("20", "1,234"), "more cells"),
+        (CLEAN.replace("20", "1,234"), "row 3.*has 4 cells"),
         ("age group,diet,DIET,spend\n", "several columns"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "empty"),
+        ("age group;Diet;spend\n0;poke;1.234\n0;poke;999\n", "two ways"),
+        ('age group,Diet,spend,note\n0,poke,1,"open\n0,poke,2,\n', "never closed"),
     ],
 )
 def test_a_refusal_names_the_cause(tmp_path, text, message):
@@ -99,6 +103,21 @@ def test_rows_say_what_was_set_in_them(tmp_path):
         (("Diet",), 0),
         (("age group", "Diet"), 1),
     ]
+
+
+def test_blanks_can_be_recoded():
+    for blank in ("", None):
+        log = db.Log({"X": [0, 0], "Y": [None, 1]}, recode={"Y": {blank: 0}})
+        assert log.read(db.Problem("X -> Y", "Y")).column(1).tolist() == [0, 1]
+
+
+def test_discovery_keeps_doses_codes_and_regions():
+    log = db.Log(
+        {"dose": [0.5, 1.0], "code": ["007", "07"], "region": ["NA", "EU"], "Y": ["1,000", "500"]},
+        do=["dose"],
+    )
+    levels = db.Problem("{dose code region} -> Y", "Y").with_levels_from(log).levels
+    assert dict(levels) == {"dose": (0.5, 1), "code": ("007", "07"), "region": ("EU", "NA"), "Y": float}
 
 
 def test_levels_come_from_logs_only_when_asked():

@@ -107,7 +107,7 @@ def load_problem(source: str, flags: Flags, needs_values: bool = True) -> Proble
 
     if is_toml(source):
         with text_of(source) as text:
-            is_world = "equations" in parse_toml(text)
+            is_world = not {"equations", "believed", "logs"}.isdisjoint(parse_toml(text))
     else:
         is_world = not Path(source).suffix and not Path(source).exists()
     unvalued = not needs_values and Path(source).suffix.lower() == ".bif" and "success" not in flags

@@ -43,7 +43,7 @@ class LogFlags(NamedTuple):
         from dobandit.problems.logs.log import Log
 
         logs = [
-            Log.described(path) if path.suffix.lower() == ".toml" else Log(path, **self.keywords)
+            (Log.described if path.suffix.lower() == ".toml" else Log)(path, **self.keywords)
             for path in self.files
         ]
         return problem.with_levels_from(logs) if self.levels_from_logs else problem, logs

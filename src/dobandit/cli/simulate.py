@@ -1,5 +1,6 @@
 """`dobandit simulate`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -29,6 +30,12 @@ from dobandit.worlds.catalogue import TASKS
 @count_option("--runs", 100, "Independent runs to average.")
 @count_option("--seed", 0, "The same seed gives the same results.")
 @count_option("--workers", None, "Parallel workers.  [default: every core]")
+@click.option(
+    "--believed",
+    metavar="DIAGRAM",
+    help="Tell the policies this diagram, as text or a file, not the true one.",
+)
+@count_option("--log-rows", None, "Start each run from a fresh observational log of N rows.")
 @click.option("--report", type=PATH, metavar="FILE", help="Also write an HTML report.")
 @problem_flags
 @as_json
@@ -41,6 +48,8 @@ def simulate(
     runs: int,
     seed: int,
     workers: int | None,
+    believed: str | None,
+    log_rows: int | None,
     report: Path | None,
     json: bool,
 ) -> None:
@@ -48,6 +57,10 @@ def simulate(
 
     WORLD is a built-in name, a TOML file, or a BIF network with flags.
     """
+    if believed is not None:
+        flags["believed"] = str(Path(believed).resolve()) if os.path.isfile(believed) else believed
+    if log_rows is not None:
+        flags["logs"] = [{"rows": log_rows}]
     world = load_world(source, flags)
     check_writable(report)
 

@@ -11,7 +11,7 @@ from dobandit.errors import ProblemError
 
 Marked = TypeVar("Marked", bound=Callable[..., Any])
 
-OPTIONS = {"error_model": "numpy"}
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 _CLASSES: set[type] = set()
 _VERBS: set[str] = set()

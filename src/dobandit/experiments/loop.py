@@ -22,6 +22,7 @@ class Record(NamedTuple):
     regret: Floats  # cumulative
     best: Floats  # the share of the stretch's rounds that played a best arm
     arms: Ints  # the arm of the stretch's last round
+    rows: Floats  # the first rounds' observations, each followed by its arm
 
 
 def play(
@@ -38,13 +39,17 @@ def play(
     total, played, arm = 0.0, 0, 0
     for stretch, end in enumerate(record.ends):
         best = 0
-        for _ in range(played, end):
+        for round_ in range(played, end):
             world.begin(world_rng, context)
             arm = state.choose(policy_rng, context)
             if not 0 <= arm < arms:
                 record.arms[0] = arm
                 return False
             regret = world.respond(world_rng, arm, context, observation)
+            if round_ < len(record.rows):
+                for slot in range(len(observation)):
+                    record.rows[round_, slot] = observation[slot]
+                record.rows[round_, -1] = arm
             state.update(arm, context, observation)
             total += regret
             best += regret == 0
@@ -60,8 +65,15 @@ def run(
     setup: Setup,
     rngs: tuple[Generator, Generator],
     ends: Ints,
+    rows: int = 0,
 ) -> Record:
-    record = Record(ends, np.empty(len(ends)), np.empty(len(ends)), np.empty_like(ends))
+    record = Record(
+        ends,
+        np.empty(len(ends)),
+        np.empty(len(ends)),
+        np.empty_like(ends),
+        np.empty((rows, setup.rows.width + 1)),
+    )
     arms, widths = len(setup.arms), (len(setup.problem.context), setup.rows.width)
     if is_compiled(state) and is_compiled(world):
         arguments = state, world, *rngs, np.full(widths[0], np.nan), np.full(widths[1], np.nan), arms, record

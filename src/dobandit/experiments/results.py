@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 
 from dobandit.errors import InputError
+from dobandit.experiments.contest import Contest
 from dobandit.experiments.loop import Record
-from dobandit.identification.factors import Floats, Ints
-from dobandit.problems.problem import Arm, Problem, label
+from dobandit.identification.factors import Floats
+from dobandit.problems.problem import Problem, label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,12 +23,10 @@ if TYPE_CHECKING:
 class Outcome:
     """One policy's runs in one world, folded into running means so that memory does not grow with them."""
 
-    def __init__(
-        self, world: str, policy: str, kind: str, arms: Sequence[Arm], ends: Ints, traces: bool
-    ) -> None:
+    def __init__(self, world: str, policy: str, kind: str, contest: Contest, traces: bool) -> None:
         self.key = {"world": world, "policy": policy, "arms": kind}
-        self.arms, self.ends = arms, ends
-        self.mean, self.squares, self.best = np.zeros((3, len(ends)))
+        self.contest, self.arms, self.ends = contest, contest.setup.arms, contest.ends
+        self.mean, self.squares, self.best = np.zeros((3, len(self.ends)))
         self.finals: list[float] = []
         self.traces: list[Record] | None = [] if traces else None
 
@@ -100,6 +99,11 @@ class Results:
             ]
         return pl.concat(tables)
 
+    def contradictions(self) -> dict[str, list[str]]:
+        """For each world, the assumptions that the first policy's first run spoke against."""
+        firsts = {outcome.key["world"]: outcome for outcome in reversed(self._outcomes)}
+        return {world: firsts[world].contest.contradictions() for world in self._problems}
+
     def plot(self) -> Figure:
         """For each world, regret with 95% bands beside the chance of playing a best arm."""
         from dobandit.reports.plots import learning_curves
@@ -110,7 +114,10 @@ class Results:
         """Write one self-contained HTML page."""
         from dobandit.reports.pages import simulation_page, write
 
-        return write(path, simulation_page(self._problems, self.summary(), self.curves(), self._seed))
+        return write(
+            path,
+            simulation_page(self._problems, self.summary(), self.curves(), self.contradictions(), self._seed),
+        )
 
     def __repr__(self) -> str:
         return repr(self.summary())

@@ -2,23 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import joblib
 import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from dobandit.compiler.kernels import is_compiled
 from dobandit.errors import ProblemError, TooLarge, whole_number
 from dobandit.experiments import loop
+from dobandit.experiments.contest import Contest
 from dobandit.experiments.results import Outcome, Results
-from dobandit.identification.factors import Ints
-from dobandit.policies.catalogue import resolve, started
-from dobandit.policies.policy import Policy, Setup, generator
-from dobandit.problems.logs.log import read_logs
+from dobandit.policies.catalogue import resolve
+from dobandit.policies.policy import Policy, Setup
 from dobandit.worlds.world import World
 
 MAX_ROUNDS = 1_000_000_000
@@ -28,32 +25,6 @@ MAX_TRACED = 50_000_000
 _POINTS = 200
 _BLOCK_RUNS, _BLOCK_SECONDS = 16, 0.25
 _WORTH_PROCESSES = 10.0  # Seconds of plain Python, below which starting processes gains little.
-
-
-class Contest(NamedTuple):
-    """One policy in one world. A run's randomness depends only on the seed, the world's place and the run."""
-
-    world: World
-    policy: Policy
-    setup: Setup
-    seed: int
-    place: int
-    ends: Ints
-
-    def play(self, run: int) -> tuple[loop.Record, bool]:
-        """One run's record, and whether it ran compiled."""
-        policy_rng, world_rng = (
-            generator(self.seed, self.place, run, 0),
-            generator(self.seed, self.place, run, 1),
-        )
-        logs = read_logs(self.world.logs(generator(self.seed, self.place, run, 2)), self.world.problem)
-        world = self.world.start(self.setup, world_rng)
-        state = started(self.policy, replace(self.setup, logs=logs, seed=int(world_rng.integers(2**63))))
-        record = loop.run(self.policy, state, world, self.setup, (policy_rng, world_rng), self.ends)
-        return record, is_compiled(state) and is_compiled(world)
-
-    def play_block(self, runs: range) -> list[loop.Record]:
-        return [self.play(run)[0] for run in runs]
 
 
 def simulate(
@@ -101,8 +72,9 @@ def simulate(
             for kind in kinds:
                 setup = Setup.of(world.problem, kind)
                 for policy, policy_name in zip(players, policy_names, strict=True):
-                    outcome = Outcome(world_name, policy_name, kind or "default", setup.arms, ends, traces)
-                    for record in _records(Contest(world, policy, setup, seed, place, ends), runs, workers):
+                    contest = Contest(world, policy, setup, seed, place, ends)
+                    outcome = Outcome(world_name, policy_name, kind or "default", contest, traces)
+                    for record in _records(contest, runs, workers):
                         outcome.add(record)
                         bar.advance(task)
                     outcomes.append(outcome)
@@ -115,7 +87,7 @@ def _records(contest: Contest, runs: int, workers: int | None) -> Iterator[loop.
     done, seconds, compiled = 0, 0.0, False
     while done < min(runs, 2) and not (compiled and done):
         start = perf_counter()
-        record, compiled = contest.play(done)
+        record, _, _, compiled = contest.play(done)
         done, seconds = done + 1, perf_counter() - start
         yield record
     if workers is None:

@@ -147,10 +147,15 @@ class Derivation:
 
 
 def derivations(
-    diagram: Diagram, sources: Sequence[Source], outcome: int, do: int, given: int
+    diagram: Diagram, sources: Sequence[Source], outcome: int, do: int, given: int, within: int = -1
 ) -> Iterator[Derivation]:
-    """The finest projection first. When sources record different variables, a coarser one may succeed."""
-    recorded = [source_bits(diagram, source)[2] for source in sources] or [0]
-    choices = [reduce(or_, recorded), *recorded, reduce(and_, recorded)]
-    for kept in dict.fromkeys(choice | outcome | do | given for choice in choices):
+    """From the finest projection to the coarsest, using only variables `within`.
+
+    A coarser one may succeed when sources record different variables, and needs fewer cells to be filled.
+    """
+    stated = [source_bits(diagram, source) for source in sources]
+    recorded = [bits[2] for bits in stated] or [0]
+    needed = reduce(or_, [bits[3] for bits in stated], outcome | do | given)
+    choices = [reduce(or_, recorded), *recorded, reduce(and_, recorded), 0]
+    for kept in dict.fromkeys(choice & within | needed for choice in choices):
         yield Derivation(diagram, sources, kept, outcome, do, given)

@@ -50,8 +50,7 @@ class Bootstrap:
         self.low, self.high = self._reward_range()
         numeric = [name for name in self.needed if name not in problem.codes and name != problem.reward]
         rows = max(sum(map(len, logs)), 1)
-        # Bias from bins falls with the square of their number, and so stays below the standard error.
-        bins = max(2, min(round(rows ** (1 / 3)), 40, int((rows / 25) ** (1 / max(len(numeric), 1)))))
+        bins = max(2, min(round(rows ** (1 / 3) / 2), 20, int((rows / 100) ** (1 / max(len(numeric), 1)))))
         self.edges = {name: self._edges(name, bins) for name in numeric}
         self.sizes = {name: len(codes) for name, codes in problem.codes.items()}
         self.sizes |= {name: len(edges) + 1 for name, edges in self.edges.items()} | {problem.reward: 2}
@@ -91,7 +90,10 @@ class Bootstrap:
     def _reward_range(self) -> tuple[float, float]:
         stated = self.problem.reward_values
         values = self._values(self.problem.reward) if stated is None else np.array(list(stated.values()))
-        return (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+        if stated is not None or not len(values):
+            return (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+        # The imagined row stands for the tail that has not been seen yet, so it lies beyond what has.
+        return float(2 * values.min() - np.median(values)), float(2 * values.max() - np.median(values))
 
     def _edges(self, name: str, bins: int) -> Floats:
         values = self._values(name)

@@ -23,6 +23,8 @@ def origins(problem: Problem, logs: Sequence[Counts], numeric: bool = False) -> 
         if problem.reward in problem.diagram.ancestors(log.chosen_on):
             raise DataError(f"{log.name}: arms cannot have been chosen on the reward or its effects.")
         table = log.table
+        if not numeric and not set(log.chosen_on) <= problem.codes.keys():
+            continue
         held = [nodes[int(slot)] for slot in table.drop("set", "count").columns if table[slot].count()]
         recorded = [name for name in held if numeric or name in problem.codes or name == problem.reward]
         for index in table["set"].unique().sort():

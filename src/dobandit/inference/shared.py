@@ -13,6 +13,8 @@ from dobandit.inference.weights import least_variance
 BASE, REWARD_STRIDE, FIRST_AXIS, END_OF_AXES = range(4)
 ROWS, REFRESHED = range(2)
 
+_IMAGINED = 16
+
 
 @compiled
 class Shared(NamedTuple):
@@ -99,13 +101,19 @@ def refresh(shared: Shared) -> None:
         shared.variances[arm] = max(variance, 1e-18)
 
 
-def with_replicates(layout: Shared, priors: Floats, replicates: int, rng: np.random.Generator) -> Shared:
-    """A fresh state for a layout. Each count starts from a Gamma draw, so an empty cell is uncertain."""
-    registers = np.ones((len(priors), replicates))
-    counted = priors > 0
-    registers[counted] = np.maximum(
-        rng.standard_gamma(priors[counted, None], (counted.sum(), replicates)), 1e-30
-    )
+def with_replicates(layout: Shared, counts: list[Ints], replicates: int, rng: np.random.Generator) -> Shared:
+    """A fresh state. Each condition of a term starts with one imagined row, so an empty cell is uncertain.
+
+    In a term with many conditions those rows would outweigh the data, and their errors would average out to a
+    confident 1/2. There all conditions share a few rows, with the same levels.
+    """
+    registers = np.ones((len(layout.registers), replicates))
+    for term in counts:
+        conditions, levels = term.shape
+        draws = rng.standard_gamma(
+            1 / levels, (conditions if conditions <= _IMAGINED else 1, levels, replicates)
+        )
+        registers[term] = np.maximum(draws, 1e-30) * min(1, _IMAGINED / conditions)
     arms, most = layout.estimators.shape
     return layout._replace(
         registers=registers,

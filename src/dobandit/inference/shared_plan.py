@@ -13,7 +13,7 @@ from dobandit.errors import TooLarge
 from dobandit.identification.derivation import derivations
 from dobandit.identification.evaluation import Evaluator
 from dobandit.identification.expressions import Expression, Term
-from dobandit.identification.factors import Factor, Floats, Ints
+from dobandit.identification.factors import Factor, Ints
 from dobandit.identification.samples import samples_of
 from dobandit.identification.sources import Source
 from dobandit.inference.evidence import Origin
@@ -29,7 +29,8 @@ _MOST_STATES = 200_000  # beyond those of the arms' own means
 
 class Plan(NamedTuple):
     layout: Shared
-    priors: Floats
+    counts: list[Ints]
+    """For each term, the registers of its counts, as [condition, level]."""
     arm_sources: Ints
     """Each arm's source. The logs' origins are the first sources."""
 
@@ -77,7 +78,7 @@ def plan(problem: Problem, arms: Sequence[Arm], origins: Sequence[Origin]) -> Pl
         names: [successes(names, Term(1 << own, reward, graph.bits(names)))] for names, own in sets.items()
     }
     for names in sets:
-        ways = derivations(problem.diagram, sources, reward, graph.bits(names), 0)
+        ways = reversed(list(derivations(problem.diagram, sources, reward, graph.bits(names), 0)))
         for expression in islice(
             dict.fromkeys(e for way in ways for e in islice(way.pooled(), _MOST_ESTIMATORS)), _MOST_ESTIMATORS
         ):
@@ -93,7 +94,7 @@ def plan(problem: Problem, arms: Sequence[Arm], origins: Sequence[Origin]) -> Pl
     fed: list[list[int]] = [[] for _ in sources]
     rows: list[list[int]] = []
     axes: list[tuple[int, int]] = []
-    priors = np.zeros(terms.registers)
+    counts = []
     for term, (slots, table) in terms.counted:
         strides = {slot: stride // table.itemsize for slot, stride in zip(slots, table.strides, strict=True)}
         reward_stride = strides.pop(terms.reward, 0)
@@ -101,10 +102,12 @@ def plan(problem: Problem, arms: Sequence[Arm], origins: Sequence[Origin]) -> Pl
             fed[source].append(len(rows))
         rows.append([int(table.flat[0]), reward_stride, len(axes), len(axes) + len(strides)])
         axes += strides.items()  # type: ignore[arg-type]
-        priors[table.astype(int)] = 1 / math.prod(terms.sizes[axis] for axis in members(term.of))
+        counts.append(
+            table.astype(np.int64).reshape(-1, math.prod(terms.sizes[axis] for axis in members(term.of)))
+        )
     empty = np.empty(0)
     layout = Shared(
-        empty,
+        np.empty((terms.registers, 0)),
         terms.instructions,
         np.array(rows, dtype=np.int64),
         np.array(axes, dtype=np.int64).reshape(-1, 2),
@@ -113,4 +116,4 @@ def plan(problem: Problem, arms: Sequence[Arm], origins: Sequence[Origin]) -> Pl
         estimators,
         *[empty] * 8,  # type: ignore[arg-type]
     )
-    return Plan(layout, priors, np.array([sets[tuple(arm)] for arm in arms]))
+    return Plan(layout, counts, np.array([sets[tuple(arm)] for arm in arms]))

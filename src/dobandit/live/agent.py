@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from numbers import Integral
 from struct import Struct
 from threading import Lock
@@ -113,14 +114,34 @@ class Agent:
     def summary(
         self, *, context: Mapping[str, Any] | None = None, baseline: Mapping[str, Any] | None = None
     ) -> pl.DataFrame:
-        """For each arm: the results counted, its mean with a 95% interval, and its chance of being best."""
-        from dobandit.live.summary import summarise
+        """For each arm: the results counted, its mean with a 95% interval, and its chance of being best.
 
-        row = np.array(self._rows.context(context))
+        Without a context, means are averages over the contexts so far. If the data contradict an assumption,
+        a last column says which.
+        """
+        import polars as pl
+
+        from dobandit.live.summary import CONTEXTS, snapshot, summarise
+
         with self._lock:
-            return summarise(
-                self._setup, self._handle.state, self._plays, row, baseline, generator(self.seed, 1)
-            )
+            state, plays = snapshot(self._handle.state), self._plays.copy()
+            contexts = self._contexts[:: len(self._contexts) // CONTEXTS + 1] or [
+                self._handle.context * np.nan
+            ]
+        rows = np.array(contexts if context is None else [self._rows.context(context)], dtype=np.float64)
+        table = summarise(self._setup, state, plays, rows, baseline)
+        found = self.contradictions()
+        return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
+
+    def contradictions(self) -> list[str]:
+        """The assumptions that the logs and results speak against, in words."""
+        from dobandit.policies.assumptions import RECENT, contradicted
+
+        with self._lock:
+            recent = list(islice(reversed(self._results.items()), RECENT))
+        arms = np.array([self._chosen[number - 1] for number, _ in recent], dtype=np.int64)
+        observations = np.frombuffer(b"".join(packed for _, packed in recent)).reshape(-1, self._rows.width)
+        return contradicted(self._setup, self._handle.state, arms, observations)
 
     def __repr__(self) -> str:
         return (

@@ -1,8 +1,8 @@
 """A guard around a model that may be wrong, with a fallback that assumes less.
 
 The model decides while it predicts rewards about as well as the fallback. A wrong model can do that for ever
-on a bad arm, so now and then the fallback may challenge it, with an arm that could be better by a wide margin.
-The margin shrinks with time: a large error is found early, and a small one costs little meanwhile.
+on a bad arm, so the fallback has a budget of challenges, for arms that could be better by a wide margin. The
+margin shrinks with time: a large error is found early, and a small one costs little meanwhile.
 """
 
 import math
@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.compiler.kernels import compiled, kernel
+from dobandit.compiler.kernels import compiled, inlined
 from dobandit.identification.factors import Floats
 from dobandit.inference.moments import PLAYS, SQUARES, accumulate
 from dobandit.policies.policy import Setup
 from dobandit.policies.tally import best_of, reward_scale
 
-_MOST_DOUBT = 30.0
+EVIDENCE, BUDGET, RIVAL, MARGIN = range(4)
+
+_MOST_TRUST, _MOST_DOUBT = 4.0, 30.0  # log odds
+_MOST_SAVED = 4.0  # challenges
 
 
 @compiled
@@ -27,76 +30,98 @@ class Guarded(NamedTuple):
     model: Any
     fallback: Any
     costs: Floats
-    evidence: Floats  # the log odds for the model; one number
+    standing: Floats  # [EVIDENCE | ...]: the log odds for the model, challenges left, the challenger or -1
     moments: Floats  # of all scores
     means: Floats  # scratch
     low: float
     span: float  # of a two-valued reward, or else 0
-    tune: Floats
+    allowance: float  # scales the budget
 
     def choose(self, rng: Generator, context: Floats) -> int:
-        means, rounds = self.means, self.moments[PLAYS] + 1
-        if self.evidence[0] < 0:
-            return self.fallback.choose(rng, context)
-        self.model.draw(rng, context, means)
-        arm = best_of(rng, means, self.costs)
-        if rng.random() * rounds ** self.tune[4] < self.tune[1]:
+        standing, means, costs = self.standing, self.means, self.costs
+        if standing[EVIDENCE] < 0:
             self.fallback.draw(rng, context, means)
-            rival = best_of(rng, means, self.costs)
-            margin = self.tune[2] * _spread(self.moments, self.span) / rounds ** self.tune[3]
-            if (
-                means[rival] - self.costs[rival] - margin
-                > self.fallback.expect(arm, context) - self.costs[arm]
-            ):
+            return best_of(rng, means, costs)
+        self.model.draw(rng, context, means)
+        arm, rival = best_of(rng, means, costs), int(standing[RIVAL])
+        if rival < 0 and standing[BUDGET] < 1:
+            return arm
+        value = self.fallback.expect(arm, context) - costs[arm]
+        if rival >= 0:  # A challenger plays on for as long as its own results put it ahead.
+            promise = self.fallback.expect(rival, context) - costs[rival]
+            arm, value, standing[RIVAL] = (rival, promise, rival) if promise > value else (arm, value, -1)
+        if standing[BUDGET] >= 1:
+            self.fallback.draw(rng, context, means)
+            rival = best_of(rng, means, costs)
+            if rival != arm and means[rival] - costs[rival] > value + standing[MARGIN]:
+                standing[BUDGET] -= 1
+                standing[RIVAL] = rival if standing[RIVAL] < 0 else standing[RIVAL]
                 return rival
         return arm
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
-        score = observation[-1]
+        standing, score = self.standing, observation[-1]
         modelled, plain = self.model.expect(arm, context), self.fallback.expect(arm, context)
         accumulate(self.moments, score, 1.0)
-        variance = _spread(self.moments, self.span) ** 2
-        if self.span:
-            middle = (modelled + plain) / 2 - self.low
-            variance = middle * (self.span - middle)
+        middle, spread = (modelled + plain) / 2, _spread(self.moments, self.span)
+        variance = (middle - self.low) * (self.low + self.span - middle) if self.span else spread * spread
         if variance > 0:  # The log likelihood ratio of two normals, bounded against long tails.
-            ratio = (modelled - plain) * (score - (modelled + plain) / 2) / variance
-            self.evidence[0] = min(
-                max(self.evidence[0] + min(max(ratio, -2.0), 2.0), -_MOST_DOUBT), self.tune[0]
-            )
+            ratio = min(max((modelled - plain) * (score - middle) / variance, -2.0), 2.0)
+            standing[EVIDENCE] = min(max(standing[EVIDENCE] + ratio, -_MOST_DOUBT), _MOST_TRUST)
+        shrink = self.moments[PLAYS] ** (-1 / 6)
+        standing[MARGIN] = spread * shrink
+        standing[BUDGET] = min(
+            standing[BUDGET] + self.allowance * shrink * shrink * shrink * shrink, _MOST_SAVED
+        )
         self.model.update(arm, context, observation)
         self.fallback.update(arm, context, observation)
 
     def advance(self, rng: Generator) -> None:
-        if self.evidence[0] >= 0:
+        if self.standing[EVIDENCE] >= 0:
             self.model.advance(rng)
 
     def sample_means(self, rng: Generator, context: Floats) -> Floats:
-        if self.evidence[0] < 0:
+        if self.standing[EVIDENCE] < 0:
             return self.fallback.sample_means(rng, context)
         return self.model.sample_means(rng, context)
 
 
-TUNE = [4.0, 1.0, 2.0, 1 / 3, 0.5]
+@compiled
+class Unguarded(NamedTuple):
+    model: Any
+    costs: Floats
+    means: Floats  # scratch
+
+    def choose(self, rng: Generator, context: Floats) -> int:
+        self.model.draw(rng, context, self.means)
+        return best_of(rng, self.means, self.costs)
+
+    def update(self, arm: int, context: Floats, observation: Floats) -> None:
+        self.model.update(arm, context, observation)
+
+    def advance(self, rng: Generator) -> None:
+        self.model.advance(rng)
+
+    def sample_means(self, rng: Generator, context: Floats) -> Floats:
+        return self.model.sample_means(rng, context)
 
 
-def guarded(setup: Setup, model: Any, fallback: Any) -> Guarded:
+def guarded(setup: Setup, model: Any, fallback: Any | None, allowance: float = 1.0) -> Guarded | Unguarded:
+    """By round t the fallback may have made 3 t^(1/3) challenges, times `allowance`."""
+    means = np.zeros(len(setup.arms))
+    if fallback is None:
+        return Unguarded(model, setup.costs, means)
     low, span = reward_scale(setup)
-    two_valued = len(set(setup.rows.scores or ())) == 2
-    return Guarded(
-        model,
-        fallback,
-        setup.costs,
-        np.array([TUNE[0]]),
-        np.zeros(3),
-        np.zeros(len(setup.arms)),
-        low,
-        span * two_valued,
-        np.array(TUNE),
-    )
+    span *= len(set(setup.rows.scores or ())) == 2
+    standing = np.array([_MOST_TRUST, 0, -1, 0])
+    return Guarded(model, fallback, setup.costs, standing, np.zeros(3), means, low, span, allowance)
 
 
-@kernel
+def has_fallen_back(state: Any) -> bool:
+    return isinstance(state, Guarded) and bool(state.standing[EVIDENCE] < 0)
+
+
+@inlined
 def _spread(moments: Floats, span: float) -> float:
     """The scores' standard deviation, with one imagined row so that a few equal ones do not make it zero."""
     return math.sqrt((moments[SQUARES] + span * span / 4) / (moments[PLAYS] + 1))

@@ -23,7 +23,7 @@ class CausalPosterior(Policy):
         if (layout := setup.once(_layout, found)) is None:
             return Thompson().start(setup)
         model = start(layout, setup.rows, setup.logs, found, generator(setup.seed, 2))
-        return guarded(setup, model, Thompson(warm="cold").start(setup))
+        return guarded(setup, model, Thompson(warm="cold").start(setup) if self.guard else None)
 
 
 def _layout(setup: Setup, found: tuple[Origin, ...]) -> Layout | None:

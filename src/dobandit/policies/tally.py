@@ -47,7 +47,7 @@ class Tally(NamedTuple):
 def reward_scale(setup: Setup) -> tuple[float, float]:
     """The lowest score and the span of the scores, or 0 and 1 for a numeric reward."""
     low = min(setup.rows.scores or [0.0])
-    return low, max(setup.rows.scores or [1.0]) - low or 1.0
+    return low, max(setup.rows.scores or [1.0]) - low or 1e-9
 
 
 def keeps_apart(setup: Setup) -> bool:

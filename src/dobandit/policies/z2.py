@@ -42,8 +42,8 @@ class Z2Thompson(Policy):
         if problem.context or problem.reward_values is None:
             raise ProblemError(f'{self.name} needs a reward with levels and no context. Use policy="auto".')
         found = tuple(origins(problem, setup.logs))
-        layout, priors, arm_sources = setup.once(_plan, found)
-        shared = with_replicates(layout, priors, self.replicates, generator(setup.seed, 2))
+        layout, term_counts, arm_sources = setup.once(_plan, found)
+        shared = with_replicates(layout, term_counts, self.replicates, generator(setup.seed, 2))
         low, span = reward_scale(setup)
         take = driver(absorb_all, shared)
         take(shared, np.empty(0, dtype=np.int64), np.empty((0, 0)), np.empty(0), np.empty(0))

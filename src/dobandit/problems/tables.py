@@ -12,6 +12,8 @@ from dobandit.errors import DataError, TooLarge
 def frame(table: Any) -> pl.DataFrame:
     """A pandas, Polars or Arrow table, or a dict of columns."""
     try:
+        if isinstance(table, pl.LazyFrame):
+            return table.collect()
         if isinstance(table, Mapping):
             return pl.DataFrame(dict(table), strict=False)
         converted: pl.DataFrame = nw.from_native(table, eager_only=True).to_polars()

@@ -27,12 +27,17 @@ _TEMPLATES.filters["figure"] = lambda figure: Markup(plots.svg(figure))
 
 
 def simulation_page(
-    problems: Mapping[str, Problem], summary: pl.DataFrame, curves: pl.DataFrame, seed: int
+    problems: Mapping[str, Problem],
+    summary: pl.DataFrame,
+    curves: pl.DataFrame,
+    contradictions: Mapping[str, list[str]],
+    seed: int,
 ) -> str:
     worlds: list[dict[str, Any]] = [
         {
             "name": name,
             "problem": problem,
+            "warnings": [f"In the first run: {text}" for text in contradictions[name]],
             "table": summary.filter(world=name).drop("world", "rounds", "runs"),
             "figure": plots.learning_curves(curves.filter(world=name)),
         }

@@ -11,7 +11,7 @@ from dobandit.diagrams.diagram import Diagram
 from dobandit.diagrams.formats import bif
 from dobandit.diagrams.formats.reading import format_of, text_of
 from dobandit.errors import ProblemError, quote, suggestion
-from dobandit.problems.file import KEYS, check_keys, diagram_path, is_toml, parse_toml
+from dobandit.problems.file import KEYS, check_keys, diagram_of, diagram_path, is_toml, parse_toml
 from dobandit.problems.problem import Problem, overridden
 from dobandit.worlds.catalogue import TASKS
 from dobandit.worlds.causal import CausalWorld
@@ -31,19 +31,31 @@ def named(name: str, changes: Mapping[str, Any]) -> World:
 def read(path: str | PathLike[str], changes: Mapping[str, Any]) -> CausalWorld:
     with text_of(path) as text:
         stated = overridden({"name": Path(path).stem} | (parse_toml(text) if is_toml(path) else {}), changes)
-        check_keys(stated, (*KEYS, "name", "equations", "noise"))
-        if "equations" in stated:
-            if "diagram" in stated:
-                raise ProblemError("The equations give the diagram, so leave the setting diagram out.")
-            return from_equations(stated.pop("equations"), stated.pop("noise", {}), **stated)
-        if "noise" in stated:
-            raise ProblemError(_NO_TRUTH)
-        if not is_toml(path):
-            return _network(text, **stated)
-        if (network := diagram_path(stated.pop("diagram", None), path)) is None:
-            raise ProblemError(_NO_TRUTH)
-        with text_of(network) as text:
-            return _network(text, **stated)
+        check_keys(stated, (*KEYS, "name", "equations", "noise", "believed", "logs"))
+        believed, logs = stated.pop("believed", None), stated.pop("logs", [])
+        world = _truth(path, text, stated)
+        world = world if believed is None else world.believing(diagram_of(believed, path))
+        if not isinstance(logs, list) or not all(isinstance(log, Mapping) and "rows" in log for log in logs):
+            raise ProblemError("Each [[logs]] table needs rows, the number of rows to generate.")
+        for log in logs:
+            check_keys(log, ("rows", "do", "shifted", "declared"))
+            world = world.with_log(**log)
+        return world
+
+
+def _truth(path: str | PathLike[str], text: str, stated: dict[str, Any]) -> CausalWorld:
+    if "equations" in stated:
+        if "diagram" in stated:
+            raise ProblemError("The equations give the diagram, so leave the setting diagram out.")
+        return from_equations(stated.pop("equations"), stated.pop("noise", {}), **stated)
+    if "noise" in stated:
+        raise ProblemError(_NO_TRUTH)
+    if not is_toml(path):
+        return _network(text, **stated)
+    if (network := diagram_path(stated.pop("diagram", None), path)) is None:
+        raise ProblemError(_NO_TRUTH)
+    with text_of(network) as text:
+        return _network(text, **stated)
 
 
 def _network(text: str, *, name: str, hidden: Any = (), **keywords: Any) -> CausalWorld:

@@ -11,7 +11,7 @@ from lark import Token
 
 from dobandit.diagrams.formats.grammar import COMMENTS, parse_tree
 from dobandit.diagrams.formats.sketch import Sketch
-from dobandit.errors import DiagramError, TooLarge
+from dobandit.errors import DiagramError, TooLarge, quote, suggestion
 
 MAX_NESTING = 50
 
@@ -82,6 +82,23 @@ ARROW: /<->|->|--/
 )
 
 _QUOTE_HINT = " Put a name with unusual characters in double quotes."
+_NOT_PLAIN = {
+    r"(?<=\S) +o-+[>o]|<-+o +(?=[\w?])": "this edge is undirected in part. Write -> or <->.",
+    r"\A\s*(?:graph|flowchart) +(?:T[DB]|BT|LR|RL)\b": "Mermaid is not read. Remove this line, and any shapes.",
+    r"\{(?=[^{}]*,)(?=[^{}]*\w +\w)[^{}]*\}": "in a group, spaces separate names. Put one that holds a space in quotes.",
+}
+_FLAGS = [
+    "latent",
+    "unobserved",
+    "hidden",
+    "outcome",
+    "exposure",
+    "adjusted",
+    "selected",
+    "source",
+    "target",
+    *"ulaeost",
+]
 _DOT_DIRECTIONS = {"both": "<->", "back": "<-", "none": "--"}
 
 
@@ -98,6 +115,10 @@ def read_dot(text: str) -> Sketch:
 
 
 def read_plain(text: str) -> Sketch:
+    unquoted = re.sub(r'"(?:[^"\\]|\\.)*"|#.*|\[[^][]*\]', "?", text)
+    for pattern, cause in _NOT_PLAIN.items():
+        if found := re.search(pattern, unquoted):
+            raise DiagramError(f"{quote(found[0].strip())}: {cause}")
     lines: list[Any] = parse_tree(_PLAIN, text, "arrow text", _QUOTE_HINT).children
     for line in lines:
         has_edge = {len(chain.children) > 2 for chain in line.children}
@@ -153,6 +174,9 @@ def _chain(sketch: Sketch, parts: list[Any], defaults: dict[str, Attributes], de
 
 
 def _attributes(tree: Any) -> Attributes:
+    for flag in (_text(item.children[0]) for item in tree.children if item.data == "flag"):
+        if flag.lower() not in _FLAGS:  # A misspelt "latent" would leave a hidden variable observed.
+            raise DiagramError(f"There is no mark {quote(flag)} {suggestion(flag, _FLAGS)}.")
     return {
         _text(item.children[0]): _text(item.children[1]) if item.data == "setting" else "true"
         for item in tree.children

@@ -17,7 +17,9 @@ class Column:
 
     def __init__(self, sheet: Sheet, position: int, recode: Mapping[Any, Any] | None = None) -> None:
         self.sheet, self.position = sheet, position
-        self._recode = Matcher(recode.items()) if recode else None
+        self._recode = (
+            Matcher(("" if old is None else old, new) for old, new in recode.items()) if recode else None
+        )
         self._seen: dict[Any, Any] = {}
 
     def recoded(self, cell: Any) -> Any:
@@ -34,6 +36,8 @@ class Column:
         """`translate` refuses a cell by raising `DataError`."""
         cells = self.cells(batch)
         cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        if self._recode and cells.has_nulls():  # A blank may be recoded too.
+            cells = cells.cast(pl.String).fill_null("")
         distinct = cells.unique(maintain_order=True).drop_nulls()
         for cell in distinct:
             if cell not in self._seen:
@@ -48,13 +52,13 @@ class Column:
         cells = self.cells(batch)
         if self._recode:
             cells = self.translated(batch, lambda cell: None if cell is None else str(cell), pl.String)
-        values, bad = numbers(cells)
+        values, bad = numbers(cells, continental=self.sheet.separator == ";")
         if (bad := bad | (values.abs() > MAX_REWARD).fill_null(False)).any():
             cell = quote(cells.filter(bad)[0])
             raise self.refusal(
                 batch,
                 bad,
-                f"{cell} is not a finite number, or could be read in two ways; write it like 1234.5",
+                f"{cell} is no finite number, or could be read in two ways; write it as 1234.5",
             )
         return values
 

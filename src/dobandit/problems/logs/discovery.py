@@ -1,8 +1,8 @@
 """The levels that logs hold, for variables whose levels were not stated."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 from dobandit.errors import DataError, quote
 from dobandit.problems.levels import MAX_LEVELS, Domain, domain
@@ -16,42 +16,53 @@ _MOST_REWARD_LEVELS = 20  # A reward with more whole numbers than this is an amo
 
 
 def levels_in(logs: Log | Iterable[Log], problem: Problem) -> dict[str, Domain]:
-    found: dict[str, dict[str, Any]] = defaultdict(dict)  # For each variable, each cell's text and number.
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    was_set = {*(problem.keywords["manipulable"] or ()), *problem.keywords["settable"], *problem.costs}
     for log in each_log(logs):
-        sheet, positions, _ = lay_out(log, problem)
+        sheet, positions, do_position = lay_out(log, problem)
         unstated = {name: position for name, position in positions.items() if not problem.states_levels(name)}
         columns = {name: Column(sheet, position, log.recode.get(name)) for name, position in unstated.items()}
-        for batch in sheet.batches(unstated.values()) if unstated else ():
+        if do_position is not None:
+            columns[""] = Column(sheet, do_position, log.recode.get(log.do_column or ""))
+        for batch in sheet.batches([column.position for column in columns.values()]) if unstated else ():
             for name, column in columns.items():
                 if len(found[name]) <= MAX_LEVELS:
                     cells = map(column.recoded, column.cells(batch).unique(maintain_order=True))
-                    found[name] |= {str(cell).strip(): _number(cell) for cell in cells if not is_blank(cell)}
-    return {name: _domain(name, cells, problem) for name, cells in found.items() if cells}
+                    found[name] |= dict.fromkeys(str(cell).strip() for cell in cells if cell is not None)
+        listed = {folded(part) for cell in found.pop("", ()) for part in cell.split(";")}
+        was_set |= {*log.do, *(name for name in unstated if folded(name) in listed)}
+    levels = {
+        name: _domain(name, list(cells), name == problem.reward, name in was_set)
+        for name, cells in found.items()
+    }
+    return {name: own for name, own in levels.items() if own}
 
 
-def _number(cell: Any) -> float | None:
-    """Here even the ambiguous "1,234" counts as a fraction; reading the log then settles or refuses it."""
-    number = as_number(cell)
-    return (
-        min(readings(cell.strip()), key=abs, default=None)
-        if number is None and isinstance(cell, str)
-        else number
-    )
-
-
-def _domain(name: str, cells: dict[str, Any], problem: Problem) -> Domain:
-    labels = [text for text, number in cells.items() if number is None]
-    numbers = {number for number in cells.values() if number is not None}
-    if any(number % 1 for number in numbers):
-        if labels and len(numbers) <= len(labels):
-            return domain(name, sorted(cells))
-        return float
-    if not labels:
-        if len(numbers) > (_MOST_REWARD_LEVELS if name == problem.reward else MAX_LEVELS):
+def _domain(name: str, cells: list[str], is_reward: bool, was_set: bool) -> Domain:
+    """What was set keeps its values as levels, even if they are fractions, since arms need levels."""
+    texts = [cell for cell in cells if not is_blank(cell)]
+    if (
+        "NA" in cells
+        and texts
+        and all(re.fullmatch("[A-Z]{2,4}", text) and as_number(text) is None for text in texts)
+    ):
+        texts.append("NA")  # Beside EU and APAC, it is a region.
+    numbers = [as_number(text) for text in texts]
+    values = {number for number in numbers if number is not None}
+    labels = [
+        text for text, number in zip(texts, numbers, strict=True) if number is None and not readings(text)
+    ]
+    amounts = any(value % 1 for value in values) or numbers.count(None) > len(labels)
+    if amounts and not was_set and len(labels) < len(texts) / 2:
+        return (
+            float  # Reading the log then refuses any stray label, and settles or refuses a doubtful "1,234".
+        )
+    if None not in numbers and not any(re.match(r"0\d", text) for text in texts):
+        if len(values) > (_MOST_REWARD_LEVELS if is_reward else MAX_LEVELS):
             return float
-        return (0, 1) if numbers <= {0, 1} else tuple(sorted(map(int, numbers)))
+        return (0, 1) if texts and values <= {0, 1} else tuple(v if v % 1 else int(v) for v in sorted(values))
     spellings: dict[str, str] = {}
-    for text in cells:
+    for text in texts:
         if (other := spellings.setdefault(folded(text), text)) != text:
             raise DataError(f"{quote(name)} holds both {quote(other)} and {quote(text)}. State its levels.")
-    return domain(name, sorted(cells))
+    return domain(name, sorted(texts))

@@ -69,10 +69,10 @@ class Log:
         )
 
     @classmethod
-    def described(cls, path: str | PathLike[str]) -> Log:
-        """A TOML file that gives a table's path as `file`, and any of the keywords."""
+    def described(cls, path: str | PathLike[str], **keywords: Any) -> Log:
+        """A TOML file that gives a table's path as `file`, and any of the keywords. Those given here win."""
         with text_of(path) as text:
-            stated = parse_toml(text)
+            stated = parse_toml(text) | keywords
             check_keys(stated, ["file", *list(signature(cls).parameters)[1:]])
             if not isinstance(file := stated.pop("file", None), str):
                 raise DataError('A log\'s description needs file = "table.csv".')

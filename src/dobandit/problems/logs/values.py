@@ -68,8 +68,7 @@ class Matcher(Generic[Found]):
 
     def find(self, cell: Any) -> list[Found]:
         """One match, or none."""
-        if cell is None:
-            return []
+        cell = "" if cell is None else cell
         for text in (str(cell), str(cell).strip()):
             if text in self._exact:
                 return [self._exact[text]]
@@ -81,15 +80,16 @@ class Matcher(Generic[Found]):
         return folded(str(cell)) if number is None else number
 
 
-def numbers(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+def numbers(cells: pl.Series, continental: bool = False) -> tuple[pl.Series, pl.Series]:
     """A column as floats, and where it holds something that is neither blank nor certainly a finite number.
 
-    The whole column must follow one convention. "1,234" could follow either; a "0,5" beside it shows which.
+    The whole column must follow one convention. "1,234" could follow either; a "0,5" beside it shows which. In a
+    `continental` file, where decimal commas are usual, "1.234" is as doubtful.
     """
     cells = cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else cells.cast(pl.String)
     values = cells.cast(pl.Float64, strict=False)
     unread = values.is_null() & cells.is_not_null()
-    if unread.any():
+    if unread.any() or (continental and cells.dtype == pl.String):
         text = cells.str.strip_chars().str.replace("−", "-", literal=True)
         text = text.set(text.str.to_lowercase().is_in(BLANKS).fill_null(False), None)
         values, other = (
@@ -100,7 +100,10 @@ def numbers(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
             for mark, (pattern, groups) in _CONVENTIONS.items()
         )
         plain = text.cast(pl.Float64, strict=False)
-        if plain.null_count() <= min(values.null_count(), other.null_count()):
+        if (
+            plain.null_count() + continental <= other.null_count()
+            and plain.null_count() <= values.null_count()
+        ):
             values = other = plain
         elif values.null_count() != other.null_count():
             values = other = min(values, other, key=pl.Series.null_count)

@@ -1,0 +1,50 @@
+"""One policy in one world, ready to play any of its runs."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dobandit.compiler.kernels import is_compiled
+from dobandit.experiments import loop
+from dobandit.identification.factors import Ints
+from dobandit.policies.catalogue import started
+from dobandit.policies.policy import Policy, Setup, State, generator
+from dobandit.problems.logs.log import read_logs
+from dobandit.worlds.world import World
+
+
+class Played(NamedTuple):
+    record: loop.Record
+    setup: Setup
+    state: State
+    compiled: bool
+
+
+class Contest(NamedTuple):
+    """One policy in one world. A run's randomness depends only on the seed, the world's place and the run."""
+
+    world: World
+    policy: Policy
+    setup: Setup
+    seed: int
+    place: int
+    ends: Ints
+
+    def play(self, run: int, rows: int = 0) -> Played:
+        policy_rng, world_rng, log_rng = (generator(self.seed, self.place, run, part) for part in range(3))
+        logs = read_logs(self.world.logs(log_rng), self.world.problem)
+        setup = replace(self.setup, logs=logs, seed=int(log_rng.integers(2**63)))
+        world, state = self.world.start(setup, world_rng), started(self.policy, setup)
+        record = loop.run(self.policy, state, world, setup, (policy_rng, world_rng), self.ends, rows)
+        return Played(record, setup, state, is_compiled(state) and is_compiled(world))
+
+    def play_block(self, runs: range) -> list[loop.Record]:
+        return [self.play(run).record for run in runs]
+
+    def contradictions(self) -> list[str]:
+        """What an agent's summary would say after the first run, which is played again to see its rows."""
+        from dobandit.policies.assumptions import RECENT, contradicted
+
+        record, setup, state, _ = self.play(0, min(int(self.ends[-1]), RECENT))
+        return contradicted(setup, state, record.rows[:, -1].astype(np.int64), record.rows[:, :-1])
