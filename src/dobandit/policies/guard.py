@@ -46,17 +46,19 @@ class Guarded(NamedTuple):
         arm, rival = best_of(rng, means, costs), int(standing[RIVAL])
         if rival < 0 and standing[BUDGET] < 1:
             return arm
+        self.fallback.draw(rng, context, means)
         value = self.fallback.expect(arm, context) - costs[arm]
-        if rival >= 0:  # A challenger plays on for as long as its own results put it ahead.
+        if rival >= 0:  # A challenger stays while its own results put it ahead, and the two are drawn between.
             promise = self.fallback.expect(rival, context) - costs[rival]
-            arm, value, standing[RIVAL] = (rival, promise, rival) if promise > value else (arm, value, -1)
-        if standing[BUDGET] >= 1:
-            self.fallback.draw(rng, context, means)
-            rival = best_of(rng, means, costs)
-            if rival != arm and means[rival] - costs[rival] > value + standing[MARGIN]:
-                standing[BUDGET] -= 1
-                standing[RIVAL] = rival if standing[RIVAL] < 0 else standing[RIVAL]
-                return rival
+            if promise <= value:
+                standing[RIVAL] = -1
+            elif means[rival] - costs[rival] > means[arm] - costs[arm]:
+                arm, value = rival, promise
+        rival = best_of(rng, means, costs)
+        if standing[BUDGET] >= 1 and rival != arm and means[rival] - costs[rival] > value + standing[MARGIN]:
+            standing[BUDGET] -= 1
+            standing[RIVAL] = rival if standing[RIVAL] < 0 else standing[RIVAL]
+            return rival
         return arm
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:

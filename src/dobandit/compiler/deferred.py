@@ -1,0 +1,30 @@
+"""A Numba pipeline that leaves machine code to the outermost function.
+
+Numba optimises and assembles every function together with all that it calls, so code eight calls deep is
+compiled eight times. Our kernels are only ever linked into a driver, which does that work once.
+"""
+
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class Deferred(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        state = self.state
+        state.flags.no_compile = True
+        state.library = _LinkedOnly(state.targetctx.codegen(), function.__qualname__)
+        result = super().compile_extra(function)
+        never_called = object().__sizeof__  # Numba files a function's code under its own built-in entry point.
+        state.targetctx.insert_user_function(never_called, result.fndesc, [result.library])
+        return result._replace(entry_point=never_called)
