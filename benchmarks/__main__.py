@@ -12,6 +12,8 @@ from benchmarks.measure import ROOT, Unavailable
 
 SECTIONS = [
     "papers_2019",
+    "default_regret",
+    "wrong_assumptions",
     "networks",
     "simulation_speed",
     "live_speed",

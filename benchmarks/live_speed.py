@@ -82,7 +82,29 @@ def coin_flips(arms: int) -> list[list[int]]:
     return (rng.random((ROUNDS, arms)) < rng.uniform(0.1, 0.7, arms)).astype(int).tolist()
 
 
+def our_default(world: db.World) -> Step:
+    agent = db.Agent(world.problem, seed=0)
+    place = {tuple(arm.items()): index for index, arm in enumerate(agent.arms)}
+
+    def step(results: list[dict[str, int]]) -> None:
+        decision = agent.choose()
+        agent.update(decision, results[place[tuple(decision.action.items())]])
+
+    return step
+
+
+def default_on_a_diagram() -> Figure:
+    world, rng = db.World.named("six-variable"), np.random.default_rng(0)
+    results = [[world.sample(rng, arm) for arm in db.Setup.of(world.problem).arms] for _ in range(500)] * 10
+    (ours,) = per_round([lambda: our_default(world)], results)
+    (theirs,) = per_round(
+        [lambda: mabwiser_thompson(15)], [[row["Y"] for row in rows] for rows in results], 1
+    )
+    return faster("The default on `six-variable`", ours, "MABWiser's Thompson", theirs, 2, 6)
+
+
 def figures() -> Iterator[Figure]:
+    yield default_on_a_diagram()
     for arms in (16, 256):
         rewards = coin_flips(arms)
         ours, causalrl = per_round(

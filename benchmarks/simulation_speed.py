@@ -4,13 +4,22 @@ Time per round of `db.simulate`, with its set-up, once compiled. causalrl 3.0.0 
 its own environment and agent.
 """
 
+import pickle
 import tracemalloc
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from time import perf_counter
 from typing import Any
+
+import numpy as np
 
 import dobandit as db
 from benchmarks.measure import Figure, faster, side_by_side, within
+from benchmarks.real_networks import network
+from dobandit.experiments import loop
+from dobandit.policies.catalogue import resolve, started
+from dobandit.problems.logs.log import read_logs
 
 ROUNDS = 10_000
 
@@ -65,6 +74,24 @@ def peak_memory(job: Callable[[], Any]) -> int:
     return peak
 
 
+def growth(name: str) -> Iterator[Figure]:
+    """The time per round over the 2,000 rounds up to each of two moments."""
+    world, rng = db.World.named(name), np.random.default_rng(0)
+    setup = db.Setup.of(world.problem)
+    truth = world.start(setup, rng)
+    state = started(resolve("auto"), replace(setup, logs=read_logs(world.logs(rng), world.problem)))
+    times, sizes = [], []
+    for rounds in (8_000, 2_000, 88_000, 2_000):
+        start = perf_counter()
+        loop.run(resolve("auto"), state, truth, setup, (rng, rng), np.array([rounds]))
+        times.append((perf_counter() - start) / rounds)
+        sizes.append(len(pickle.dumps(state)))
+    yield within(f"auto on `{name}`, a round at t = 100,000", times[3], "at 10,000", times[1], 1.5)
+    yield Figure(
+        "Its state then", f"{sizes[3]:,} bytes against {sizes[1]:,}", sizes[3] / sizes[1], 1, unit="×"
+    )
+
+
 def figures() -> Iterator[Figure]:
     ours, theirs = side_by_side(simulating("instrument", "thompson", 100), causalrl_on_instrument(2_000))
     yield faster("Thompson on `instrument`", ours / 100 / ROUNDS, "causalrl", theirs / 2_000, 150, 500)
@@ -81,6 +108,12 @@ def figures() -> Iterator[Figure]:
             yield within(
                 f"{policy} on `{task}`", ours / 20 / ROUNDS, "our Thompson", thompson / 20 / ROUNDS, 25, 8
             )
+
+    ours, six = side_by_side(
+        *(simulating(w, "auto", 10, rounds=5_000) for w in (network("alarm"), "six-variable")), repeats=2
+    )
+    yield within("auto on `alarm`", ours / 50_000, "on `six-variable`", six / 50_000, 30, 10)
+    yield from growth("six-variable")
 
     two, one = (simulating("six-variable", "thompson", 500, workers) for workers in (2, 1))
     assert two().runs().equals(one().runs())

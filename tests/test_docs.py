@@ -20,7 +20,10 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.stem
 )
-def test_the_examples_run(page, cli, capsys, monkeypatch):
+def test_the_examples_run(page, cli, capsys, monkeypatch, request):
+    if page.stem == "examples":
+        for path in request.getfixturevalue("data").glob("*/*.*"):
+            Path(path.name).symlink_to(path)
     module, printed = ModuleType("example"), ""
     monkeypatch.setitem(sys.modules, "example", module)
     for language, title, code in BLOCK.findall(page.read_text()):

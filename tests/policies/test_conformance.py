@@ -81,7 +81,7 @@ def test_sampling_means_changes_nothing(name):
     before = copy.deepcopy(arrays(state))
     means = state.sample_means(generator(0), np.empty(0))
     assert means.shape == (3,)
-    assert ((means >= 0) & (means <= 1)).all()
+    assert np.isfinite(means).all()
     for old, new in zip(before, arrays(state), strict=True):
         np.testing.assert_array_equal(old, new)
 

@@ -25,6 +25,8 @@ class Deferred(Compiler):  # type: ignore[misc]
         state.flags.no_compile = True
         state.library = _LinkedOnly(state.targetctx.codegen(), function.__qualname__)
         result = super().compile_extra(function)
-        never_called = object().__sizeof__  # Numba files a function's code under its own built-in entry point.
+        never_called = (
+            object().__sizeof__
+        )  # Numba files a function's code under its own built-in entry point.
         state.targetctx.insert_user_function(never_called, result.fndesc, [result.library])
         return result._replace(entry_point=never_called)

@@ -19,8 +19,9 @@ from dobandit.policies.tally import best_of, reward_scale
 
 EVIDENCE, BUDGET, RIVAL, MARGIN = range(4)
 
-_MOST_TRUST, _MOST_DOUBT = 4.0, 30.0  # log odds
+_MOST_TRUST, _MOST_DOUBT = 5.0, 30.0  # log odds
 _MOST_SAVED = 4.0  # challenges
+_SETTLING = 8  # results before the scale of a numeric reward means anything
 
 
 @compiled
@@ -39,16 +40,20 @@ class Guarded(NamedTuple):
 
     def choose(self, rng: Generator, context: Floats) -> int:
         standing, means, costs = self.standing, self.means, self.costs
+        self.model.draw(
+            rng, context, means
+        )  # Even a distrusted model keeps learning, and may win trust back.
         if standing[EVIDENCE] < 0:
             self.fallback.draw(rng, context, means)
             return best_of(rng, means, costs)
-        self.model.draw(rng, context, means)
         arm, rival = best_of(rng, means, costs), int(standing[RIVAL])
         if rival < 0 and standing[BUDGET] < 1:
             return arm
         self.fallback.draw(rng, context, means)
         value = self.fallback.expect(arm, context) - costs[arm]
-        if rival >= 0:  # A challenger stays while its own results put it ahead, and the two are drawn between.
+        if (
+            rival >= 0
+        ):  # A challenger stays while its own results put it ahead, and the two are drawn between.
             promise = self.fallback.expect(rival, context) - costs[rival]
             if promise <= value:
                 standing[RIVAL] = -1
@@ -67,11 +72,13 @@ class Guarded(NamedTuple):
         accumulate(self.moments, score, 1.0)
         middle, spread = (modelled + plain) / 2, _spread(self.moments, self.span)
         variance = (middle - self.low) * (self.low + self.span - middle) if self.span else spread * spread
-        if variance > 0:  # The log likelihood ratio of two normals, bounded against long tails.
+        if variance > 0 and (
+            self.span or self.moments[PLAYS] > _SETTLING
+        ):  # The log likelihood ratio of two normals, bounded against long tails.
             ratio = min(max((modelled - plain) * (score - middle) / variance, -2.0), 2.0)
             standing[EVIDENCE] = min(max(standing[EVIDENCE] + ratio, -_MOST_DOUBT), _MOST_TRUST)
         shrink = self.moments[PLAYS] ** (-1 / 6)
-        standing[MARGIN] = spread * shrink
+        standing[MARGIN] = 1.25 * spread * shrink
         standing[BUDGET] = min(
             standing[BUDGET] + self.allowance * shrink * shrink * shrink * shrink, _MOST_SAVED
         )

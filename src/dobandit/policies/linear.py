@@ -24,13 +24,13 @@ _SCORES, _ERRORS, _CLOCK = -3, -2, -1
 
 @dataclass(frozen=True)
 class LinUCB(Baseline):
-    """The bound is the prediction plus `alpha` times its uncertainty, under a unit ridge on the raw features.
+    """The bound is the prediction plus `alpha` standard errors, with features scaled by what has been seen.
 
-    With `standardize`, the ridge acts on features and rewards centred and scaled by what has been seen.
+    Without `standardize` it is the textbook's: a unit ridge on the raw features, and unit noise.
     """
 
-    alpha: float = 1.0
-    standardize: bool = False
+    alpha: float = 2.0
+    standardize: bool = True
     name = "linucb"
 
     def __post_init__(self) -> None:
@@ -134,7 +134,7 @@ def _learn_all(state: Linear, arms: Ints, contexts: Floats, scores: Floats, coun
 def _encode(state: Linear, context: Floats, features: Floats, active: Ints) -> int:
     """Write the features that are not zero, and list them in `active`. A missing number is at its mean."""
     features[0], active[0], count = 1.0, 0, 1
-    for entry in range(len(context)):
+    for entry in range(len(state.columns)):
         feature, value = state.columns[entry, 0], context[entry] - state.origins[entry]
         if state.columns[entry, 1]:
             if math.isnan(value):
@@ -183,7 +183,7 @@ def _values(
 @kernel
 def _learn(state: Linear, arm: int, context: Floats, score: float, rows: float) -> None:
     """Sherman and Morrison's update."""
-    for entry in range(len(context)):
+    for entry in range(len(state.columns)):
         if not state.columns[entry, 1] and not math.isnan(context[entry]):
             if state.standardize and state.moments[entry, PLAYS] == 0:
                 state.origins[entry] = context[entry]
@@ -223,7 +223,7 @@ def _solve(state: Linear) -> None:
     state.moments[_CLOCK, PLAYS] = state.moments[_SCORES, PLAYS]
     centre, ridge, width = state.features, state.spare, len(state.spare)
     for feature in range(width):
-        centre[feature], ridge[feature] = float(feature == 0), float(feature > 0)
+        centre[feature], ridge[feature] = (0.0, 1.0) if feature else (1.0, 0.0)
     for entry in range(len(state.columns)):
         if not state.columns[entry, 1] and state.moments[entry, SQUARES] > 0:
             centre[state.columns[entry, 0]] = state.moments[entry, MEAN]

@@ -37,7 +37,7 @@ ROUNDS, OWED, UNANSWERED, REWEIGH_AT, FRESH_DRAW, FRESH_MEAN, TABLE_WORK = range
 _PACE = (
     200.0  # Up to this round every round has a sweep; later, the rows grow by 1 part in this between sweeps.
 )
-_EASY_WORK = 30_000.0  # A sweep that takes more steps than this comes round less often.
+_EASY_WORK = 10_000.0  # A sweep that takes more steps than this comes round less often.
 _MOST_OWED = 200.0
 _LOG_ROWS = 300.0
 
@@ -53,28 +53,33 @@ class Posterior(NamedTuple):
     arm_regimes: Ints
     clock: Floats  # [ROUNDS | ...]
     means: Floats  # [DRAW | MEAN, arm]
+    asked: Ints  # the levels of the context that they are for
+    pull: float  # how far a draw is drawn towards the mean
     values: Ints  # scratch, as are the rest
     levels: Ints
     registers: Floats
     row: Floats
 
     def draw(self, rng: Generator, context: Floats, out: Floats) -> None:
-        """One draw of the arms' means. Decisions that wait for results each get a sweep, so a batch is spread out."""
-        clock = self.clock
-        for _ in range(max(int(clock[OWED]), int(clock[UNANSWERED]))):
+        """One draw of the arms' means. Decisions that wait for results each get a sweep, and a draw as it is."""
+        clock, means = self.clock, self.means
+        waiting = clock[UNANSWERED] > 0
+        for _ in range(max(int(clock[OWED]), int(waiting))):
             self.advance(rng)
         clock[OWED], clock[UNANSWERED] = clock[OWED] % 1, 1.0
-        if len(context) or not clock[FRESH_DRAW]:
-            _read_context(self.network, self.bins, context, self.levels)
-            _evaluate(self, rng, self.levels, self.registers, self.row, self.means[DRAW])
+        self.expect(0, context)
+        if not clock[FRESH_DRAW]:
+            _evaluate(self, rng, self.asked, self.registers, self.row, means[DRAW])
             clock[FRESH_DRAW] = 1.0
+        pull = 0.0 if waiting else self.pull
         for arm in range(len(out)):
-            out[arm] = self.means[DRAW, arm]
+            out[arm] = means[DRAW, arm] + pull * (means[MEAN, arm] - means[DRAW, arm])
 
     def expect(self, arm: int, context: Floats) -> float:
-        if len(context) or not self.clock[FRESH_MEAN]:
-            _read_context(self.network, self.bins, context, self.levels)
-            _evaluate(self, None, self.levels, self.registers, self.row, self.means[MEAN])
+        if len(context) and _read_context(self.network, self.bins, context, self.asked):
+            self.clock[FRESH_DRAW] = self.clock[FRESH_MEAN] = 0.0
+        if not self.clock[FRESH_MEAN]:
+            _evaluate(self, None, self.asked, self.registers, self.row, self.means[MEAN])
             self.clock[FRESH_MEAN] = 1.0
         return self.means[MEAN, arm]
 
@@ -82,7 +87,7 @@ class Posterior(NamedTuple):
         clock = self.clock
         observe(self, self.arm_regimes[arm], observation, 1.0)
         work = self.cells.used[WORK] + clock[TABLE_WORK]
-        pace = _PACE * max(min(1.0, _EASY_WORK / work), 0.1)
+        pace = _PACE * max(min(1.0, _EASY_WORK / work), 0.05)
         clock[ROUNDS] += 1
         clock[OWED], clock[UNANSWERED] = min(clock[OWED] + min(1.0, pace / clock[ROUNDS]), _MOST_OWED), 0.0
 
@@ -90,7 +95,7 @@ class Posterior(NamedTuple):
         _advance(self, rng)
 
     def sample_means(self, rng: Generator, context: Floats) -> Floats:
-        out, levels = np.empty(self.means.shape[1]), np.empty(len(context), dtype=np.int64)
+        out, levels = np.empty(self.means.shape[1]), np.zeros(len(context), dtype=np.int64)
         _read_context(self.network, self.bins, context, levels)
         _evaluate(self, rng, levels, np.ones(self.registers.shape), np.empty(len(self.row)), out)
         return out
@@ -132,11 +137,15 @@ def _evaluate(
 
 
 @kernel
-def _read_context(network: Network, bins: Bins, context: Floats, levels: Ints) -> None:
+def _read_context(network: Network, bins: Bins, context: Floats, levels: Ints) -> bool:
+    """Whether the levels changed."""
+    changed = False
     for variable in range(len(network.variables)):
         feature = network.variables[variable, FEATURE]
         if feature >= 0:
-            levels[feature] = level_of(network, bins, variable, context[feature])
+            level = level_of(network, bins, variable, context[feature])
+            changed, levels[feature] = changed or level != levels[feature], level
+    return changed
 
 
 @kernel

@@ -69,6 +69,8 @@ def start(
         layout.arm_regimes,
         np.zeros(TABLE_WORK + 1),
         np.zeros((2, len(layout.arm_regimes))),
+        np.zeros(features, dtype=np.int64),
+        _pull(len(layout.arm_regimes)),
         np.zeros(variables, dtype=np.int64),
         np.zeros(features, dtype=np.int64),
         np.ones((layout.registers, 1)),
@@ -79,6 +81,11 @@ def start(
         state = _with_logs(state, layout, rows, logs, origins, rng)
         state.clock[OWED], state.clock[REWEIGH_AT] = _BURN_IN if state.cells.used[CELLS] else 5, -4
     return state
+
+
+def _pull(arms: int) -> float:
+    """The luckiest of n draws overshoots by about sqrt(2 log n). This keeps that at what it is for five arms."""
+    return float(1 - np.sqrt(np.log(5) / np.log(max(arms, 5))))
 
 
 def _cells(layout: Layout) -> Cells:

@@ -34,14 +34,19 @@ def networks(problem: Problem, logged: Collection[str], chosen_on: Collection[st
     diagram = problem.diagram
     graph = diagram.graph
     seen = graph.bits([problem.reward, *problem.context, *chosen_on])
-    relevant = graph.ancestors(seen)
+    causes = graph.ancestors(seen)
+    # What a logged hidden variable affects is kept too, since that shows how it is distributed now.
+    witnesses = neighbours(graph.children, graph.bits(logged) & causes) & ~graph.descendants(
+        graph.bits([problem.reward])
+    )
+    relevant = graph.ancestors(seen | witnesses)
     unseen = graph.bits(diagram.hidden) & ~graph.bits(logged) & ~seen
     idle = 0  # A hidden variable with one effect adds nothing to that effect's own noise.
     for position in reversed(list(members(unseen & relevant))):
         effects = neighbours(graph.children, graph.descendants(1 << position, idle)) & relevant & ~idle
         idle |= 1 << position if effects.bit_count() < 2 and not graph.siblings[position] else 0
     essential = seen | graph.bits(problem.manipulable)
-    for kept in dict.fromkeys([relevant & ~idle, relevant & ~unseen, relevant & essential]):
+    for kept in dict.fromkeys([relevant & ~idle, relevant & ~unseen, causes & essential]):
         if (
             network := _network(problem, graph.project(graph.everything & ~kept), kept, unseen & kept)
         ) is not None:
