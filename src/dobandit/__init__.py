@@ -24,17 +24,22 @@ if TYPE_CHECKING:
     from dobandit.inference.estimate import estimate as estimate
     from dobandit.live.agent import Agent as Agent
     from dobandit.live.agent import Decision as Decision
+    from dobandit.policies.binary_transport import BinaryTransport as BinaryTransport
     from dobandit.policies.kl_ucb import KLUCB as KLUCB
     from dobandit.policies.linear import LinUCB as LinUCB
     from dobandit.policies.policy import Policy as Policy
     from dobandit.policies.policy import Setup as Setup
     from dobandit.policies.posterior import CausalPosterior as CausalPosterior
     from dobandit.policies.thompson import Thompson as Thompson
+    from dobandit.policies.transport import ProxyTransport as ProxyTransport
     from dobandit.policies.ucb import UCB as UCB
+    from dobandit.policies.vae_transport import VAETransport as VAETransport
     from dobandit.policies.z2 import Z2KLUCB as Z2KLUCB
     from dobandit.policies.z2 import Z2Thompson as Z2Thompson
+    from dobandit.problems.levels import Array as Array
     from dobandit.problems.logs.log import Log as Log
     from dobandit.problems.problem import Problem as Problem
+    from dobandit.worlds.pools import Pool as Pool
     from dobandit.worlds.world import World as World
 
 _EXPORTS = {
@@ -57,6 +62,11 @@ _EXPORTS = {
     "policies.z2": ["Z2KLUCB", "Z2Thompson"],
     "problems.logs.log": ["Log"],
     "problems.problem": ["Problem"],
+    "policies.binary_transport": ["BinaryTransport"],
+    "policies.transport": ["ProxyTransport"],
+    "policies.vae_transport": ["VAETransport"],
+    "problems.levels": ["Array"],
+    "worlds.pools": ["Pool"],
     "worlds.world": ["World"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

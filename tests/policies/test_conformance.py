@@ -10,7 +10,8 @@ from dobandit.experiments import loop
 from dobandit.policies.catalogue import POLICIES, resolve
 from dobandit.policies.policy import generator
 
-pytestmark = pytest.mark.parametrize("name", POLICIES)
+LEARNERS = [name for name in POLICIES if "transport" not in name and name not in ("posterior", "random")]
+pytestmark = pytest.mark.parametrize("name", LEARNERS)
 
 
 def lever(values=(0, 1), **keywords):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dobandit.errors import InputError, quote, suggestion
-from dobandit.worlds.catalogue import TASKS
+from dobandit.worlds.catalogue import NAMES
 
 if TYPE_CHECKING:
     from dobandit.policies.policy import Policy
@@ -121,9 +121,9 @@ def load_world(source: str, flags: Flags) -> World:
 
     if Path(source).is_file() or Path(source).suffix:
         return World.read(source, **flags)
-    if source not in TASKS:
+    if source not in NAMES:
         raise InputError(
-            f"{quote(source)} is neither a file nor a built-in world {suggestion(source, TASKS)}."
+            f"{quote(source)} is neither a file nor a built-in world {suggestion(source, NAMES)}."
         )
     return World.named(source, **flags)
 

@@ -17,17 +17,17 @@ from dobandit.cli.inputs import (
     problem_flags,
 )
 from dobandit.cli.output import note, show_json, show_table
-from dobandit.worlds.catalogue import TASKS
+from dobandit.worlds.catalogue import NAMES
 
 
-@click.command(epilog=f"Built-in worlds: {', '.join(TASKS)}.")
+@click.command(epilog=f"Built-in worlds: {', '.join(NAMES)}.")
 @click.argument("source", metavar="WORLD")
 @names_option(
     "--policy", "Policies to compare, by name or as module:name, separated by commas.  [default: auto]"
 )
 @names_option("--arms", "Any of pomis, mis and all.  [default: those worth trying]", "KINDS")
-@count_option("--rounds", 10_000, "Decisions in each run.")
-@count_option("--runs", 100, "Independent runs to average.")
+@count_option("--rounds", None, "Decisions in each run.  [default: 10000, or 1000 with a proxy]")
+@count_option("--runs", None, "Independent runs to average.  [default: 100, or 20 with a proxy]")
 @count_option("--seed", 0, "The same seed gives the same results.")
 @count_option("--workers", None, "Parallel workers.  [default: every core]")
 @click.option(
@@ -44,8 +44,8 @@ def simulate(
     flags: Flags,
     policy: list[str] | None,
     arms: list[str] | None,
-    rounds: int,
-    runs: int,
+    rounds: int | None,
+    runs: int | None,
     seed: int,
     workers: int | None,
     believed: str | None,

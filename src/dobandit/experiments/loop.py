@@ -74,7 +74,7 @@ def run(
         np.empty_like(ends),
         np.empty((rows, setup.rows.width + 1)),
     )
-    arms, widths = len(setup.arms), (len(setup.problem.context), setup.rows.width)
+    arms, widths = len(setup.arms), (len(setup.rows.context_sizes), setup.rows.width)
     if is_compiled(state) and is_compiled(world):
         arguments = state, world, *rngs, np.full(widths[0], np.nan), np.full(widths[1], np.nan), arms, record
         with explained():

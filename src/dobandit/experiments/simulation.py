@@ -32,8 +32,8 @@ def simulate(
     policies: Policy | str | Iterable[Policy | str] = "auto",
     *,
     arms: str | Iterable[str | None] | None = None,
-    rounds: int = 10_000,
-    runs: int = 100,
+    rounds: int | None = None,
+    runs: int | None = None,
     seed: int = 0,
     workers: int | None = None,
     traces: bool = False,
@@ -41,12 +41,14 @@ def simulate(
 ) -> Results:
     """Play every policy, on every kind of arms, in every world. Any number of workers gives the same results.
 
+    Rounds and runs default to the first world's: 10,000 and 100, or with a proxy 1,000 and 20.
     `traces` keeps every round of every run. The progress bar shows only on a terminal or in a notebook.
     """
-    rounds, runs = whole_number(rounds, "rounds", 1, MAX_ROUNDS), whole_number(runs, "runs", 1, MAX_RUNS)
+    places = [_world(world) for world in _several(worlds, "world")]
+    rounds = whole_number(places[0].rounds if rounds is None else rounds, "rounds", 1, MAX_ROUNDS)
+    runs = whole_number(places[0].runs if runs is None else runs, "runs", 1, MAX_RUNS)
     seed = whole_number(seed, "seed")
     workers = None if workers is None else whole_number(workers, "workers", 1, 1_024)
-    places = [_world(world) for world in _several(worlds, "world")]
     stated = _several(policies, "policy")
     players = [resolve(policy) for policy in stated]
     kinds = list(dict.fromkeys(_several(arms, "kind of arms")))
@@ -55,7 +57,7 @@ def simulate(
         raise TooLarge(f"Traces may hold at most {MAX_TRACED:,} rounds in all. Use fewer runs, or no traces.")
     ends = np.unique(np.linspace(0, rounds, 1 + (rounds if traces else _POINTS)).round().astype(np.int64))
     ends = ends[ends > 0]
-    world_names = _distinct([world.name for world in places])
+    world_names = _distinct([getattr(world, "name", type(world).__name__) for world in places])
     policy_names = _distinct(
         [a.lower() if isinstance(a, str) else b.name for a, b in zip(stated, players, strict=True)]
     )

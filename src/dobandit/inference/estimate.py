@@ -32,6 +32,10 @@ def estimate(
     """Each arm's mean reward with a 95% interval and its formula, or bounds and what would settle it."""
     if not isinstance(problem, Problem):
         raise ProblemError(f"An estimate needs a db.Problem, not {type(problem).__name__}.")
+    if problem.has_proxy:
+        raise ProblemError(
+            "A proxy problem's means depend on the present population. Use an agent's summary."
+        )
     listed = playable_arms(problem, arms)
     reference = None if baseline is None else problem.arm(baseline)
     rng = np.random.default_rng(whole_number(seed, "seed"))

@@ -16,7 +16,8 @@ from dobandit.compiler.handle import Handle
 from dobandit.errors import DataError, ProblemError, quote, whole_number
 from dobandit.policies.catalogue import bad_choice, resolve, started
 from dobandit.policies.policy import Policy, Setup, generator
-from dobandit.problems.logs.log import Log, read_logs
+from dobandit.problems.logs.discovery import with_proxy_kinds
+from dobandit.problems.logs.log import Log, each_log, read_logs
 from dobandit.problems.problem import Arm, Problem, label
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ class Agent:
     ) -> None:
         if not isinstance(problem, Problem):
             raise ProblemError(f"An agent needs a db.Problem, not {type(problem).__name__}.")
-        self.problem = problem
+        logs = each_log(logs)
+        problem = self.problem = with_proxy_kinds(problem, logs)
         self.policy = resolve(policy)
         self.seed = (
             int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else whole_number(seed, "seed")
@@ -52,7 +54,7 @@ class Agent:
         self._setup = replace(Setup.of(problem, arms), logs=read_logs(logs, problem), seed=self.seed)
         self._arms, self._rows = self._setup.arms, self._setup.rows
         state = started(self.policy, self._setup)
-        self._handle = Handle(state, generator(self.seed), len(problem.context), self._rows.width)
+        self._handle = Handle(state, generator(self.seed), len(self._rows.context_sizes), self._rows.width)
         self._observation = self._handle.observation.data.cast("B")
         self._pack = Struct(f"{self._rows.width}d").pack
         self._known: dict[int, list[float]] = {}

@@ -1,26 +1,40 @@
 """Policies by name, and the checks that stand between a user's policy and compiled code."""
 
-from collections.abc import Callable
+import pkgutil
+from dataclasses import fields
 from typing import Any
 
 from dobandit.errors import ProblemError, quote, suggestion
-from dobandit.policies.kl_ucb import KLUCB
-from dobandit.policies.linear import LinUCB
 from dobandit.policies.policy import Policy, Setup, State
-from dobandit.policies.posterior import CausalPosterior
-from dobandit.policies.thompson import Thompson
-from dobandit.policies.ucb import UCB
-from dobandit.policies.z2 import Z2KLUCB, Z2Thompson
+from dobandit.problems.file import check_keys
 
-POLICIES: dict[str, Callable[[], Policy]] = {
-    "auto": CausalPosterior,
-    "thompson": Thompson,
-    "kl-ucb": KLUCB,
-    "ucb": UCB,
-    "linucb": LinUCB,
-    "z2-thompson": Z2Thompson,
-    "z2-kl-ucb": Z2KLUCB,
+POLICIES = {
+    "auto": "auto:Auto",
+    "thompson": "thompson:Thompson",
+    "kl-ucb": "kl_ucb:KLUCB",
+    "ucb": "ucb:UCB",
+    "linucb": "linear:LinUCB",
+    "random": "uniform:Uniform",
+    "z2-thompson": "z2:Z2Thompson",
+    "z2-kl-ucb": "z2:Z2KLUCB",
+    "posterior": "posterior:CausalPosterior",
+    "transport": "transport:ProxyTransport",
+    "binary-transport": "binary_transport:BinaryTransport",
+    "vae-transport": "vae_transport:VAETransport",
 }
+
+
+def built_in(name: str) -> Any:
+    """The class behind a name. Only its own module is loaded."""
+    if name.lower() not in POLICIES:
+        raise ProblemError(f"There is no policy {quote(name)} {suggestion(name, POLICIES)}.")
+    return pkgutil.resolve_name(f"dobandit.policies.{POLICIES[name.lower()]}")
+
+
+def configured(name: str, settings: dict[str, Any]) -> Policy:
+    kind = built_in(name)
+    check_keys(settings, [field.name for field in fields(kind)])
+    return kind(**settings)
 
 
 def resolve(policy: str | Policy) -> Policy:
@@ -28,9 +42,7 @@ def resolve(policy: str | Policy) -> Policy:
         return policy
     if not isinstance(policy, str):
         raise ProblemError(f"A policy must be a name or an instance of db.Policy, not {policy!r}.")
-    if policy.lower() not in POLICIES:
-        raise ProblemError(f"There is no policy {quote(policy)} {suggestion(policy, POLICIES)}.")
-    return POLICIES[policy.lower()]()
+    return configured(policy, {})
 
 
 def started(policy: Policy, setup: Setup) -> State:

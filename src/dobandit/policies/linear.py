@@ -1,6 +1,7 @@
 """A ridge regression of the score on the context for each arm: LinUCB (Li et al. 2010) and linear Thompson sampling."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -92,15 +93,15 @@ class Linear(NamedTuple):
         return out
 
 
-def start_linear(setup: Setup, warm: Warmth, alpha: float, standardize: bool) -> Linear:
-    sizes = setup.rows.context_sizes
+def new_linear(sizes: Sequence[int], costs: Floats, alpha: float, standardize: bool) -> Linear:
+    """`sizes` holds each context entry's number of levels, or 0 for a number."""
     firsts = np.cumsum([1, *(size or 1 for size in sizes)])
-    arms, width = len(setup.arms), int(firsts[-1])
+    arms, width = len(costs), int(firsts[-1])
     if arms * width**2 > MAX_ENTRIES:
         raise TooLarge(
             f"{arms:,} arms with {width:,} features pass the limit of {MAX_ENTRIES:,} states. Use fewer features."
         )
-    state = Linear(
+    return Linear(
         np.tile(np.eye(width), (arms, 1, 1)),
         np.zeros((arms, width)),
         np.zeros((arms, width, width)),
@@ -110,7 +111,7 @@ def start_linear(setup: Setup, warm: Warmth, alpha: float, standardize: bool) ->
         np.array(
             [[first, size > 0] for first, size in zip(firsts, sizes, strict=False)], dtype=np.int64
         ).reshape(-1, 2),
-        setup.costs,
+        costs,
         alpha,
         standardize,
         np.zeros(width),
@@ -118,6 +119,10 @@ def start_linear(setup: Setup, warm: Warmth, alpha: float, standardize: bool) ->
         np.zeros(width),
         np.zeros(arms),
     )
+
+
+def start_linear(setup: Setup, warm: Warmth, alpha: float, standardize: bool) -> Linear:
+    state = new_linear(setup.rows.context_sizes, setup.costs, alpha, standardize)
     for plays in logged_plays(setup, warm):
         driver(_learn_all, state)(state, *map(np.ascontiguousarray, plays))
     return state

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 
+from dobandit.errors import ProblemError
 from dobandit.inference.evidence import Origin, origins
 from dobandit.inference.posterior.layout import Layout, lay_out
 from dobandit.inference.posterior.start import start
@@ -19,6 +20,8 @@ class CausalPosterior(Policy):
     name = "posterior"
 
     def start(self, setup: Setup) -> State:
+        if setup.rows.arrays:
+            raise ProblemError('The posterior cannot model arrays. Use policy="auto".')
         found = tuple(origins(setup.problem, setup.logs, numeric=True))
         if (layout := setup.once(_layout, found)) is None:
             return Thompson().start(setup)

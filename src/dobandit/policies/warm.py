@@ -28,11 +28,10 @@ def check_warmth(warm: str) -> None:
 
 def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Plays]:
     problem, slots = setup.problem, setup.rows.slots
-    context = [slots[name] for name in problem.context]
     for log in setup.logs if warm != "cold" else ():
         if warm == "matching" and (log.shifted or not set(log.chosen_on) <= set(problem.context)):
             continue
-        for observations, sets, counts in log.chunks(setup.rows):
+        for observations, sets, counts, contexts in log.chunks(setup.rows):
             for names, (arms, settings) in setup.once(_arms_by_set).items():
                 fits = ~np.isnan(observations[:, [-1, *map(slots.__getitem__, names)]]).any(axis=1)
                 if warm == "matching":
@@ -42,7 +41,10 @@ def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Plays]:
                 found = _positions(settings, rows[:, [slots[name] for name in names]].astype(np.int64))
                 rows = rows[found >= 0]
                 yield Plays(
-                    arms[found[found >= 0]], rows[:, context], rows[:, -1].copy(), counts[fits][found >= 0]
+                    arms[found[found >= 0]],
+                    contexts[fits][found >= 0],
+                    rows[:, -1].copy(),
+                    counts[fits][found >= 0],
                 )
 
 

@@ -50,7 +50,7 @@ class Z2Thompson(Policy):
         for number_, log in enumerate(setup.logs):
             places = {origin.set_index: place for place, origin in enumerate(found) if origin.log == number_}
             sources = np.array([places.get(index, -1) for index in range(len(log.sets))])
-            for observations, sets, counts in log.chunks(setup.rows):
+            for observations, sets, counts, _ in log.chunks(setup.rows):
                 take(shared, sources[sets], observations, (observations[:, -1] - low) / span, counts)
         arms = len(setup.arms)
         return Z2State(

@@ -14,7 +14,9 @@ from dobandit.diagrams.formats.reading import text_of
 from dobandit.errors import ProblemError, TooLarge, quote, suggestion
 from dobandit.problems.problem import Problem, overridden
 
-KEYS = (*signature(Problem).parameters, "hidden")
+KEYS = (*(key for key in signature(Problem).parameters if key != "has_proxy"), "hidden")
+_PROXY_NEEDS = ("action", "reward", "hidden", "proxy")
+_PROXY_KEYS = (*_PROXY_NEEDS, "levels", "success", "reward_values", "minimize", "settable")
 
 
 def is_toml(path: str | PathLike[str]) -> bool:
@@ -60,6 +62,12 @@ def keywords_of(path: str | PathLike[str], changes: Mapping[str, Any]) -> Iterat
     """The keywords of `Problem` that a TOML or diagram file states."""
     with text_of(path) as text:
         stated = overridden(parse_toml(text) if is_toml(path) else {}, changes)
+        if "proxy" in stated:
+            check_keys(stated, _PROXY_KEYS)
+            if missing := [key for key in _PROXY_NEEDS if key not in stated]:
+                raise ProblemError(f"A problem with a proxy needs the setting {quote(missing[0])}.")
+            yield stated
+            return
         check_keys(stated, KEYS)
         diagram = diagram_of(stated.get("diagram"), path) if is_toml(path) else Diagram.parse(text)
         stated["diagram"] = diagram.hide(stated.pop("hidden", ()))

@@ -3,22 +3,50 @@
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from dobandit.errors import DataError, ProblemError, TooLarge, listing, quote
+from dobandit.errors import DataError, ProblemError, TooLarge, listing, quote, whole_number
 
 MAX_LEVELS = 100_000
 
 Level = str | int | float | bool
-Domain = tuple[Level, ...] | type[float]
-"""A variable's levels, or `float` when it is numeric."""
+
+
+@dataclass(frozen=True)
+class Array:
+    """A proxy that holds an array of numbers in each row, such as an image or an embedding."""
+
+    shape: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "shape", tuple(whole_number(size, "An array's size", 1) for size in self.shape)
+        )
+        whole_number(self.size, "The number of values in an array", most=MAX_LEVELS)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+Domain = tuple[Level, ...] | type[float] | Array
+"""A variable's levels, `float` when it is numeric, or an array's shape."""
 
 
 def domain(name: str, stated: Any) -> Domain:
     """Check what was stated as a variable's levels."""
     if stated is float or (isinstance(stated, str) and stated == "float"):
         return float
+    if isinstance(stated, Array):
+        return stated
+    if (
+        isinstance(stated, Mapping)
+        and list(stated) == ["shape"]
+        and isinstance(stated["shape"], list | tuple)
+    ):
+        return Array(tuple(stated["shape"]))
     if isinstance(stated, str | Mapping) or not isinstance(stated, Iterable):
         raise ProblemError(f"The levels of {quote(name)} must be a list, or float for a numeric variable.")
     levels: list[Level] = []

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from dobandit.diagrams.diagram import Diagram
+from dobandit.diagrams.diagram import Diagram, names_in
 from dobandit.errors import ProblemError, listing, quote, whole_number
-from dobandit.problems.levels import Codes, Domain, Level, domain, number
+from dobandit.problems.levels import Array, Codes, Domain, Level, domain, number
 from dobandit.problems.sets import Search
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class Problem:
     max_set_size: int | None
     costs: Mapping[str, float]
     allow_observe: bool
+    has_proxy: bool
+    """Whether the context is a proxy for the hidden variables, as `with_proxy` builds it."""
     keywords: Mapping[str, Any]
     """What was stated, so that `Problem(**keywords)` is this problem."""
 
@@ -55,6 +57,7 @@ class Problem:
         max_set_size: int | None = None,
         costs: Mapping[str, float] | None = None,
         allow_observe: bool = True,
+        has_proxy: bool = False,
     ) -> None:
         fields = vars(self)
         diagram = fields["diagram"] = diagram if isinstance(diagram, Diagram) else Diagram.parse(diagram)
@@ -74,10 +77,17 @@ class Problem:
         if non_manipulable is not None:
             non_manipulable = diagram.known(non_manipulable, "non_manipulable")
         fields["manipulable"] = self._manipulable(manipulable, non_manipulable)
+        for name, stated in stated_levels.items():
+            if isinstance(stated, Array) and not (has_proxy and name in self.context):
+                raise ProblemError(f"{quote(name)} cannot hold arrays: only a proxy can.")
         fields["settable"] = self._settable(limits)
         fields["costs"] = self._costs(self._by_name(costs, "costs"))
         fields["max_set_size"] = None if max_set_size is None else whole_number(max_set_size, "max_set_size")
-        for name, flag in {"minimize": minimize, "allow_observe": allow_observe}.items():
+        for name, flag in {
+            "minimize": minimize,
+            "allow_observe": allow_observe,
+            "has_proxy": has_proxy,
+        }.items():
             if flag not in (True, False):
                 raise ProblemError(f"{name} must be true or false, not {quote(flag)}.")
             fields[name] = bool(flag)
@@ -94,6 +104,7 @@ class Problem:
             "reward_values": None if reward_values is None else self.reward_values,
             "settable": limits,
             "allow_observe": self.allow_observe,
+            "has_proxy": self.has_proxy,
         }
 
     @classmethod
@@ -102,7 +113,34 @@ class Problem:
         from dobandit.problems import file
 
         with file.keywords_of(path, keywords) as stated:
-            return cls(**stated)
+            return cls.with_proxy(**stated) if "proxy" in stated else cls(**stated)
+
+    @classmethod
+    def with_proxy(
+        cls, action: str, reward: str, hidden: Iterable[str], proxy: Iterable[str], **keywords: Any
+    ) -> Problem:
+        """A context `hidden` that old logs recorded, and that now shows only through `proxy`.
+
+        The arms are the action's levels. Unless `levels` states them, the kinds of the proxies and the hidden
+        variables come from the logs.
+        """
+        hidden, proxy = names_in(hidden, "hidden"), names_in(proxy, "proxy")
+        names = [*hidden, *proxy, *names_in([action, reward], "action and reward")]
+        if not hidden or not proxy or len(set(names)) < len(names):
+            raise ProblemError(
+                "A proxy problem needs a hidden variable and a proxy, and each name only once."
+            )
+        directed = [*product(hidden, [*proxy, action, reward]), (action, reward)]
+        diagram = Diagram(directed, combinations(hidden, 2), names, hidden)
+        return cls(
+            diagram,
+            reward,
+            manipulable=[action],
+            context=proxy,
+            allow_observe=False,
+            has_proxy=True,
+            **keywords,
+        )
 
     def replace(self, **changes: Any) -> Problem:
         """The same problem with some keywords changed."""

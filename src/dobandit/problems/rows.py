@@ -14,7 +14,7 @@ import numpy as np
 
 from dobandit.errors import DataError, listing, quote, suggestion
 from dobandit.identification.factors import Floats
-from dobandit.problems.levels import number
+from dobandit.problems.levels import Array, number
 from dobandit.problems.problem import Problem, label
 
 MAX_REWARD = 1e100  # Squares of rewards must stay finite.
@@ -29,16 +29,32 @@ class Rows:
         values = problem.reward_values
         self.scores = None if values is None else [self.sign * value for value in values.values()]
         """The score of each of the reward's levels."""
-        self.context_sizes = [len(problem.codes.get(name, ())) for name in problem.context]
+        self.arrays = {name: kind for name, kind in problem.levels.items() if isinstance(kind, Array)}
+        self.context_names = [
+            name
+            for name in problem.context
+            for _ in range(self.arrays[name].size if name in self.arrays else 1)
+        ]
+        self.context_sizes = [len(problem.codes.get(name, ())) for name in self.context_names]
         """The number of levels of each entry of a context, or 0 for a number."""
         self._reward = self.slots[problem.reward]
+        self._in_context = [
+            (self.slots[name], entry)
+            for entry, name in enumerate(self.context_names)
+            if name not in self.arrays
+        ]
+        self._context = [(name, problem.codes.get(name)) for name in problem.context]
         self._exact = {name: (slot, dict(problem.codes.get(name, ()))) for name, slot in self.slots.items()}
 
     def encode(self, name: str, value: Any) -> float:
         if value is None or (isinstance(value, float) and isnan(value)):
             return nan
         if (codes := self.problem.codes.get(name)) is None:
-            return number(value, f"The value of {quote(name)}", DataError)
+            if abs(value := number(value, f"The value of {quote(name)}", DataError)) > MAX_REWARD:
+                raise DataError(
+                    f"The value of {quote(name)} is past the limit of {MAX_REWARD:g}. Use larger units."
+                )
+            return value
         return codes.of(value)
 
     def decode(self, name: str, code: float) -> Any:
@@ -58,30 +74,66 @@ class Rows:
         values = {} if values is None else values
         if not isinstance(values, Mapping):
             raise DataError(f"A context must map names to values, not be {type(values).__name__}.")
-        for name in values:
-            if name not in names:
-                raise DataError(f"{quote(name)} is not in the problem's context {suggestion(name, names)}.")
-        if len(values) < len(names):
+        if len(values) != len(names) or not all(map(values.__contains__, names)):
+            for name in values:
+                if name not in names:
+                    raise DataError(
+                        f"{quote(name)} is not in the problem's context {suggestion(name, names)}."
+                    )
             absent = listing(name for name in names if name not in values)
             raise DataError(f"The context lacks {absent}. Give None for a value that is not known.")
-        row = []
-        for name in names:
-            try:
-                row.append(self.encode(name, values[name]))
-            except DataError as error:
-                if name not in self.problem.codes or not self.problem.states_levels(name):
-                    raise
-                warnings.warn(f"{error} Deciding as if it were not known.", stacklevel=3)
-                row.append(nan)
+        row: list[float] = []
+        for name, codes in self._context:
+            value = values[name]
+            if name in self.arrays:
+                row += self._array(name, value)
+            elif codes is None and type(value) in (float, int) and -MAX_REWARD <= value <= MAX_REWARD:
+                row.append(float(value))
+            else:
+                row.append(self._context_code(name, value))
         return row
+
+    def context_values(self, row: Sequence[float]) -> dict[str, Any]:
+        """The context that a row stands for, with arrays as nested lists."""
+        values, entry = {}, 0
+        for name in self.problem.context:
+            kind = self.arrays.get(name)
+            values[name] = (
+                np.reshape(row[entry : entry + kind.size], kind.shape).tolist()
+                if kind
+                else self.decode(name, row[entry])
+            )
+            entry += kind.size if kind else 1
+        return values
+
+    def _context_code(self, name: str, value: Any) -> float:
+        try:
+            return self.encode(name, value)
+        except DataError as error:
+            if name not in self.problem.codes or not self.problem.states_levels(name):
+                raise
+            warnings.warn(f"{error} Deciding as if it were not known.", stacklevel=4)
+            return nan
+
+    def _array(self, name: str, value: Any) -> list[float]:
+        shape = self.arrays[name].shape
+        try:
+            array = np.full(shape, nan) if value is None else np.asarray(value, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise DataError(f"{quote(name)} must be an array of numbers of shape {shape}.") from None
+        if array.shape != shape or (np.abs(array) > MAX_REWARD).any():
+            raise DataError(
+                f"{quote(name)} must be a finite array of shape {shape}, but its shape is {array.shape}."
+            )
+        return array.ravel().tolist()
 
     def known(self, arm: Mapping[str, Any], context: Sequence[float] = ()) -> list[float]:
         """An observation that holds only what is known before the result."""
         row = [nan] * self.width
         for name, level in arm.items():
             row[self.slots[name]] = self.problem.codes[name][level]
-        for name, code in zip(self.problem.context, context, strict=False):
-            row[self.slots[name]] = code
+        for slot, entry in self._in_context if context else ():
+            row[slot] = context[entry] if context[entry] == context[entry] else nan
         return row
 
     def observation(
@@ -110,18 +162,13 @@ class Rows:
             raise DataError(
                 f"A result needs the reward {quote(self.problem.reward)}, and it cannot be None or NaN."
             )
-        if self.scores:
-            row[-1] = self.scores[int(reward)]
-        elif abs(reward) <= MAX_REWARD:
-            row[-1] = self.sign * reward
-        else:
-            raise DataError(f"The reward {reward:g} is past the limit of {MAX_REWARD:g}. Use larger units.")
+        row[-1] = self.scores[int(reward)] if self.scores else self.sign * reward
         return row
 
     def _inexact(self, name: str, value: Any) -> tuple[int, float]:
         if name not in self.slots:
             raise DataError(f"The diagram has no {quote(name)} {suggestion(name, self.slots)}.") from None
-        return self.slots[name], self.encode(name, value)
+        return self.slots[name], nan if name in self.arrays else self.encode(name, value)
 
     def _contradiction(self, arm: Mapping[str, Any], name: str, code: float, value: Any) -> DataError:
         if name not in arm:

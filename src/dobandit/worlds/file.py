@@ -1,6 +1,8 @@
 """Worlds as files: TOML with equations, and BIF networks."""
 
+import pkgutil
 from collections.abc import Mapping
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from dobandit.diagrams.formats.reading import format_of, text_of
 from dobandit.errors import ProblemError, quote, suggestion
 from dobandit.problems.file import KEYS, check_keys, diagram_of, diagram_path, is_toml, parse_toml
 from dobandit.problems.problem import Problem, overridden
-from dobandit.worlds.catalogue import TASKS
+from dobandit.worlds.catalogue import NAMES, PROXY_TASKS, TASKS
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.equations import from_equations
 from dobandit.worlds.model import Mechanism
@@ -23,8 +25,12 @@ _NO_TRUTH = "A world needs its mechanisms: [equations] and [noise] in a TOML fil
 
 
 def named(name: str, changes: Mapping[str, Any]) -> World:
-    if not isinstance(name, str) or name not in TASKS:
-        raise ProblemError(f"There is no built-in world {quote(name)} {suggestion(name, TASKS)}.")
+    if name not in NAMES:
+        raise ProblemError(f"There is no built-in world {quote(name)} {suggestion(name, NAMES)}.")
+    if name in PROXY_TASKS:
+        build = pkgutil.resolve_name(PROXY_TASKS[name])
+        check_keys(changes, signature(build).parameters)
+        return build(**changes)
     return read(TASKS[name], changes)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from dobandit.policies.policy import Setup
     from dobandit.problems.logs.log import Log
     from dobandit.worlds.causal import CausalWorld
+    from dobandit.worlds.proxy import ProxyWorld
 
 
 class WorldState(Protocol):
@@ -37,10 +37,10 @@ class World(ABC):
     """The truth behind a problem. A subclass sets `problem`, and defines `mean` and `sample`."""
 
     problem: Problem
-
-    @cached_property
-    def name(self) -> str:
-        return type(self).__name__
+    name: str
+    rounds = 10_000
+    runs = 100
+    """What a simulation does unless it is told otherwise."""
 
     @abstractmethod
     def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
@@ -102,6 +102,13 @@ class World(ABC):
         from dobandit.worlds.random import random_world
 
         return random_world(diagram, reward=reward, **keywords)
+
+    @staticmethod
+    def labelled(features: Any, labels: Any, **keywords: Any) -> ProxyWorld:
+        """Guess each row's class under shifted class shares; see `dobandit.worlds.labelled.labelled`."""
+        from dobandit.worlds.labelled import labelled
+
+        return labelled(features, labels, **keywords)
 
 
 def regrets(problem: Problem, arms: Sequence[Arm], means: Floats) -> Floats:

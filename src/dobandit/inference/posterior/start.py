@@ -152,7 +152,7 @@ def _with_logs(
         for number, log in enumerate(logs):
             places = {origin.set_index: place for place, origin in enumerate(origins) if origin.log == number}
             regime_of = np.array([places.get(index, -1) for index in range(len(log.sets))])
-            for observations, sets, counts in log.chunks(rows):
+            for observations, sets, counts, _ in log.chunks(rows):
                 regimes, late = regime_of[sets], ~np.isnan(observations[:, moving]).all(axis=1)
                 waiting += [(regimes[late], observations[late], counts[late])] if first and late.any() else []
                 thinned = counts if first else rng.binomial(counts.astype(np.int64), share).astype(np.float64)

@@ -1,11 +1,15 @@
 """Turn a column of cells into codes, or name the first cell that does not fit."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dobandit.errors import DataError, listing, quote, suggestion
+from dobandit.problems.levels import Array
 from dobandit.problems.logs.sheets import Sheet
 from dobandit.problems.logs.values import Matcher, is_blank, numbers
 from dobandit.problems.problem import Problem
@@ -62,6 +66,31 @@ class Column:
             )
         return values
 
+    def arrays(self, batch: pl.DataFrame, shape: tuple[int, ...] | None = None) -> NDArray[np.float32]:
+        """[row, *shape], with NaN for an empty cell. In a text file a cell holds its array as JSON."""
+        cells = batch[str(self.position)]
+        if isinstance(cells.dtype, pl.Array) and not cells.has_nulls() and shape in (None, cells.dtype.shape):
+            found = [*cells.to_numpy()]
+        else:
+            found = cells.to_list()
+        for row, cell in enumerate(found):
+            try:
+                found[row] = (
+                    None
+                    if is_blank(cell)
+                    else np.asarray(json.loads(cell) if isinstance(cell, str) else cell, np.float32)
+                )
+            except (TypeError, ValueError, RecursionError):
+                found[row] = np.empty(0)
+            if found[row] is not None:
+                shape = shape or found[row].shape
+                if found[row].shape != shape or not found[row].size or np.isinf(found[row]).any():
+                    cause = f"expected a finite array of numbers of shape {shape}, but its shape is {found[row].shape}"
+                    raise self.refusal(batch, pl.Series(np.arange(len(cells)) == row), cause)
+        return np.array(
+            [np.full(shape or (), np.nan) if cell is None else cell for cell in found], np.float32
+        )
+
     def refusal(self, batch: pl.DataFrame, where: pl.Series, cause: str) -> DataError:
         row = batch["row"][int(where.arg_true()[0])]
         return DataError(
@@ -71,6 +100,8 @@ class Column:
 
 def variable_reader(column: Column, problem: Problem, name: str) -> Callable[[pl.DataFrame], pl.Series]:
     """Reads a batch's values of a variable: positions among its levels or numbers, and null where blank."""
+    if isinstance(kind := problem.levels[name], Array):
+        return lambda batch: pl.Series(column.arrays(batch, kind.shape).reshape(-1, kind.size))
     if (codes := problem.codes.get(name)) is None:
         return column.numbers
     matcher = Matcher(codes.items())

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,13 @@ from dobandit.problems.problem import Problem
 from dobandit.problems.rows import Rows
 
 _CHUNK_VALUES = 4_000_000
+
+
+class Chunk(NamedTuple):
+    observations: Floats
+    sets: Ints
+    counts: Floats
+    contexts: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +49,28 @@ class Counts:
             return np.full(self.table.height, np.nan)
         return self.table[str(slot)].cast(pl.Float64).to_numpy(writable=True)
 
-    def chunks(self, rows: Rows) -> Iterator[tuple[Floats, Ints, Floats]]:
-        """The distinct rows as observations, with each one's set and count, in bounded memory."""
-        for part in self.table.iter_slices(max(1, _CHUNK_VALUES // rows.width)):
+    def chunks(self, rows: Rows) -> Iterator[Chunk]:
+        """The distinct rows as policies see them, in bounded memory."""
+        arrays = [str(rows.slots[name]) for name in rows.arrays]
+        for part in self.table.iter_slices(max(1, _CHUNK_VALUES // (rows.width + len(rows.context_names)))):
             observations = np.full((part.height, rows.width), np.nan)
-            for slot in part.drop("set", "count").columns:
-                observations[:, int(slot)] = part[slot].cast(pl.Float64).to_numpy()
+            for column in part.drop("set", "count", *arrays, strict=False).columns:
+                observations[:, int(column)] = part[column].cast(pl.Float64).to_numpy()
             observations[:, -1] = rows.score(observations[:, rows.slots[rows.problem.reward]])
-            yield (
-                observations,
+            contexts = [np.empty((part.height, 0))]
+            for name in rows.problem.context:
+                slot = rows.slots[name]
+                if name in rows.arrays and str(slot) in part:
+                    contexts.append(part[str(slot)].to_numpy())
+                else:
+                    contexts.append(
+                        observations[:, [slot] * (rows.arrays[name].size if name in rows.arrays else 1)]
+                    )
+            sets, counts = (
                 part["set"].to_numpy().astype(np.int64),
                 part["count"].to_numpy().astype(np.float64),
             )
+            yield Chunk(observations, sets, counts, np.hstack(contexts))
 
 
 def count_rows(log: Log, problem: Problem) -> Counts:
@@ -113,11 +130,15 @@ def count_rows(log: Log, problem: Problem) -> Counts:
             stacklevel=4,
         )
     shifted, chosen_on = (
-        diagram.known(log.shifted or (), "shifted"),
+        diagram.known(
+            (diagram.hidden if problem.has_proxy else ()) if log.shifted is None else log.shifted, "shifted"
+        ),
         diagram.known(log.chosen_on, "chosen_on"),
     )
     return Counts(log.name, table, tuple(sets), shifted, chosen_on)
 
 
 def _merged(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    if any(kind.is_nested() for kind in parts[0].dtypes):
+        return pl.concat(parts)
     return pl.concat(parts).group_by(pl.exclude("count"), maintain_order=True).agg(pl.sum("count"))

@@ -1,0 +1,1 @@
+"""Variational autoencoders. This folder needs the extra `neural`."""

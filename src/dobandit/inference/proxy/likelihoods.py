@@ -1,0 +1,179 @@
+"""Fit p(w | z) on the log. The model and its calibration are those that best predict z on held-out rows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from dobandit.identification.factors import Floats, Ints
+from dobandit.inference.proxy.features import BINARY, LABEL, NUMBER, Features, encoded, features_of
+from dobandit.inference.proxy.particles import Particles, squared_distances
+from dobandit.inference.proxy.reader import Reader
+from dobandit.inference.proxy.smoothers import smoothers
+
+_FOLDS = 4
+_TEMPERATURES = 2.0 ** np.arange(-0.5, 8.1, 0.5)
+
+
+class Fit(NamedTuple):
+    loss: float
+    name: str
+    reader: Reader
+    explained: float
+    """The share of the hidden context's variance that the proxy explains on held-out rows."""
+
+
+def fit_likelihood(
+    contexts: Floats, sizes: list[int], particles: Particles, rows: Ints, counts: Floats
+) -> Fit:
+    """`rows` says which of the particles' rows each context belongs to. No two rows may be equal."""
+    features = features_of(contexts, sizes)
+    values = encoded(features, contexts)
+    fits = list(_generative(features, values, particles, rows, counts))
+    # Rows that repeat are few kinds with large counts, which the level means fit exactly.
+    if particles.discrete and len(features.entries) and len(rows) > max(counts.sum() / 4, 20):
+        fits += _discriminative(features, values, particles.nearest[rows], len(particles.prior), counts)
+    return min(fits, key=lambda fit: fit.loss)
+
+
+def _generative(
+    features: Features, values: Floats, particles: Particles, rows: Ints, counts: Floats
+) -> Iterator[Fit]:
+    """Independent features given z, with the log likelihood divided by a temperature for their dependence."""
+    at, nearest = particles.rows[rows], particles.nearest[rows]
+    known, filled = ~np.isnan(values), np.nan_to_num(values)
+    overall = counts @ filled / np.maximum(counts @ known, 1e-9)
+    centred = np.where(known, values - overall, 0) / np.maximum(counts @ known / counts.sum(), 0.05)
+    # A repeated row is spread over the folds, as its copies would be.
+    held = np.floor((counts + (np.arange(len(rows)) + np.arange(_FOLDS)[:, None]) % _FOLDS) / _FOLDS)
+    prior = np.bincount(nearest, counts, len(particles.prior)) / counts.sum() * 0.9 + 0.1 * particles.prior
+
+    for name, smoother in smoothers(at.shape[1], particles.discrete).items():
+
+        def model(weights: Floats, smoother: object = smoother) -> tuple[Floats, Floats]:
+            used = weights > 0
+            means = overall + smoother(at[used], weights[used], particles.points) @ centred[used]  # type: ignore[operator]
+            errors = np.where(known, values - means[nearest], 0)
+            variances = (weights @ errors**2 + 1) / (weights @ known + 1)
+            chances = means.clip(
+                floor := 0.5 / min(weights.sum(), 100 if not particles.discrete else np.inf), 1 - floor
+            )
+            kinds = [features.kinds == kind for kind in (NUMBER, BINARY, LABEL)]
+            slopes = np.select(kinds, [means / variances, special.logit(chances), np.log(chances)])
+            constants = np.select(kinds, [-(means**2) / variances / 2, np.log1p(-chances), 0 * means])
+            return slopes.T.copy(), constants.T.copy()
+
+        tested = [
+            (np.flatnonzero(fold), fold[fold > 0], model(counts - fold))
+            for fold in held
+            if 0 < fold.sum() < counts.sum()
+        ]
+        which = np.concatenate([own for own, _, _ in tested])
+        weights = np.concatenate([own for _, own, _ in tested])
+        logs = np.concatenate(
+            [filled[own] @ slopes + known[own] @ constants for own, _, (slopes, constants) in tested]
+        )
+        trials = [
+            _scored(logs / heat, prior, particles, at[which], nearest[which], weights)
+            for heat in _TEMPERATURES
+        ]
+        best = int(np.argmin([loss for loss, _ in trials]))
+        slopes, constants = (part / _TEMPERATURES[best] for part in model(counts))
+        zeros = np.zeros(len(slopes))
+        reader = Reader(
+            features, slopes, -constants, constants.sum(axis=0), zeros, zeros, np.empty((0, 0)), np.empty(0)
+        )
+        yield Fit(trials[best][0], name, reader, trials[best][1])
+
+
+def _scored(
+    logs: Floats, prior: Floats, particles: Particles, at: Floats, nearest: Ints, weights: Floats
+) -> tuple[float, float]:
+    if particles.discrete:
+        return _level_loss(logs, nearest, weights)
+    posterior = special.softmax(logs + np.log(prior), axis=1)
+    means = posterior @ particles.points
+    errors, variances = (at - means) ** 2, np.maximum(posterior @ particles.points**2 - means**2, 0) + 0.005
+    loss = np.average((errors / variances + np.log(variances)).sum(axis=1), weights=weights)
+    return float(loss), float(1 - errors.mean(axis=0).sum() / max(at.var(axis=0).sum(), 1e-12))
+
+
+def _balanced(levels: Ints, counts: Floats) -> Floats:
+    """Weights under which every level is as common as any other, so that a posterior is a likelihood."""
+    weights = counts / np.bincount(levels, counts)[levels]
+    return weights / weights.sum()
+
+
+def _level_loss(logs: Floats, levels: Ints, counts: Floats) -> tuple[float, float]:
+    weights, size = _balanced(levels, counts), logs.shape[1]
+    posterior = special.softmax(logs, axis=1)
+    loss = -weights @ np.log(posterior[np.arange(len(levels)), levels] + 1e-4)
+    return float(loss), float(
+        1 - weights @ ((posterior - np.eye(size)[levels]) ** 2).sum(axis=1) / max(1 - 1 / size, 1e-12)
+    )
+
+
+def calibration(scores: Floats, levels: Ints, counts: Floats) -> tuple[Floats, Floats]:
+    """A scale and an offset for each level that turn held-out scores into log likelihoods."""
+    weights, size = _balanced(levels, counts), scores.shape[1]
+    truth, unit = np.eye(size)[levels], 1 / (scores.std() or 1)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        shared, own, offsets = parameters[0], parameters[1 : size + 1], parameters[size + 1 :]
+        logs = special.log_softmax(scores * unit * (shared + own) + offsets, axis=1)
+        errors = weights[:, None] * (np.exp(logs) - truth)
+        slopes, ridge = (errors * scores).sum(axis=0) * unit, 2 / len(levels)
+        penalty = ridge * (own @ own + 0.1 * offsets @ offsets + 0.01 * shared**2) / 2
+        gradient = np.r_[
+            slopes.sum() + 0.01 * ridge * shared,
+            slopes + ridge * own,
+            errors.sum(axis=0) + 0.1 * ridge * offsets,
+        ]
+        return -weights @ logs[truth > 0] + penalty, gradient
+
+    found = optimize.minimize(loss, np.r_[1.0, np.zeros(2 * size)], jac=True, method="L-BFGS-B", tol=1e-5).x
+    return unit * (found[0] + found[1 : size + 1]), found[size + 1 :]
+
+
+def _discriminative(
+    features: Features, values: Floats, levels: Ints, size: int, counts: Floats
+) -> Iterator[Fit]:
+    """Linear and Gaussian-kernel ridge classifiers, scored by their exact leave-one-out predictions."""
+    fill = np.nanmean(values, axis=0)
+    values = np.where(np.isnan(values), fill, values)
+    roots = (
+        np.sqrt(len(levels) * _balanced(levels, counts)) ** 0.5
+    )  # Halfway to balance: rare levels have few rows.
+    targets = (np.eye(size)[levels] - 1 / size) * roots[:, None]
+    # Pixels and the like share a unit, and rescaling each would magnify the idle ones.
+    natural = np.where(features.kinds == LABEL, 1, features.scales) ** 2
+    metrics = [np.ones(len(fill)), natural] if natural.max() > 2 * natural.min() else [natural]
+    for metric in metrics:
+        scaled = values * np.sqrt(metric := metric / (values.var(axis=0) @ metric))
+        distances = squared_distances(scaled, scaled)
+        for sharpness in (0, 0.25, 1):
+            gram = np.exp(-sharpness * distances) if sharpness else scaled @ scaled.T + 1
+            spectrum, vectors = np.linalg.eigh((gram * roots * roots[:, None]).astype(np.float32))
+            trials = []
+            for ridge in (0.01, 0.1, 1, 10):
+                inverse = 1 / (np.maximum(spectrum, 0) + ridge)
+                dual = vectors @ (inverse[:, None] * (vectors.T @ targets))
+                held_out = (targets - dual / (vectors**2 @ inverse)[:, None]) / roots[:, None]
+                scales, offsets = calibration(held_out, levels, counts)
+                trials.append(
+                    (
+                        *_level_loss(held_out * scales + offsets, levels, counts),
+                        dual * roots[:, None] * scales,
+                        offsets,
+                    )
+                )
+            loss, explained, dual, offsets = min(trials, key=lambda trial: trial[0])
+            if sharpness:
+                slopes, base = 2 * sharpness * (values * metric).T, -sharpness * (scaled**2).sum(axis=1)
+                rest = sharpness * metric, fill, np.ascontiguousarray(dual), offsets
+            else:
+                slopes, base = (values * metric).T @ dual, offsets + dual.sum(axis=0)
+                rest = 0 * metric, fill, np.empty((0, 0)), np.empty(0)
+            reader = Reader(features, np.ascontiguousarray(slopes), np.zeros(slopes.shape), base, *rest)
+            yield Fit(loss, "kernel classifier" if sharpness else "linear classifier", reader, explained)

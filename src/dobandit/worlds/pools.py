@@ -1,0 +1,118 @@
+"""Worlds from pools of rows with a known hidden context, under the four shifts of Deng, Kyrki and Baumann 2025."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import polars as pl
+from numpy.random import Generator
+from scipy.special import expit
+
+from dobandit.errors import DataError, ProblemError, quote, suggestion, whole_number
+from dobandit.identification.factors import Floats, Ints
+from dobandit.problems.levels import Array
+from dobandit.problems.problem import Problem
+from dobandit.worlds.catalogue import SHIFTS
+from dobandit.worlds.proxy import LOG_ROWS, ProxyWorld, Units
+
+_FEWEST = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """`z` is [row, dimension] and standard normal. `proxy` is a table of numbers [row, column], or images."""
+
+    z: Floats
+    proxy: Any
+
+    def __post_init__(self) -> None:
+        try:
+            z, proxy = np.asarray(self.z, dtype=np.float64), np.asarray(self.proxy)
+            usable = (
+                proxy.ndim > 1
+                and len(z) == len(proxy) >= _FEWEST
+                and np.isfinite(z).all()
+                and not np.isinf(proxy).any()
+            )
+        except (TypeError, ValueError):
+            usable = False
+        if not usable:
+            raise DataError(
+                f"A pool needs finite numbers for z and the proxy, in at least {_FEWEST} rows each."
+            )
+        vars(self).update(z=z.reshape(len(z), -1), proxy=proxy)
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> Pool:
+        """A CSV file with columns z… and w…, or a NumPy archive with `z` and one other array."""
+        try:
+            if Path(path).suffix == ".npz":
+                with np.load(path, allow_pickle=False) as archive:
+                    (other,) = set(archive) - {"z"}
+                    return cls(archive["z"], archive[other])
+            table = pl.read_csv(path, glob=False, infer_schema_length=None)
+            return cls(*(table.select(pl.col(f"^{letter}\\d*$")).to_numpy() for letter in "zw"))
+        except (OSError, KeyError, ValueError, BadZipFile, pl.exceptions.PolarsError) as error:
+            raise DataError(
+                f"Cannot read the pool {path}: {getattr(error, 'strerror', None) or error}"
+            ) from None
+
+    @classmethod
+    def generate(
+        cls, data: Any, *, dimensions: int = 1, rows: int = 20_000, epochs: int = 100, seed: int = 0
+    ) -> Pool:
+        """Fit a VAE to a table of numbers, or to images [row, height, width], and draw from it."""
+        from dobandit.inference.neural.loading import neural
+
+        cls(np.zeros(len(data)), data)
+        counts = (whole_number(count, "Each setting", 1, 1_000_000) for count in (dimensions, rows, epochs))
+        return cls(
+            *neural().generate(np.asarray(data, dtype=np.float64), *counts, whole_number(seed, "seed"))
+        )
+
+    def write(self, path: str | PathLike[str]) -> None:
+        np.savez_compressed(path, z=self.z, proxy=self.proxy)
+
+    def world(self, shift: str, *, seed: int = 0, name: str = "pool") -> ProxyWorld:
+        """The reward is z₀ times x plus unit noise. Log and target come from the two halves that `seed` makes.
+
+        Arms in the log are uniform for a table and, as in the paper, follow z₀ for images.
+        """
+        if shift not in SHIFTS:
+            raise ProblemError(f"There is no shift {quote(shift)} {suggestion(shift, SHIFTS)}.")
+        images = self.proxy.ndim > 2
+        hidden = ["z"] if self.z.shape[1] == 1 else [f"z{index}" for index in range(self.z.shape[1])]
+        proxy: Mapping[str, Any] = (
+            {"image": Array(self.proxy.shape[1:])}
+            if images
+            else {f"w{index}": float for index in range(self.proxy.shape[1])}
+        )
+        levels = {"x": (0, 1), **proxy} | dict.fromkeys([*hidden, "y"], float)
+        halves = np.array_split(np.random.default_rng(whole_number(seed, "seed")).permutation(len(self.z)), 2)
+        source, target = (
+            partial(self._units, *pair) for pair in zip(halves, shift.split("-to-"), strict=True)
+        )
+        problem = Problem.with_proxy("x", "y", hidden, proxy, levels=levels)
+        return ProxyWorld(problem, f"{name} {shift}", source, target, 1.0, _following if images else None)
+
+    def _units(self, half: Ints, population: str, rng: Generator, count: int) -> Units:
+        """Weighted draws without replacement, of so few rows that the pool is not drained."""
+        z = self.z[half, 0] * (1 if population in ("high", "positive") else -1)
+        weights = z.clip(-3, 3) if population in ("high", "low") else np.where(z > 0, 0, -np.inf)
+        count = min(count, LOG_ROWS, int(np.isfinite(weights).sum()))
+        rows = half[np.argsort(-(weights + rng.gumbel(size=len(z))))[:count]]
+        payoffs = np.c_[np.zeros(count), self.z[rows, 0]]
+        return Units(
+            self.z[rows], self.proxy[rows].reshape(count, -1) * 1.0, payoffs, payoffs, np.arange(count)
+        )
+
+
+def _following(hidden: Floats) -> Floats:
+    return expit(hidden[:, 0] + 0.5)

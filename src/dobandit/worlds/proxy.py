@@ -1,0 +1,180 @@
+"""A world with a hidden context, a proxy, and a log from a population that has since shifted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.compiler.kernels import compiled
+from dobandit.diagrams.diagram import Diagram
+from dobandit.errors import DataError
+from dobandit.identification.factors import Floats, Ints
+from dobandit.problems.logs.log import Log
+from dobandit.problems.problem import Arm, Problem
+from dobandit.problems.rows import Rows
+from dobandit.worlds.world import World, regrets
+
+if TYPE_CHECKING:
+    from dobandit.policies.policy import Setup
+
+LOG_ROWS = 1_000
+DECK_ROWS = 20_000
+
+
+class Units(NamedTuple):
+    """Members of a population. Values are levels' positions or numbers, as in a row."""
+
+    hidden: Floats  # [unit, hidden variable]
+    contexts: Floats  # [unit, context entry]
+    payoffs: Floats  # [unit, level of the action]: the mean reward given the hidden context
+    foreseen: Floats  # the same given only what regret is measured against
+    order: Ints  # the units in the order of their arrival
+
+
+@dataclass(eq=False, repr=False)
+class ProxyWorld(World):
+    """A run that outlasts its target units goes through them again."""
+
+    problem: Problem
+    name: str
+    source: Callable[[Generator, int], Units]
+    target: Callable[[Generator, int], Units]
+    noise: float | None
+    """The reward's standard deviation, or `None` for a coin."""
+    logging: Callable[[Floats], Floats] | None = None
+    """The chance of the second of two arms in the log, given the hidden context; by default arms are uniform."""
+    sign: float = 1.0
+    rounds = 1_000
+    runs = 20
+
+    def negated(self) -> ProxyWorld:
+        """The same log, while the present reward has its sign, or its coin, flipped."""
+        return replace(self, name=f"{self.name}, negated", sign=-self.sign)
+
+    def without_proxy(self) -> ProxyWorld:
+        """The same world for a policy that sees neither the proxy nor the log."""
+        (action,), old = self.problem.manipulable, self.problem
+        levels = {name: old.levels[name] for name in (action, old.reward)}
+        return replace(self, problem=Problem(Diagram([(action, old.reward)]), old.reward, levels=levels))
+
+    def logs(self, rng: Generator) -> list[Log]:
+        if not self.problem.has_proxy:
+            return []
+        units, problem = self.source(rng, LOG_ROWS), self.problem
+        hidden, payoffs = units.hidden[units.order], units.payoffs[units.order]
+        arms = rng.integers(payoffs.shape[1], size=len(hidden))
+        arms = arms if self.logging is None else (rng.random(len(arms)) < self.logging(hidden)).astype(int)
+        means = payoffs[np.arange(len(arms)), arms]
+        rewards = rng.random(len(arms)) < means if self.noise is None else rng.normal(means, self.noise)
+        coded = dict(zip(problem.diagram.hidden, hidden.T, strict=True)) | {
+            problem.manipulable[0]: arms,
+            problem.reward: rewards,
+        }
+        rows, contexts = Rows(problem), units.contexts[units.order]
+        for name in problem.context:
+            columns = contexts[:, np.equal(rows.context_names, name)]
+            coded[name] = (
+                columns.reshape(-1, *rows.arrays[name].shape) if name in rows.arrays else columns[:, 0]
+            )
+        for name in coded.keys() & problem.codes.keys():
+            coded[name] = np.array(problem.codes[name].levels)[coded[name].astype(int)]
+        return [Log(coded)]
+
+    def sample_context(self, rng: Generator) -> Mapping[str, Any]:
+        units = self.target(rng, 1)
+        context = _Unit(Rows(self.problem).context_values(units.contexts[units.order[0]]))
+        context.payoff, context.foreseen = (self._signed(part[units.order[0]]) for part in units[2:4])
+        return context
+
+    def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
+        return float(_unit(context).foreseen[self._level(arm)])
+
+    def sample(self, rng: Generator, arm: Arm, context: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
+        mean = _unit(context).payoff[self._level(arm)]
+        return {
+            self.problem.reward: int(rng.random() < mean)
+            if self.noise is None
+            else rng.normal(mean, self.noise)
+        }
+
+    def start(self, setup: Setup, rng: Generator) -> Deck:
+        units, rows = self.target(rng, DECK_ROWS), setup.rows
+        levels = np.array([self._level(arm) for arm in setup.arms])
+        return Deck(
+            np.ascontiguousarray(units.contexts[:, : len(rows.context_names)], dtype=np.float64),
+            np.ascontiguousarray(self._signed(units.payoffs)[:, levels]),
+            np.ascontiguousarray(regrets(self.problem, setup.arms, self._signed(units.foreseen)[:, levels])),
+            units.order,
+            np.array(
+                [-1 if name in rows.arrays else rows.slots[name] for name in rows.context_names],
+                dtype=np.int64,
+            ),
+            levels,
+            rows.slots[self.problem.manipulable[0]],
+            rows.slots[self.problem.reward],
+            -1.0 if self.noise is None else float(self.noise),
+            rows.sign,
+            np.zeros(1, dtype=np.int64),
+        )
+
+    def _level(self, arm: Arm) -> int:
+        (action,) = self.problem.manipulable
+        return self.problem.codes[action].of(arm.get(action))
+
+    def _signed(self, means: Floats) -> Floats:
+        return means if self.sign > 0 else (1.0 if self.noise is None else 0.0) - means
+
+
+class _Unit(dict[str, Any]):
+    """A context that remembers whose it is."""
+
+    payoff: Floats
+    foreseen: Floats
+
+
+def _unit(context: Any) -> _Unit:
+    if not isinstance(context, _Unit):
+        raise DataError("This world needs the very context that its sample_context gave.")
+    return context
+
+
+@compiled
+class Deck(NamedTuple):
+    contexts: Floats
+    payoffs: Floats
+    regrets: Floats
+    order: Ints
+    context_slots: Ints
+    levels: Ints
+    action_slot: int
+    reward_slot: int
+    noise: float  # negative for a coin
+    sign: float
+    dealt: Ints
+
+    def begin(self, rng: Generator, context: Floats) -> None:
+        unit = self.order[self.dealt[0] % len(self.order)]
+        for entry in range(len(context)):
+            context[entry] = self.contexts[unit, entry]
+
+    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
+        unit = self.order[self.dealt[0] % len(self.order)]
+        self.dealt[0] += 1
+        for entry, slot in enumerate(self.context_slots):
+            if slot >= 0:
+                observation[slot] = context[entry]
+        mean = self.payoffs[unit, arm]
+        reward = (
+            mean + self.noise * rng.standard_normal()
+            if self.noise >= 0
+            else 1.0
+            if rng.random() < mean
+            else 0.0
+        )
+        observation[self.action_slot], observation[self.reward_slot] = self.levels[arm], reward
+        observation[-1] = self.sign * reward
+        return self.regrets[unit, arm]
