@@ -74,9 +74,9 @@ def peak_memory(job: Callable[[], Any]) -> int:
     return peak
 
 
-def growth(name: str) -> Iterator[Figure]:
+def growth(world: db.World) -> Iterator[Figure]:
     """The time per round over the 2,000 rounds up to each of two moments."""
-    world, rng = db.World.named(name), np.random.default_rng(0)
+    name, rng = world.name, np.random.default_rng(0)
     setup = db.Setup.of(world.problem)
     truth = world.start(setup, rng)
     state = started(resolve("auto"), replace(setup, logs=read_logs(world.logs(rng), world.problem)))
@@ -113,7 +113,7 @@ def figures() -> Iterator[Figure]:
         *(simulating(w, "auto", 10, rounds=5_000) for w in (network("alarm"), "six-variable")), repeats=2
     )
     yield within("auto on `alarm`", ours / 50_000, "on `six-variable`", six / 50_000, 30, 10)
-    yield from growth("six-variable")
+    yield from growth(db.World.named("six-variable"))
 
     two, one = (simulating("six-variable", "thompson", 500, workers) for workers in (2, 1))
     assert two().runs().equals(one().runs())

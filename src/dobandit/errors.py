@@ -1,6 +1,7 @@
 """What bad input raises, and the wording that all such messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral
 
@@ -65,3 +66,14 @@ def whole_number(value: object, what: str, least: int = 0, most: int | None = No
     if most is not None and int(value) > most:
         raise TooLarge(f"{what} is {int(value):,}; the limit is {most:,}.")
     return int(value)
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around the imports of an optional part of the package."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs {error.name}, from the extra {name}: in dobandit's folder, pip install '.[{name}]'."
+        ) from None

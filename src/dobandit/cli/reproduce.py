@@ -30,3 +30,39 @@ def lee2019(runs: int, rounds: int, seed: int, report: Path, json: bool) -> None
     found = lee2019.reproduce(runs=runs, rounds=rounds, seed=seed)
     (show_json if json else show_table)(found.summary.to_dicts())
     note(f"Wrote {found.report(report)}")
+
+
+@reproduce.command()
+@click.option(
+    "--data",
+    type=PATH,
+    metavar="DIR",
+    help="Holds ihdp_pool.csv.gz, mnist_pool.npz and published_regret.csv.",
+)
+@count_option("--runs", 5, "Runs of each experiment on a pool; the synthetic ones have 20 times as many.")
+@click.option(
+    "--steps",
+    type=click.Choice(["ihdp", "all", "200"]),
+    default="ihdp",
+    show_default=True,
+    help="Vary the gradient steps on IHDP only, on both pools, or on neither.",
+)
+@count_option("--seed", 0, "The same seed gives the same results.")
+@click.option(
+    "--report", type=PATH, default="deng2025.html", show_default=True, metavar="FILE", help="The HTML report."
+)
+@as_json
+def deng2025(data: Path | None, runs: int, steps: str, seed: int, report: Path, json: bool) -> None:
+    """Deng, Kyrki and Baumann 2025: transfer through a proxy.
+
+    Finished parts are kept in a folder beside the report, so an interrupted run resumes.
+    """
+    check_writable(report)
+
+    from dobandit.experiments import deng2025
+
+    if data is None:
+        note("Without --data, only the synthetic tasks run.")
+    found = deng2025.reproduce(data, report.with_suffix(".parts"), runs=runs, steps=steps, seed=seed)
+    (show_json if json else show_table)(found.summary.to_dicts())
+    note(f"Wrote {found.report(report)}")

@@ -17,12 +17,18 @@ if TYPE_CHECKING:
 
 MAX_DRAWN = 1_000  # variables and edges together
 
+_MOST_PROXIES = 4
+
 Point = tuple[float, float]
 
 _HEIGHT, _GAP, _INK = 28, 48, "#39424e"
 
 
-def draw(diagram: Diagram, reward: str | None, manipulable: Collection[str]) -> str:
+def draw(
+    diagram: Diagram, reward: str | None, manipulable: Collection[str], proxies: Collection[str] = ()
+) -> str:
+    if len(many := [name for name in diagram.observed if name in proxies]) > _MOST_PROXIES:
+        diagram = _with_one_for(diagram, many)
     svg = Element(
         "svg", {"xmlns": "http://www.w3.org/2000/svg", "font-family": "sans-serif", "font-size": "13"}
     )
@@ -75,6 +81,12 @@ def draw(diagram: Diagram, reward: str | None, manipulable: Collection[str]) -> 
     }
     svg.set("viewBox", f"{min(xs) - 12:.0f} {min(ys) - 12:.0f} {width:.0f} {height:.0f}")
     return tostring(svg, encoding="unicode")
+
+
+def _with_one_for(diagram: Diagram, proxies: list[str]) -> Diagram:
+    names = dict.fromkeys(proxies, f"{proxies[0]} … {proxies[-1]}")
+    arrows = [(cause, names.get(effect, effect)) for cause, effect in diagram.directed]
+    return type(diagram)(arrows, diagram.bidirected, hidden=diagram.hidden)
 
 
 def _layout(diagram: Diagram) -> tuple[dict[Hashable, Point], list[list[Hashable]]]:

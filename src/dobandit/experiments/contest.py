@@ -1,7 +1,7 @@
 """One policy in one world, ready to play any of its runs."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from dobandit.policies.catalogue import started
 from dobandit.policies.policy import Policy, Setup, State, generator
 from dobandit.problems.logs.log import read_logs
 from dobandit.worlds.world import World
+
+
+class Findings(NamedTuple):
+    contradictions: list[str]
+    transfer: Any
 
 
 class Played(NamedTuple):
@@ -42,9 +47,11 @@ class Contest(NamedTuple):
     def play_block(self, runs: range) -> list[loop.Record]:
         return [self.play(run).record for run in runs]
 
-    def contradictions(self) -> list[str]:
+    def findings(self) -> Findings:
         """What an agent's summary would say after the first run, which is played again to see its rows."""
         from dobandit.policies.assumptions import RECENT, contradicted
+        from dobandit.policies.transfer_view import transfer_of
 
         record, setup, state, _ = self.play(0, min(int(self.ends[-1]), RECENT))
-        return contradicted(setup, state, record.rows[:, -1].astype(np.int64), record.rows[:, :-1])
+        found = contradicted(setup, state, record.rows[:, -1].astype(np.int64), record.rows[:, :-1])
+        return Findings(found, transfer_of(setup.problem, state))

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from dobandit.errors import InputError
-from dobandit.experiments.contest import Contest
+from dobandit.experiments.contest import Contest, Findings
 from dobandit.experiments.loop import Record
 from dobandit.identification.factors import Floats
 from dobandit.problems.problem import Problem, label
@@ -101,8 +101,10 @@ class Results:
 
     def contradictions(self) -> dict[str, list[str]]:
         """For each world, the assumptions that the first policy's first run spoke against."""
-        firsts = {outcome.key["world"]: outcome for outcome in reversed(self._outcomes)}
-        return {world: firsts[world].contest.contradictions() for world in self._problems}
+        return {world: self._findings(world).contradictions for world in self._problems}
+
+    def _findings(self, world: str) -> Findings:
+        return next(outcome for outcome in self._outcomes if outcome.key["world"] == world).contest.findings()
 
     def plot(self) -> Figure:
         """For each world, regret with 95% bands beside the chance of playing a best arm."""
@@ -116,7 +118,7 @@ class Results:
 
         return write(
             path,
-            simulation_page(self._problems, self.summary(), self.curves(), self.contradictions(), self._seed),
+            simulation_page(self._problems, self.summary(), self.curves(), self._findings, self._seed),
         )
 
     def __repr__(self) -> str:

@@ -23,6 +23,8 @@ from dobandit.problems.problem import Arm, Problem, label
 if TYPE_CHECKING:
     import polars as pl
 
+    from dobandit.policies.transfer_view import Transfer
+
 MAX_BATCH = 1_000_000
 
 
@@ -144,6 +146,13 @@ class Agent:
         arms = np.array([self._chosen[number - 1] for number, _ in recent], dtype=np.int64)
         observations = np.frombuffer(b"".join(packed for _, packed in recent)).reshape(-1, self._rows.width)
         return contradicted(self._setup, self._handle.state, arms, observations)
+
+    def transfer(self) -> Transfer | None:
+        """For the default policy with a proxy: the inferred population, and how far the log is trusted."""
+        from dobandit.policies.transfer_view import transfer_of
+
+        with self._lock:
+            return transfer_of(self.problem, self._handle.state)
 
     def __repr__(self) -> str:
         return (

@@ -9,6 +9,7 @@ from dobandit.identification.factors import Floats, Ints
 from dobandit.inference.contradictions import contradictions
 from dobandit.policies.guard import has_fallen_back
 from dobandit.policies.policy import Setup
+from dobandit.policies.transfer_view import transfer_doubts
 from dobandit.problems.logs.counts import Counts
 
 RECENT = 20_000
@@ -17,6 +18,8 @@ RECENT = 20_000
 
 def contradicted(setup: Setup, state: Any, arms: Ints, observations: Floats) -> list[str]:
     """Sentences for a person to read; none if nothing speaks against the assumptions."""
+    if setup.problem.has_proxy:
+        return transfer_doubts(state)
     found = contradictions(setup.problem, [*setup.logs, _as_log(setup, arms, observations)])
     if has_fallen_back(state):
         found.append("The model predicts rewards worse than each arm's own results do, so those now decide.")

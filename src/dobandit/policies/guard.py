@@ -19,7 +19,7 @@ from dobandit.policies.tally import best_of, reward_scale
 
 EVIDENCE, BUDGET, RIVAL, MARGIN = range(4)
 
-_MOST_TRUST, _MOST_DOUBT = 5.0, 30.0  # log odds
+_MOST_DOUBT = 30.0  # log odds
 _MOST_SAVED = 4.0  # challenges
 _SETTLING = 8  # results before the scale of a numeric reward means anything
 
@@ -37,6 +37,7 @@ class Guarded(NamedTuple):
     low: float
     span: float  # of a two-valued reward, or else 0
     allowance: float  # scales the budget
+    most_trust: float  # log odds
 
     def choose(self, rng: Generator, context: Floats) -> int:
         standing, means, costs = self.standing, self.means, self.costs
@@ -76,7 +77,7 @@ class Guarded(NamedTuple):
             self.span or self.moments[PLAYS] > _SETTLING
         ):  # The log likelihood ratio of two normals, bounded against long tails.
             ratio = min(max((modelled - plain) * (score - middle) / variance, -2.0), 2.0)
-            standing[EVIDENCE] = min(max(standing[EVIDENCE] + ratio, -_MOST_DOUBT), _MOST_TRUST)
+            standing[EVIDENCE] = min(max(standing[EVIDENCE] + ratio, -_MOST_DOUBT), self.most_trust)
         shrink = self.moments[PLAYS] ** (-1 / 6)
         standing[MARGIN] = 1.25 * spread * shrink
         standing[BUDGET] = min(
@@ -115,15 +116,19 @@ class Unguarded(NamedTuple):
         return self.model.sample_means(rng, context)
 
 
-def guarded(setup: Setup, model: Any, fallback: Any | None, allowance: float = 1.0) -> Guarded | Unguarded:
+def guarded(
+    setup: Setup, model: Any, fallback: Any | None, allowance: float = 1.0, most_trust: float = 5.0
+) -> Guarded | Unguarded:
     """By round t the fallback may have made 3 t^(1/3) challenges, times `allowance`."""
     means = np.zeros(len(setup.arms))
     if fallback is None:
         return Unguarded(model, setup.costs, means)
     low, span = reward_scale(setup)
     span *= len(set(setup.rows.scores or ())) == 2
-    standing = np.array([_MOST_TRUST, 0, -1, 0])
-    return Guarded(model, fallback, setup.costs, standing, np.zeros(3), means, low, span, allowance)
+    standing = np.array([most_trust, 0, -1, 0])
+    return Guarded(
+        model, fallback, setup.costs, standing, np.zeros(3), means, low, span, allowance, most_trust
+    )
 
 
 def has_fallen_back(state: Any) -> bool:

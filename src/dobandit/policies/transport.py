@@ -26,7 +26,8 @@ from dobandit.policies.thompson import Thompson
 
 _FEWEST_ROWS = 20
 _MOST_ROWS, _MOST_PROXY_ROWS = 5_000, 1_500  # distinct rows that are fitted
-_ALLOWANCE = 0.15  # The accounts already explore what could have changed, so the guard needs few challenges.
+# The accounts already explore and absorb most changes, so the guard is sparing and slow to overrule them.
+_ALLOWANCE, _MOST_TRUST = 0.15, 60.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class ProxyTransport(Policy):
             return Thompson(warm="cold").start(setup)
         hidden = setup.problem.diagram.hidden
         particles = particles_of(
-            source.hidden, [len(setup.problem.codes.get(name, ())) for name in hidden], source.counts, rng
+            source.hidden, [len(setup.problem.codes.get(name, ())) for name in hidden], rng
         )
 
         # Equal rows are merged, since a copy in the training folds would flatter every model.
@@ -84,7 +85,7 @@ class ProxyTransport(Policy):
             new_linear([0] * summary.shape[1], setup.costs, -1.0, standardize=True) if self.guard else None
         )
         state = Proxied(
-            guarded(setup, model, fallback, _ALLOWANCE),
+            guarded(setup, model, fallback, _ALLOWANCE, _MOST_TRUST),
             fit.reader,
             summary,
             particles.prior,

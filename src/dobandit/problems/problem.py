@@ -220,7 +220,7 @@ class Problem:
         """The diagram, coloured by what is rewarded and what can be set."""
         from dobandit.diagrams.drawing import draw
 
-        return draw(self.diagram, self.reward, self.settable)
+        return draw(self.diagram, self.reward, self.settable, set(self.context) if self.has_proxy else ())
 
     _repr_svg_ = to_svg
 

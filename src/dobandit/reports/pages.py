@@ -1,6 +1,6 @@
 """Self-contained HTML pages. Everything but our own drawings is escaped."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -30,28 +30,38 @@ def simulation_page(
     problems: Mapping[str, Problem],
     summary: pl.DataFrame,
     curves: pl.DataFrame,
-    contradictions: Mapping[str, list[str]],
+    findings: Callable[[str], Any],
     seed: int,
 ) -> str:
-    worlds: list[dict[str, Any]] = [
-        {
+    shown, worlds = list(problems)[: plots.MAX_PANELS], []
+    for name in shown:
+        contradictions, transfer = findings(name)
+        section: dict[str, Any] = {
             "name": name,
-            "problem": problem,
-            "warnings": [f"In the first run: {text}" for text in contradictions[name]],
+            "problem": problems[name],
+            "warnings": [f"In the first run: {text}" for text in contradictions],
             "table": summary.filter(world=name).drop("world", "rounds", "runs"),
             "figure": plots.learning_curves(curves.filter(world=name)),
         }
-        for name, problem in list(problems.items())[: plots.MAX_PANELS]
-    ]
-    if len(problems) > len(worlds):
-        rest = summary.filter(~pl.col("world").is_in([world["name"] for world in worlds]))
-        worlds.append({"name": "Further worlds", "table": rest})
+        worlds += [section, *transfer_sections(transfer, "What the first run inferred")]
+    if len(problems) > len(shown):
+        worlds.append({"name": "Further worlds", "table": summary.filter(~pl.col("world").is_in(shown))})
     introduction = (
         f"{summary['runs'][0]:,} runs of {summary['rounds'][0]:,} rounds, seed {seed}. Regret is the expected reward "
         "lost against always playing the best arm; se is its standard error, and worst the highest of any run. Best "
         "rate is the share of the last 5% of rounds that played a best arm. Bands are 95% intervals for the mean."
     )
     return sections_page("Simulation", introduction, worlds)
+
+
+def transfer_sections(transfer: Any, name: str) -> list[dict[str, Any]]:
+    if transfer is None:
+        return []
+    text = (
+        f"On held-out rows of the log, the proxy explains {transfer.explained:.0%} of the hidden context's variation. "
+        f"The log covers {transfer.covered:.0%} of the inferred population, and is trusted {transfer.trust:.0%}."
+    )
+    return [{"name": name, "text": text, "figure": plots.populations(transfer.shares, "variable")}]
 
 
 def sections_page(title: str, introduction: str, sections: Sequence[Mapping[str, Any]]) -> str:

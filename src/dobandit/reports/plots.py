@@ -54,6 +54,37 @@ def panels(curves: pl.DataFrame, by: str, x: str = "round", y: str = "regret", b
     return figure
 
 
+def populations(shares: pl.DataFrame, by: str) -> Figure:
+    """A panel for each value of `by`, comparing the shares that the columns after `value` give each value."""
+    tables, series = (
+        shares.partition_by(by, as_dict=True),
+        shares.columns[shares.columns.index("value") + 1 :],
+    )
+    across = min(len(tables), 4)
+    rows = -(-len(tables) // across)
+    with mpl.rc_context(STYLE):
+        figure = Figure(figsize=(11, 3 * rows), layout="constrained")
+        for place, ((title,), table) in enumerate(tables.items(), start=1):
+            axes, values = figure.add_subplot(rows, across, place), table["value"]
+            for index, (name, colour) in enumerate(zip(series, _COLOURS, strict=False)):
+                if values.dtype.is_numeric():
+                    axes.plot(values, table[name], color=colour, label=name)
+                    axes.fill_between(values, table[name], color=colour, alpha=0.15)
+                else:
+                    width = 0.8 / len(series)
+                    axes.bar(
+                        [spot - 0.4 + width * (index + 0.5) for spot in range(len(values))],
+                        table[name],
+                        width,
+                        color=colour,
+                        label=name,
+                    )
+                    axes.set_xticks(range(len(values)), values.to_list())
+            axes.set(title=title, ylabel="share", ylim=(0, None))
+        figure.axes[0].legend(fontsize="small")
+    return figure
+
+
 def lines(
     axes: Axes, table: pl.DataFrame, y: str, x: str = "round", band: str = "", legend: bool = True
 ) -> None:

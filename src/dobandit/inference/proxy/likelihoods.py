@@ -13,6 +13,8 @@ from dobandit.inference.proxy.reader import Reader
 from dobandit.inference.proxy.smoothers import smoothers
 
 _FOLDS = 4
+_REGION = 1.0  # standard deviations
+_LEAST_CHANCE = 0.03  # Of a binary feature at a numeric z, so that a few odd ones cannot rule it out.
 _TEMPERATURES = 2.0 ** np.arange(-0.5, 8.1, 0.5)
 
 
@@ -47,6 +49,12 @@ def _generative(
     centred = np.where(known, values - overall, 0) / np.maximum(counts @ known / counts.sum(), 0.05)
     # A repeated row is spread over the folds, as its copies would be.
     held = np.floor((counts + (np.arange(len(rows)) + np.arange(_FOLDS)[:, None]) % _FOLDS) / _FOLDS)
+    if (
+        not particles.discrete
+    ):  # Whole regions are held out, since a shifted population lies where the log is thin.
+        regions = np.unique(np.floor(at / _REGION), axis=0, return_inverse=True)[1]
+        if regions.max() >= _FOLDS:
+            held = counts * (regions % _FOLDS == np.arange(_FOLDS)[:, None])
     prior = np.bincount(nearest, counts, len(particles.prior)) / counts.sum() * 0.9 + 0.1 * particles.prior
 
     for name, smoother in smoothers(at.shape[1], particles.discrete).items():
@@ -57,7 +65,7 @@ def _generative(
             errors = np.where(known, values - means[nearest], 0)
             variances = (weights @ errors**2 + 1) / (weights @ known + 1)
             chances = means.clip(
-                floor := 0.5 / min(weights.sum(), 100 if not particles.discrete else np.inf), 1 - floor
+                floor := 0.5 / weights.sum() if particles.discrete else _LEAST_CHANCE, 1 - floor
             )
             kinds = [features.kinds == kind for kind in (NUMBER, BINARY, LABEL)]
             slopes = np.select(kinds, [means / variances, special.logit(chances), np.log(chances)])
@@ -94,9 +102,16 @@ def _scored(
         return _level_loss(logs, nearest, weights)
     posterior = special.softmax(logs + np.log(prior), axis=1)
     means = posterior @ particles.points
-    errors, variances = (at - means) ** 2, np.maximum(posterior @ particles.points**2 - means**2, 0) + 0.005
-    loss = np.average((errors / variances + np.log(variances)).sum(axis=1), weights=weights)
-    return float(loss), float(1 - errors.mean(axis=0).sum() / max(at.var(axis=0).sum(), 1e-12))
+    spreads = np.sqrt(np.maximum(posterior @ particles.points**2 - means**2, 1e-6))
+    errors = (at - means) / spreads
+    # The continuous ranked probability score of a normal. The log score would be ruled by a few misread proxies.
+    ranked = (
+        errors * special.erf(errors / 2**0.5) + (2 / np.pi) ** 0.5 * np.exp(-(errors**2) / 2) - np.pi**-0.5
+    )
+    unexplained = np.average(((at - means) ** 2).sum(axis=1), weights=weights) / max(
+        at.var(axis=0).sum(), 1e-12
+    )
+    return float(np.average((spreads * ranked).sum(axis=1), weights=weights)), float(1 - unexplained)
 
 
 def _balanced(levels: Ints, counts: Floats) -> Floats:

@@ -12,9 +12,8 @@ from dobandit.inference.proxy.features import NUMBER, Features, encoded, feature
 
 MAX_LEVELS = 500
 
-_GRID, _POINTS = 64, 400
-_REACH = 2.5  # How far beyond the log's own spread the present population may lie.
-_BEYOND = 0.1  # The prior chance of that.
+_GRID, _POINTS, _BINS = 96, 800, 32
+_REACH = 2.0  # How many of the log's standard deviations beyond its range the present population may lie.
 
 
 class Particles(NamedTuple):
@@ -26,9 +25,11 @@ class Particles(NamedTuple):
     outside: Floats  # 1 for a particle beyond what the log covers
     discrete: bool
     features: Features
+    bins: Ints  # [particle, dimension]: P*(z) is learned one dimension at a time, in these bins
+    spreads: Floats  # [dimension]: the log's standard deviation in bins, or 0 for levels
 
 
-def particles_of(hidden: Floats, sizes: Sequence[int], counts: Floats, rng: Generator) -> Particles:
+def particles_of(hidden: Floats, sizes: Sequence[int], rng: Generator) -> Particles:
     if all(sizes):
         values, nearest = np.unique(hidden, axis=0, return_inverse=True)
         if len(values) > MAX_LEVELS:
@@ -37,24 +38,48 @@ def particles_of(hidden: Floats, sizes: Sequence[int], counts: Floats, rng: Gene
             )
         points, flat = np.eye(len(values)), np.full(len(values), 1 / len(values))
         return Particles(
-            values, points, points[nearest], nearest, flat, 0 * flat, True, features_of(hidden, sizes)
+            values,
+            points,
+            points[nearest],
+            nearest,
+            flat,
+            0 * flat,
+            True,
+            features_of(hidden, sizes),
+            np.arange(len(values))[:, None],
+            np.zeros(1),
         )
     features = features_of(hidden, sizes)
+    low, high = (
+        hidden.min(axis=0) - _REACH * hidden.std(axis=0),
+        hidden.max(axis=0) + _REACH * hidden.std(axis=0),
+    )
     if (features.kinds == NUMBER).sum() == hidden.shape[1] == 1:
-        low, high, spread = hidden.min(), hidden.max(), hidden.std()
-        values = np.linspace(low - _REACH * spread, high + _REACH * spread, _GRID)[:, None]
-        outside = (values[:, 0] < low) | (values[:, 0] > high)
+        values = np.linspace(low, high, _GRID)
     else:
         inside = hidden[rng.choice(len(hidden), min(_POINTS, len(hidden)), replace=False)]
-        centre = np.average(hidden, axis=0, weights=counts)
-        wider = inside[: _POINTS // 2]
-        values = np.r_[inside, np.where(np.equal(sizes, 0), centre + _REACH * (wider - centre), wider)]
-        outside = ((values < hidden.min(axis=0)) | (values > hidden.max(axis=0))).any(axis=1)
-    prior = np.where(outside, _BEYOND / max(outside.sum(), 1), (1 - _BEYOND) / (~outside).sum())
+        # As many again are moved along one axis each, to anywhere within reach.
+        moved, axes = inside.copy(), rng.choice(np.flatnonzero(np.equal(sizes, 0)), len(inside))
+        moved[np.arange(len(moved)), axes] = rng.uniform(low[axes], high[axes])
+        values = np.r_[inside, moved]
+    outside = ((values < hidden.min(axis=0)) | (values > hidden.max(axis=0))).any(axis=1)
+    prior = np.ones(len(values))
+    numeric, width = np.equal(sizes, 0), (high - low + 1e-300) / _BINS
+    bins = np.where(numeric, np.minimum((values - low) / width, _BINS - 1), values).astype(np.int64)
+    spreads = np.where(numeric, hidden.std(axis=0) / width, 0)
     points, rows = encoded(features, values), encoded(features, hidden)
-    nearest = squared_distances(rows, points).argmin(axis=1)
+    nearest = (squared_distances(rows, points) + 1e9 * outside).argmin(axis=1)
     return Particles(
-        values, points, rows, nearest, prior / prior.sum(), outside.astype(float), False, features
+        values,
+        points,
+        rows,
+        nearest,
+        prior / prior.sum(),
+        outside.astype(float),
+        False,
+        features,
+        bins,
+        spreads,
     )
 
 

@@ -18,7 +18,7 @@ def smoothers(dimensions: int, discrete: bool) -> dict[str, Smoother]:
         return {"level means": _level_means}
     splines = {"line": 0, "spline": 3, "fine spline": 7}
     return {name: partial(_spline, knots) for name, knots in splines.items()} | {
-        f"kernel {width}": partial(_kernel, width * max(dimensions, 1) ** 0.3) for width in (0.4, 0.25, 0.15)
+        f"kernel {width}": partial(_kernel, width * max(dimensions, 1) ** 0.3) for width in (0.25, 0.15)
     }
 
 
@@ -40,11 +40,10 @@ def _spline(knots: int, rows: Floats, counts: Floats, points: Floats) -> Floats:
 
 
 def _kernel(width: float, rows: Floats, counts: Floats, points: Floats) -> Floats:
-    """Nadaraya and Watson's. It widens where rows are sparse, so that it always averages several."""
-    distances = squared_distances(points, rows)
-    fifth = np.partition(distances, min(4, len(rows) - 1), axis=1)[:, [min(4, len(rows) - 1)]]
-    weights = (
-        np.exp((distances.min(axis=1, keepdims=True) - distances) / (2 * np.maximum(width**2, fifth / 8)))
-        * counts
-    )
+    """Nadaraya and Watson's, with a tenth of a row at the overall mean.
+
+    Far from the log it therefore expects anything, and claims the proxies that look like none in the log.
+    """
+    distances = squared_distances(points, rows).astype(np.float32)
+    weights = (np.exp(np.maximum(distances / np.float32(-2 * width**2), -50)) + 0.1 / counts.sum()) * counts
     return weights / weights.sum(axis=1, keepdims=True)

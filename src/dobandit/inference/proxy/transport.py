@@ -27,7 +27,9 @@ _ACCOUNTS = {
     RESCALED: (0.09, 0.0, -1.0, 1.0),
     LOOSE: (0.03, 1.0, -1.0, 1.0),
 }
-_FLOOR = 0.02  # The share of P*(z) that stays with its prior.
+_COVERED, _UNCOVERED = 0.2, 0.45  # shares of P*(z) beyond the log
+_UNCOVERED_ODDS, _UNCOVERED_GROWTH = 8.0, 0.015  # log odds, and their growth each round
+_FLOOR = 0.005  # The share of P*(z) that stays with its prior.
 
 
 @compiled
@@ -36,11 +38,15 @@ class Transport(NamedTuple):
 
     shares: Floats  # P*(z)
     prior: Floats
+    outside: Floats
+    bins: Ints
+    margins: Floats  # [the prior's | as counted | their ratio, dimension, bin]
+    spreads: Floats
     payoffs: Floats  # [arm, particle]
     weights: Floats  # [arm, particle]
     accounts: Floats  # [account, arm, A | B | AA | AB | BB]: means and covariances
     trust: Floats  # log weights of the accounts
-    clock: Floats
+    clock: Floats  # the rounds, and the log odds that coverage has added to IGNORED
     hidden_slots: Ints
     hidden_values: Floats  # [particle, hidden variable]
     hidden_scales: Floats
@@ -82,16 +88,21 @@ class Transport(NamedTuple):
             total += posterior[particle]
         measured = _measured(self, observation)
         self.clock[0] += 1
-        step = (self.clock[0] + 2 + math.sqrt(len(posterior))) ** -0.8  # Newton's predictive recursion
+        step = (self.clock[0] + 5) ** -0.8  # Newton's predictive recursion
+        before, now = self.margins[0], self.margins[1]
+        for dimension in range(len(now)):
+            for bin_ in range(now.shape[1]):
+                now[dimension, bin_] += step * (_FLOOR * before[dimension, bin_] - now[dimension, bin_])
         for particle in range(len(posterior)):
             share = posterior[particle] / total if measured < 0 else 1.0 if particle == measured else 0.0
-            self.shares[particle] += step * (
-                (1 - _FLOOR) * share + _FLOOR * self.prior[particle] - self.shares[particle]
-            )
+            for dimension in range(len(now)):
+                now[dimension, self.bins[particle, dimension]] += step * (1 - _FLOOR) * share
             self.weights[arm, particle] += trusted * share
             self.payoffs[arm, particle] += (
                 trusted * share * (score - self.payoffs[arm, particle]) / self.weights[arm, particle]
             )
+
+        _tilt(self.prior, self.bins, self.margins, self.spreads, self.shares)
 
     def advance(self, rng: Generator) -> None:
         pass
@@ -111,15 +122,27 @@ def start_transport(
     for own, (_, *fit) in zip(accounts, _ACCOUNTS.values(), strict=True):
         own[:, [AA, B, BB]] = fit
     accounts[[TRUSTED, SHIFTED], :, AA] += payoffs.doubts
+    # An arm whose payoff does not depend on z needs no proxy, so what the log says of it stands.
+    accounts[IGNORED, :, A] = payoffs.means.mean(axis=0)
+    accounts[IGNORED, :, AA] = np.minimum(payoffs.means.var(axis=0) + payoffs.doubts + 0.01, 2.0)
     low, high = ((score - payoffs.centre) / payoffs.spread for score in scores) if scores else (0.0, 0.0)
     return Transport(
         shares,
         particles.prior,
+        particles.outside,
+        particles.bins,
+        np.array(
+            [
+                [np.bincount(own, mass, particles.bins.max() + 1) for own in particles.bins.T]
+                for mass in (particles.prior, shares, shares)
+            ]
+        ),
+        particles.spreads,
         payoffs.means.T.copy(),
         payoffs.weights.T.copy(),
         accounts,
         np.log([prior for prior, *_ in _ACCOUNTS.values()]),
-        np.zeros(1),
+        np.zeros(2),
         hidden_slots,
         np.ascontiguousarray(particles.values),
         particles.values.std(axis=0) + 1e-12,
@@ -131,6 +154,36 @@ def start_transport(
         np.zeros(len(shares)),
         np.zeros((3, arms)),
     )
+
+
+@kernel
+def _tilt(prior: Floats, bins: Ints, margins: Floats, spreads: Floats, shares: Floats) -> None:
+    """Reweigh the particles to the present margins, those of numbers as normals.
+
+    Anything more flexible would learn a second mode from the proxies that it misreads, and then trust them.
+    """
+    before, counted, ratios = margins[0], margins[1], margins[2]
+    for dimension in range(len(spreads)):
+        mean, square = 0.0, 0.0
+        for bin_ in range(margins.shape[2]):
+            mean, square = (
+                mean + bin_ * counted[dimension, bin_],
+                square + bin_ * bin_ * counted[dimension, bin_],
+            )
+        variance = max(square - mean * mean, spreads[dimension] * spreads[dimension] / 2, 1.0)
+        for bin_ in range(margins.shape[2]):
+            normal = math.exp(-(bin_ - mean) * (bin_ - mean) / (2 * variance)) + 1e-8
+            ratios[dimension, bin_] = (normal if spreads[dimension] else counted[dimension, bin_]) / max(
+                before[dimension, bin_], 1e-300
+            )
+    total = 0.0
+    for particle in range(len(shares)):
+        shares[particle] = prior[particle]
+        for dimension in range(bins.shape[1]):
+            shares[particle] *= ratios[dimension, bins[particle, dimension]]
+        total += shares[particle]
+    for particle in range(len(shares)):
+        shares[particle] /= total
 
 
 @kernel
@@ -188,7 +241,13 @@ def _lever(state: Transport, account: int, mean: float) -> float:
 @kernel
 def _judge(state: Transport, arm: int, score: float) -> None:
     """Weigh each account by how well it foresaw the score, then let it learn."""
-    mean, trust = state.moments[MEAN, arm], state.trust
+    mean, trust, beyond = state.moments[MEAN, arm], state.trust, 0.0
+    for particle in range(len(state.shares)):
+        beyond += state.shares[particle] * state.outside[particle]
+    # A population that lies beyond the log is evidence too, since there a proxy cannot be read.
+    uncovered = _UNCOVERED_ODDS * min(max((beyond - _COVERED) / (_UNCOVERED - _COVERED), 0.0), 1.0)
+    trust[IGNORED] += uncovered * (1 + _UNCOVERED_GROWTH) - state.clock[1]
+    state.clock[1] = uncovered
     total = 0.0
     for account in range(len(trust)):
         fit, lever = state.accounts[account, arm], _lever(state, account, mean)

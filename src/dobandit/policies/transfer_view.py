@@ -1,0 +1,76 @@
+"""What a transport policy has inferred, for people to read."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from dobandit.inference.proxy.transport import SHIFTED, TRUSTED
+from dobandit.policies.binary_transport import BinaryState, restored
+from dobandit.policies.guard import has_fallen_back
+from dobandit.policies.transport import Proxied, Translated
+from dobandit.problems.problem import Problem
+
+
+class Transfer(NamedTuple):
+    shares: pl.DataFrame
+    """For each hidden variable and value, its share in the log and as inferred now."""
+    explained: float
+    """How much of the hidden context's variation the proxy explains."""
+    covered: float
+    """The share of the inferred population that lies within the log's range."""
+    trust: float
+    """The posterior chance that the log's rewards still hold, more or less."""
+
+
+def transfer_of(problem: Problem, state: Any) -> Transfer | None:
+    if not isinstance(state := _unwrapped(state), Proxied):
+        return None
+    model, tables = state.inner.model, []
+    labelled = any(name in problem.codes for name in problem.diagram.hidden)
+    for name, values in zip(problem.diagram.hidden, model.hidden_values.T, strict=True):
+        if name in problem.codes:
+            spots, shown = values.astype(int), [str(level) for level in problem.codes[name].levels]
+        else:
+            edges = np.linspace(values.min(), values.max(), 13 if labelled else 25)
+            spots, centres = np.searchsorted(edges[1:-1], values), (edges[1:] + edges[:-1]) / 2
+            shown = [f"{centre:.2g}" for centre in centres] if labelled else centres.tolist()
+        masses = {"log": state.logged, "inferred": model.shares}
+        columns = {key: np.bincount(spots, mass, len(shown)) for key, mass in masses.items()}
+        tables.append(pl.DataFrame({"variable": name, "value": shown, **columns}))
+    return Transfer(pl.concat(tables), max(state.explained, 0.0), _covered(state), _trust(state))
+
+
+def transfer_doubts(state: Any) -> list[str]:
+    if isinstance(state, BinaryState) and state.seen.any():
+        share = restored(state, state.seen[1] / state.seen.sum())
+        return (
+            [] if 0 <= share <= 1 else [f"Equation 6 gives P*(z) = {share:.2f}, which is clipped to [0, 1]."]
+        )
+    if not isinstance(state := _unwrapped(state), Proxied):
+        return []
+    if (covered := _covered(state)) < 0.65:
+        return [
+            f"The log does not cover this population: about {1 - covered:.0%} lies beyond it, so this study's own results decide."
+        ]
+    if _trust(state) < 0.05:
+        return [
+            "Rewards are not what the log implies: the reward's mechanism has changed, so this study's own results decide."
+        ]
+    return []
+
+
+def _unwrapped(state: Any) -> Any:
+    return state.state if isinstance(state, Translated) else state
+
+
+def _covered(state: Proxied) -> float:
+    return float(1 - state.inner.model.shares @ state.outside)
+
+
+def _trust(state: Proxied) -> float:
+    return (
+        0.0
+        if has_fallen_back(state.inner)
+        else float(np.exp(state.inner.model.trust[[TRUSTED, SHIFTED]]).sum())
+    )

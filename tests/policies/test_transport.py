@@ -1,0 +1,164 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+
+import dobandit as db
+from dobandit.experiments import loop
+from dobandit.policies.catalogue import resolve
+from dobandit.policies.policy import generator
+
+BINARY = db.World.named("binary-proxy", source=0.1, target=0.9)
+PROBLEM = db.Problem.with_proxy("x", "y", ["z"], ["w0", "w1"], levels={"x": [0, 1], "y": float, "z": float})
+
+
+def pool(seed=0):
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=6_000)
+    return db.Pool(z, np.c_[np.tanh(z), z**2, z > 0.5] + 0.2 * rng.normal(size=(6_000, 3)))
+
+
+def old_rows(count=600):
+    rng = np.random.default_rng(0)
+    z, x = rng.normal(size=count), rng.integers(2, size=count)
+    w1 = np.where(z + rng.normal(size=count) > 0, "north", "south")
+    return {
+        "z": z,
+        "w0": z + 0.3 * rng.normal(size=count),
+        "w1": w1,
+        "x": x,
+        "y": z * x + 0.3 * rng.normal(size=count),
+    }
+
+
+def regrets(world, *policies, runs=6):
+    return db.simulate(world, policies, runs=runs, workers=1).summary()["regret"].to_list()
+
+
+@pytest.mark.parametrize("name", ["auto", "binary-transport", "random"])
+def test_decisions_are_the_same_interpreted_compiled_and_live(name):
+    logs, ends, policy = BINARY.logs(generator(0)), np.arange(1, 101), resolve(name)
+    setup = db.Setup(BINARY.problem, [{"x": 0}, {"x": 1}], [logs[0].read(BINARY.problem)], seed=5)
+    compiled = loop.run(
+        policy,
+        policy.start(setup),
+        BINARY.start(setup, generator(1)),
+        setup,
+        (generator(5), generator(6)),
+        ends,
+        100,
+    )
+    interpreted = loop.Record(ends, np.empty(100), np.empty(100), np.empty_like(ends), np.empty((0, 0)))
+    rows = np.empty(1), np.empty(5)
+    loop.play(
+        policy.start(setup),
+        BINARY.start(setup, generator(1)),
+        generator(5),
+        generator(6),
+        *rows,
+        2,
+        interpreted,
+    )
+    agent, live = db.Agent(BINARY.problem, logs=logs, policy=name, seed=5), []
+    for row in compiled.rows:
+        decision = agent.choose({"w": int(row[setup.rows.slots["w"]])})
+        agent.update(decision, {"y": int(row[-2])})
+        live.append(decision.action["x"])
+    assert compiled.arms.tolist() == interpreted.arms.tolist() == live
+    assert agent.summary(context={"w": 1}).equals(agent.summary(context={"w": 1}))
+
+
+def test_naive_transfer_harms_and_transport_does_not():
+    ours, paper, cold, naive = regrets(
+        BINARY, "auto", "binary-transport", "thompson", db.Thompson(warm="naive"), runs=30
+    )
+    assert ours < cold < naive
+    assert paper < naive / 3
+
+
+def test_binary_transport_says_when_it_cannot_restore_the_population():
+    problem, rows = BINARY.problem, {"z": [0, 0, 1, 1] * 50, "x": [0, 1] * 100, "y": [0, 1, 1, 0] * 50}
+    with pytest.warns(UserWarning, match="says nothing"):
+        db.Agent(problem, logs=db.Log(rows | {"w": [0, 1] * 100}), policy="binary-transport")
+    agent = db.Agent(
+        problem, logs=db.Log(rows | {"w": [0, 0, 1, 1] * 40 + [1, 1, 0, 0] * 10}), policy="binary-transport"
+    )
+    assert agent.choose_many({"w": [1] * 20})[-1].action == {"x": 0}
+    assert "clipped" in agent.contradictions()[0]
+
+
+def test_the_default_beats_linucb_and_survives_what_the_log_cannot_tell():
+    world = pool().world("high-to-low")
+    ours, *rivals = regrets(world, "auto", db.LinUCB(warm="naive"), db.LinUCB(warm="cold"))
+    assert ours < min(rivals)
+    for broken, words in [
+        (world.negated(), "mechanism has changed"),
+        (pool().world("positive-to-negative"), "does not cover"),
+    ]:
+        results = db.simulate(broken, runs=4)
+        assert results.summary()["regret"][0] < 50
+        assert words in results.contradictions()[broken.name][0]
+
+
+def test_digits_need_no_download_and_the_report_shows_the_population(cli):
+    ours, cold = cli(
+        "simulate", "digits", "--policy", "auto,linucb", "--runs", 2, "--report", "r.html", "--json"
+    )
+    assert ours["regret"] < 0.4 * cold["regret"]
+    assert "is trusted 100%" in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("policy", ["auto", db.ProxyTransport(Ridge())], ids=["ours", "scikit-learn's"])
+def test_mixed_proxies_with_gaps_and_new_labels(policy):
+    rows = pd.DataFrame(old_rows())
+    rows.loc[::7, "w0"] = None
+    with pytest.warns(UserWarning, match="empty cells"):
+        agent = db.Agent(PROBLEM, logs=[db.Log(rows)], policy=policy, seed=0)
+    contexts = [{"w0": 1.5, "w1": "north"}, {"w0": None, "w1": "north"}, {"w0": -1.5, "w1": "south"}]
+    assert [agent.summary(context=context)["mean"].arg_max() for context in contexts] == [1, 1, 0]
+    with pytest.warns(UserWarning, match='"west" is not a level'):
+        agent.update(agent.choose({"w0": 2.0, "w1": "west"}), {"y": 1.2})
+    assert 0.7 < agent.transfer().explained < 0.95
+
+
+def test_a_measured_context_moves_the_inferred_population():
+    agent = db.Agent(
+        BINARY.problem, logs=BINARY.logs(generator(0)), policy=db.ProxyTransport(LogisticRegression()), seed=0
+    )
+    for decision in agent.choose_many({"w": [0] * 50}):
+        agent.update(decision, {"y": 1 - decision.action["x"], "z": 1})
+    assert agent.transfer().shares["log", "inferred"].row(1) == pytest.approx((0.1, 1), abs=0.05)
+
+
+def test_what_is_missing_or_misshapen_is_named(monkeypatch):
+    rows = old_rows()
+    with pytest.raises(db.DataError, match='does not record the hidden context "z"'):
+        db.Agent(PROBLEM, logs=db.Log({name: rows[name] for name in rows.keys() - {"z"}}))
+    with pytest.raises(db.DataError, match='no column "w1"'):
+        db.Agent(PROBLEM, logs=db.Log({name: rows[name] for name in rows.keys() - {"w1"}}))
+    images = pd.DataFrame(rows | {"w0": [np.full((2, 3), value) for value in rows["w0"]]})
+    agent = db.Agent(PROBLEM, logs=db.Log(images), seed=0)
+    assert agent.summary(context={"w0": np.full((2, 3), 2.0), "w1": None})["mean"].arg_max() == 1
+    with pytest.raises(db.DataError, match=r"shape \(2, 3\), but its shape is \(3, 2\)"):
+        agent.choose({"w0": np.zeros((3, 2)), "w1": "north"})
+    with pytest.raises(db.ProblemError, match="one binary"):
+        db.Agent(PROBLEM, logs=db.Log(rows), policy="binary-transport")
+    monkeypatch.setitem(sys.modules, "dobandit.inference.neural.vae", None)
+    with pytest.raises(db.InputError, match=r"pip install '\.\[neural\]'"):
+        db.Agent(PROBLEM, logs=db.Log(rows), policy="vae-transport")
+
+
+def test_without_a_log_it_is_a_cold_start():
+    assert db.Agent(PROBLEM).choose({"w0": 0.3, "w1": 1}).action in ({"x": 0}, {"x": 1})
+
+
+def test_the_reproduction_resumes(cli):
+    first = cli("reproduce", "deng2025", "--runs", 1, "--json")
+    parts = sorted(Path("deng2025.parts").iterdir())
+    parts[0].unlink()
+    stamps = [part.stat().st_mtime_ns for part in parts[1:]]
+    assert cli("reproduce", "deng2025", "--runs", 1, "--json") == first
+    assert [part.stat().st_mtime_ns for part in parts[1:]] == stamps
