@@ -1,9 +1,11 @@
 import json
+from itertools import count
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.servers import postgresql_server
 from dobandit.cli.app import main
 
 settings.register_profile(
@@ -38,3 +40,29 @@ def cli(capsys, tmp_path, monkeypatch):
         return json.loads(printed.out) if "--json" in arguments else printed.out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server of our own, on a socket in a temporary folder. Gives a function that makes a database."""
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    if not programs:
+        pytest.skip("needs PostgreSQL, as Debian's package postgresql installs it")
+    psycopg = pytest.importorskip("psycopg", reason="needs the extra postgresql")
+    with postgresql_server(programs[-1]) as folder:
+        numbers = count()
+
+        def new_database():
+            name = f"study{next(numbers)}"
+            with psycopg.connect(
+                f"postgresql://postgres@/postgres?host={folder}", autocommit=True
+            ) as connection:
+                connection.execute(f"CREATE DATABASE {name}")
+            return f"postgresql://postgres@/{name}?host={folder}"
+
+        yield new_database
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    return str(tmp_path / "study.db") if request.param == "sqlite" else request.getfixturevalue("postgres")()

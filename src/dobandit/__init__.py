@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from dobandit.compiler.kernels import compiled as compiled
     from dobandit.diagrams.diagram import Diagram as Diagram
+    from dobandit.errors import Conflict as Conflict
     from dobandit.errors import DataError as DataError
     from dobandit.errors import DiagramError as DiagramError
     from dobandit.errors import InputError as InputError
     from dobandit.errors import NotIdentifiable as NotIdentifiable
     from dobandit.errors import ProblemError as ProblemError
+    from dobandit.errors import StoreError as StoreError
     from dobandit.errors import TooLarge as TooLarge
     from dobandit.experiments.results import Results as Results
     from dobandit.experiments.simulation import simulate as simulate
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from dobandit.identification.sources import Source as Source
     from dobandit.inference.estimate import estimate as estimate
     from dobandit.live.agent import Agent as Agent
-    from dobandit.live.agent import Decision as Decision
+    from dobandit.live.ledger import Decision as Decision
     from dobandit.policies.binary_transport import BinaryTransport as BinaryTransport
     from dobandit.policies.kl_ucb import KLUCB as KLUCB
     from dobandit.policies.linear import LinUCB as LinUCB
@@ -45,14 +47,24 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "compiler.kernels": ["compiled"],
     "diagrams.diagram": ["Diagram"],
-    "errors": ["DataError", "DiagramError", "InputError", "NotIdentifiable", "ProblemError", "TooLarge"],
+    "errors": [
+        "Conflict",
+        "StoreError",
+        "DataError",
+        "DiagramError",
+        "InputError",
+        "NotIdentifiable",
+        "ProblemError",
+        "TooLarge",
+    ],
     "experiments.results": ["Results"],
     "experiments.simulation": ["simulate"],
     "identification.formula": ["Formula"],
     "identification.identify": ["estimators", "identify"],
     "identification.sources": ["Source"],
     "inference.estimate": ["estimate"],
-    "live.agent": ["Agent", "Decision"],
+    "live.agent": ["Agent"],
+    "live.ledger": ["Decision"],
     "policies.kl_ucb": ["KLUCB"],
     "policies.linear": ["LinUCB"],
     "policies.posterior": ["CausalPosterior"],

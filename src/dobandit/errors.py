@@ -22,6 +22,14 @@ class DataError(InputError):
     """A result, context or log does not fit the problem."""
 
 
+class Conflict(DataError):
+    """A result or request differs from one that is already recorded."""
+
+
+class StoreError(InputError):
+    """A store is absent, foreign, damaged or too new, or its database failed."""
+
+
 class TooLarge(InputError):
     """The input is past a stated limit."""
 

@@ -52,7 +52,7 @@ def test_decisions_are_the_same_interpreted_compiled_and_live(name):
         100,
     )
     interpreted = loop.Record(ends, np.empty(100), np.empty(100), np.empty_like(ends), np.empty((0, 0)))
-    rows = np.empty(1), np.empty(5)
+    rows = np.empty(1), np.full(5, np.nan)
     loop.play(
         policy.start(setup),
         BINARY.start(setup, generator(1)),

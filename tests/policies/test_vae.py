@@ -70,4 +70,4 @@ def test_a_pool_can_be_generated_from_raw_rows_or_images(tmp_path):
     pool.write(tmp_path / "pool.npz")
     assert np.array_equal(db.Pool.read(tmp_path / "pool.npz").z, pool.z)
     images = np.tile(np.eye(8), (200, 1, 1))
-    assert np.abs(db.Pool.generate(images, rows=200, epochs=40).proxy.mean(axis=0) - np.eye(8)).mean() < 0.1
+    assert np.abs(db.Pool.generate(images, rows=200, epochs=25).proxy.mean(axis=0) - np.eye(8)).mean() < 0.1

@@ -6,6 +6,7 @@ import warnings
 import click
 
 from dobandit import __version__
+from dobandit.cli import study
 from dobandit.cli.arms import arms
 from dobandit.cli.estimate import estimate
 from dobandit.cli.identify import identify
@@ -16,7 +17,19 @@ from dobandit.errors import InputError
 
 
 @click.group(
-    commands=[arms, identify, estimate, simulate, reproduce],
+    commands=[
+        arms,
+        identify,
+        estimate,
+        simulate,
+        reproduce,
+        study.start,
+        study.next_,
+        study.record,
+        study.status,
+        study.export,
+        study.serve,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)

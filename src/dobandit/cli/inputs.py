@@ -144,7 +144,16 @@ def load_policy(stated: str) -> Policy | str:
     return policy
 
 
-def check_writable(path: Path | None) -> None:
+def check_writable(path: Path | None, new: bool = False) -> None:
     """Refuse before a long computation, not after it."""
+    if path is not None and new and path.exists():
+        raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
+    if (
+        path is not None
+        and not new
+        and path.is_file()
+        and path.suffix.lower() not in (".html", ".htm", ".parquet")
+    ):
+        raise InputError(f"{path} exists and is no earlier report, so it is not overwritten.")
     if path is not None and (path.is_dir() or not path.parent.is_dir()):
         raise InputError(f"Cannot write {path}: it is a folder, or its folder does not exist.")

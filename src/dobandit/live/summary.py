@@ -17,7 +17,7 @@ from dobandit.problems.problem import label
 
 DRAWS = 4_000
 CONTEXTS = 32
-"""A summary over all contexts averages this many, spread over those of the decisions so far."""
+"""A summary over all contexts averages this many, those of the latest decisions."""
 
 _VALUES = 20_000_000  # With very many arms, fewer draws keep memory bounded.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
@@ -63,7 +64,7 @@ class Setup:
         result: Plan = self._plans[key]
         return result
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
         return self.once(_rows)
 

@@ -63,6 +63,9 @@ class ProxyTransport(Policy):
         )
         order = rng.permutation(len(first))[:_MOST_PROXY_ROWS]
         distinct, counts = np.flatnonzero(seen)[first[order]], np.bincount(same, source.counts[seen])[order]
+        if self.estimator is not None and len(distinct) < counts.sum() / 4:  # An estimator takes no counts.
+            distinct = rng.choice(distinct, _MOST_PROXY_ROWS, p=counts / counts.sum())
+            counts = np.ones(len(distinct))
         contexts, sizes, translate = source.contexts[distinct], rows.context_sizes, None
         if self.estimator is not None:
             contexts, translate = _through(self.estimator, contexts, sizes, particles, distinct)

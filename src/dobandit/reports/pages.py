@@ -54,6 +54,27 @@ def simulation_page(
     return sections_page("Simulation", introduction, worlds)
 
 
+def status_page(problem: Problem, status: Mapping[str, Any], transfer: Any) -> str:
+    arms = pl.DataFrame(status["arms"]).sort("chance_best", descending=True, maintain_order=True)
+    introduction = (
+        "{decisions:,} decisions by the policy {policy}: {results:,} with results, {expired:,} expired and "
+        "{pending:,} pending. Low and high are a 95% interval for an arm's mean reward."
+    )
+    sections: list[dict[str, Any]] = [
+        {
+            "name": "Arms",
+            "warnings": status["warnings"],
+            "table": arms.head(200),
+            "figure": plots.intervals(arms.head(20)),
+        },
+        {"name": "Diagram", "problem": problem},
+        *transfer_sections(transfer, "The population"),
+    ]
+    if status["latest_pending"]:
+        sections.append({"name": "Latest pending decisions", "table": pl.DataFrame(status["latest_pending"])})
+    return sections_page("Study", introduction.format(**status), sections)
+
+
 def transfer_sections(transfer: Any, name: str) -> list[dict[str, Any]]:
     if transfer is None:
         return []

@@ -85,6 +85,19 @@ def populations(shares: pl.DataFrame, by: str) -> Figure:
     return figure
 
 
+def intervals(arms: pl.DataFrame) -> Figure:
+    with mpl.rc_context(STYLE):
+        figure, spots = Figure(figsize=(11, 1 + 0.3 * arms.height), layout="constrained"), range(arms.height)
+        left, right = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
+        left.hlines(spots, arms["low"], arms["high"], color=_COLOURS[0])
+        left.plot(arms["mean"], spots, "o", color=_COLOURS[0])
+        left.set_yticks(spots, [name if len(name) < 60 else name[:57] + "..." for name in arms["arm"]])
+        left.set(xlabel="mean reward", ylim=(arms.height - 0.5, -0.5))
+        right.barh(spots, arms["chance_best"], 0.6, color=_COLOURS[1])
+        right.set(xlabel="chance of being best", xlim=(0, 1))
+    return figure
+
+
 def lines(
     axes: Axes, table: pl.DataFrame, y: str, x: str = "round", band: str = "", legend: bool = True
 ) -> None:

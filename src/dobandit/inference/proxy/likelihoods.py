@@ -10,12 +10,13 @@ from dobandit.identification.factors import Floats, Ints
 from dobandit.inference.proxy.features import BINARY, LABEL, NUMBER, Features, encoded, features_of
 from dobandit.inference.proxy.particles import Particles, squared_distances
 from dobandit.inference.proxy.reader import Reader
-from dobandit.inference.proxy.smoothers import smoothers
+from dobandit.inference.proxy.smoothers import Smoother, smoothers
 
 _FOLDS = 4
+_MANY_FEATURES = 200  # With more, fewer models are tried.
 _REGION = 1.0  # standard deviations
 _LEAST_CHANCE = 0.03  # Of a binary feature at a numeric z, so that a few odd ones cannot rule it out.
-_TEMPERATURES = 2.0 ** np.arange(-0.5, 8.1, 0.5)
+_TEMPERATURES = 2.0 ** np.arange(-0.5, 6.1, 0.5)
 
 
 class Fit(NamedTuple):
@@ -57,40 +58,57 @@ def _generative(
             held = counts * (regions % _FOLDS == np.arange(_FOLDS)[:, None])
     prior = np.bincount(nearest, counts, len(particles.prior)) / counts.sum() * 0.9 + 0.1 * particles.prior
 
-    for name, smoother in smoothers(at.shape[1], particles.discrete).items():
+    kinds = [features.kinds == kind for kind in (NUMBER, BINARY, LABEL)]
+    candidates = smoothers(at.shape[1], particles.discrete)
+    if at.shape[1] > 1 and len(overall) > _MANY_FEATURES and not particles.discrete:
+        del candidates["line"], candidates["fine spline"]
 
-        def model(weights: Floats, smoother: object = smoother) -> tuple[Floats, Floats]:
-            used = weights > 0
-            means = overall + smoother(at[used], weights[used], particles.points) @ centred[used]  # type: ignore[operator]
-            errors = np.where(known, values - means[nearest], 0)
-            variances = (weights @ errors**2 + 1) / (weights @ known + 1)
-            chances = means.clip(
-                floor := 0.5 / weights.sum() if particles.discrete else _LEAST_CHANCE, 1 - floor
+    def model(smoother: Smoother, weights: Floats) -> list[Floats]:
+        """The log likelihood's slopes, curvatures and constants, each [feature, particle]."""
+        used = weights > 0
+        means = overall + smoother(at[used], weights[used], particles.points) @ centred[used]
+        variances = (weights @ np.where(known, values - means[nearest], 0) ** 2 + 1) / (weights @ known + 1)
+        if kinds[0].any() and not particles.discrete:
+            # Where the log is thin, a mean is as doubtful as two ways of carrying it on differ.
+            line, level = (
+                candidates[way](at[used], weights[used], particles.points)
+                for way in ("spline", "kernel 0.15")
             )
-            kinds = [features.kinds == kind for kind in (NUMBER, BINARY, LABEL)]
-            slopes = np.select(kinds, [means / variances, special.logit(chances), np.log(chances)])
-            constants = np.select(kinds, [-(means**2) / variances / 2, np.log1p(-chances), 0 * means])
-            return slopes.T.copy(), constants.T.copy()
+            variances = variances + ((line - level) @ centred[used]) ** 2
+        floor = 0.5 / weights.sum() if particles.discrete else _LEAST_CHANCE
+        chances = means.clip(floor, 1 - floor)
+        slopes = np.select(kinds, [means / variances, special.logit(chances), np.log(chances)])
+        constants = np.select(
+            kinds, [-(means**2 / variances + np.log(variances)) / 2, np.log1p(-chances), 0 * means]
+        )
+        return [part.T.copy() for part in (slopes, kinds[0] * -0.5 / variances + 0 * means, constants)]
 
-        tested = [
-            (np.flatnonzero(fold), fold[fold > 0], model(counts - fold))
-            for fold in held
-            if 0 < fold.sum() < counts.sum()
-        ]
-        which = np.concatenate([own for own, _, _ in tested])
-        weights = np.concatenate([own for _, own, _ in tested])
+    folds = [fold for fold in held if 0 < fold.sum() < counts.sum()]
+    which, weights = (
+        np.concatenate([np.flatnonzero(fold) for fold in folds]),
+        np.concatenate([fold[fold > 0] for fold in folds]),
+    )
+    for name, smoother in candidates.items():
         logs = np.concatenate(
-            [filled[own] @ slopes + known[own] @ constants for own, _, (slopes, constants) in tested]
+            [
+                sum(
+                    part[fold > 0] @ terms
+                    for part, terms in zip(
+                        (filled, filled**2, known), model(smoother, counts - fold), strict=True
+                    )
+                )
+                for fold in folds
+            ]
         )
         trials = [
             _scored(logs / heat, prior, particles, at[which], nearest[which], weights)
             for heat in _TEMPERATURES
         ]
         best = int(np.argmin([loss for loss, _ in trials]))
-        slopes, constants = (part / _TEMPERATURES[best] for part in model(counts))
-        zeros = np.zeros(len(slopes))
+        slopes, curves, constants = (part / _TEMPERATURES[best] for part in model(smoother, counts))
+        zeros, nothing = np.zeros(len(slopes)), np.empty((0, 0))
         reader = Reader(
-            features, slopes, -constants, constants.sum(axis=0), zeros, zeros, np.empty((0, 0)), np.empty(0)
+            features, slopes, curves, -constants, constants.sum(axis=0), zeros, zeros, nothing, np.empty(0)
         )
         yield Fit(trials[best][0], name, reader, trials[best][1])
 
@@ -190,5 +208,7 @@ def _discriminative(
             else:
                 slopes, base = (values * metric).T @ dual, offsets + dual.sum(axis=0)
                 rest = 0 * metric, fill, np.empty((0, 0)), np.empty(0)
-            reader = Reader(features, np.ascontiguousarray(slopes), np.zeros(slopes.shape), base, *rest)
+            reader = Reader(
+                features, np.ascontiguousarray(slopes), np.empty((0, 0)), np.zeros(slopes.shape), base, *rest
+            )
             yield Fit(loss, "kernel classifier" if sharpness else "linear classifier", reader, explained)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dobandit.compiler.kernels import compiled, inlined, kernel
 from dobandit.identification.factors import Floats
-from dobandit.inference.proxy.features import BINARY, LABEL, Features
+from dobandit.inference.proxy.features import BINARY, LABEL, NUMBER, Features
 
 
 @compiled
@@ -14,6 +14,7 @@ class Reader(NamedTuple):
 
     features: Features
     slopes: Floats  # [feature, score]
+    curves: Floats  # [feature, score]: the same for a number's square, or empty
     absent: Floats  # [feature, score]: what a missing feature adds
     base: Floats  # [score]
     squares: Floats  # [feature]: what a feature's square takes from every score, with `second`
@@ -46,6 +47,8 @@ def read(reader: Reader, context: Floats, scores: Floats, out: Floats) -> None:
             value = min(max(value, 0.0), 1.0)
         if value != 0:
             _add(scores, value, reader.slopes[feature])
+            if len(reader.curves) and kinds[feature] == NUMBER:
+                _add(scores, value * value, reader.curves[feature])
             square += reader.squares[feature] * value * value
     for particle in range(len(out)):
         out[particle] = reader.offsets[particle] if len(reader.second) else scores[particle]

@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from dobandit.errors import DataError, listing, quote, suggestion
+from dobandit.problems.logs.cells import set_names
 from dobandit.problems.logs.log import Log
 from dobandit.problems.logs.sheets import Sheet, open_sheet
-from dobandit.problems.logs.values import folded
+from dobandit.problems.logs.values import Matcher, folded
 from dobandit.problems.problem import Problem
 
 
@@ -15,6 +16,13 @@ class Layout(NamedTuple):
     columns: dict[str, int]
     """The position of each recorded variable."""
     do_column: int | None
+    chosen_on: tuple[str, ...]
+
+
+def own_columns(problem: Problem) -> list[str]:
+    """What a study's files call the decision, what was set, and what that was chosen on."""
+    taken, names = set(map(folded, problem.diagram.nodes)), ["decision", "set", "chosen_on"]
+    return [f"dobandit {name}" if folded(name) in taken else name for name in names]
 
 
 def lay_out(log: Log, problem: Problem) -> Layout:
@@ -38,7 +46,17 @@ def lay_out(log: Log, problem: Problem) -> Layout:
                 "recorded, mark it hidden in the diagram, or list it in this log's unrecorded."
             )
     columns = {name: found[name] for name in wanted if name in found}
-    return Layout(sheet, columns, found[extra[0]] if extra else None)
+    do_column, chosen_on = found[extra[0]] if extra else None, log.chosen_on
+    _, set_, chosen = own_columns(problem)
+    if len(own := match_columns(sheet, own_columns(problem), {})) == 3:  # A study's export describes itself.
+        do_column = own[set_] if do_column is None else do_column
+        first = next(iter(sheet.batches([own[chosen]])), None)
+        listed = first[str(own[chosen])][0] if first is not None and first.height else None
+        try:
+            chosen_on += tuple(set_names(listed, Matcher((name, name) for name in diagram.nodes), problem))
+        except DataError as error:
+            raise DataError(f"{log.name} says what its arms were chosen on, but {error}.") from None
+    return Layout(sheet, columns, do_column, chosen_on)
 
 
 def match_columns(sheet: Sheet, names: Collection[str], renamed: Mapping[int, str]) -> dict[str, int]:

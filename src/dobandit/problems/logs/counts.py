@@ -74,13 +74,13 @@ class Counts:
 
 
 def count_rows(log: Log, problem: Problem) -> Counts:
-    sheet, positions, do_position = lay_out(log, problem)
+    sheet, positions, do_position, chosen_on = lay_out(log, problem)
     diagram = problem.diagram
     slots = {name: str(diagram.graph.position[name]) for name in positions}
     columns = {name: Column(sheet, position, log.recode.get(name)) for name, position in positions.items()}
     readers = {name: variable_reader(column, problem, name) for name, column in columns.items()}
     matcher = Matcher((name, name) for name in diagram.nodes)
-    upstream = diagram.ancestors(log.chosen_on)
+    upstream = diagram.ancestors(chosen_on)
     sets: dict[tuple[str, ...], int] = {}
 
     def set_index(cell: Any) -> int:
@@ -109,10 +109,10 @@ def count_rows(log: Log, problem: Problem) -> Counts:
         filled = coded.select(
             pl.any_horizontal(pl.exclude("set").is_not_null()) | (pl.col("set") > 0)
         ).to_series()
-        for name in {name for names in sets for name in names}.union(log.chosen_on):
-            needed = [index for names, index in sets.items() if name in names or name in log.chosen_on]
+        for name in {name for names in sets for name in names}:
+            needed = [index for names, index in sets.items() if name in names]
             if (lacking := filled & coded[slots[name]].is_null() & coded["set"].is_in(needed)).any():
-                raise columns[name].refusal(batch, lacking, "it was set or chosen on, so it cannot be empty")
+                raise columns[name].refusal(batch, lacking, "it was set, so it cannot be empty")
         parts.append(_merged([coded.filter(filled).with_columns(count=pl.lit(1, pl.Int64))]))
         if sum(map(len, parts)) < 2 * len(batch):  # Rows that hardly repeat are not worth merging.
             parts = [_merged(parts)]
@@ -133,7 +133,7 @@ def count_rows(log: Log, problem: Problem) -> Counts:
         diagram.known(
             (diagram.hidden if problem.has_proxy else ()) if log.shifted is None else log.shifted, "shifted"
         ),
-        diagram.known(log.chosen_on, "chosen_on"),
+        diagram.known(chosen_on, "chosen_on"),
     )
     return Counts(log.name, table, tuple(sets), shifted, chosen_on)
 

@@ -22,7 +22,7 @@ def levels_in(
     found: dict[str, dict[str, None]] = defaultdict(dict)
     was_set = {*(problem.keywords["manipulable"] or ()), *problem.keywords["settable"], *problem.costs}
     for log in each_log(logs):
-        sheet, positions, do_position = lay_out(log, problem)
+        sheet, positions, do_position, _ = lay_out(log, problem)
         unstated = {
             name: position
             for name, position in positions.items()

@@ -20,12 +20,20 @@ _CONVENTIONS = {
     mark: (rf"^[-+]?(?:[1-9]\d{{0,2}}(?:{groups}\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$", groups)
     for mark, groups in {".": r"[,'’\s]", ",": r"[.'’\s]"}.items()
 }
+_FORMULA = r"[-=+@\t\r]"
 _TRUTH = {"true": 1, "false": 0}
 
 
 def folded(name: str) -> str:
     """A name without its case and spacing."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(
+        r"[\s_]+", "", unicodedata.normalize("NFKC", re.sub(f"^'(?={_FORMULA})", "", name)).casefold()
+    )
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet will not run as a formula. Reading takes the apostrophe off again."""
+    return f"'{cell}" if re.match(_FORMULA, cell) and not re.fullmatch(_NUMBER, cell) else cell
 
 
 def is_blank(cell: Any) -> bool:
@@ -63,7 +71,7 @@ class Matcher(Generic[Found]):
         self._exact: dict[str, Found] = {}
         self._loose: Mapping[Any, list[Found]] = defaultdict(list)
         for key, found in pairs:
-            self._exact[str(key)] = found
+            self._exact[str(key)] = self._exact[as_text(str(key))] = found
             self._loose[self._loosened(key)].append(found)
 
     def find(self, cell: Any) -> list[Found]:

@@ -1,0 +1,134 @@
+"""A study's rows as files: a batch to fill in, that file coming back, and an export."""
+
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dobandit.errors import DataError, InputError, listing, quote, suggestion
+from dobandit.live.ledger import Decision, Entry, Report
+from dobandit.policies.policy import Setup
+from dobandit.problems.logs.cells import Column, set_names, variable_reader
+from dobandit.problems.logs.columns import match_columns, own_columns
+from dobandit.problems.logs.sheets import Sheet, open_sheet
+from dobandit.problems.logs.values import Matcher, as_number, as_text, is_blank
+from dobandit.problems.problem import Problem
+from dobandit.problems.rows import Rows
+
+
+def exported(setup: Setup, entries: Sequence[Entry]) -> pl.DataFrame:
+    """A row for each decision, with what was set in it and what that was chosen on."""
+    problem, rows = setup.problem, setup.rows
+    decision, set_, chosen_on = own_columns(problem)
+    known = [entry.observation or rows.known(setup.arms[entry.arm], entry.context) for entry in entries]
+    columns = [pl.Series(decision, [entry.id for entry in entries], pl.Int64)]
+    for name, slot in rows.slots.items():
+        if name in rows.arrays:
+            values = [json.dumps(rows.context_values(entry.context)[name]) for entry in entries]
+        else:
+            values = [rows.decode(name, row[slot]) for row in known]
+        if name in problem.variables or any(value is not None for value in values):
+            mixed = len(set(map(type, problem.codes.get(name, ())))) > 1  # A column has one type.
+            columns.append(
+                pl.Series(name, [None if v is None else str(v) for v in values] if mixed else values)
+            )
+    columns.append(pl.Series(set_, [";".join(setup.arms[entry.arm]) for entry in entries], pl.String))
+    return pl.DataFrame(columns).with_columns(pl.lit(";".join(problem.context)).alias(chosen_on))
+
+
+def write(table: pl.DataFrame, path: str | PathLike[str]) -> None:
+    """A file that exists is never overwritten, since it may hold results that were typed in."""
+    try:
+        with open(path, "xb") as file:
+            if Path(path).suffix.lower() in (".parquet", ".pq"):
+                return table.write_parquet(file)
+            texts = [
+                table[name].map_elements(as_text, pl.String)
+                for name, kind in table.schema.items()
+                if kind == pl.String
+            ]
+            separator = "\t" if Path(path).suffix.lower() == ".tsv" else ","
+            safe = table.with_columns(texts).with_columns(pl.col(pl.String).replace("", None)).rename(as_text)
+            return safe.write_csv(file, separator=separator)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def read_contexts(path: Path, problem: Problem) -> list[dict[str, Any]]:
+    if not problem.context:
+        raise DataError("This problem has no context, so give the number of decisions.")
+    sheet, found = _open(path, problem.context, problem.context)
+    return [
+        values
+        for _, values, _ in _read(sheet, problem, found, {})
+        if any(v is not None for v in values.values())
+    ]
+
+
+def read_results(path: Path, setup: Setup) -> tuple[list[Report], int]:
+    """The results in a filled-in batch, and the number of its rows that have no reward yet."""
+    problem = setup.problem
+    decision, set_, chosen_on = own_columns(problem)
+    names = [name for name in problem.diagram.nodes if name not in setup.rows.arrays]
+    sheet, found = _open(
+        path, [decision, set_, chosen_on, *names, *setup.rows.arrays], [decision, problem.reward]
+    )
+    if ignored := [name for index, name in enumerate(sheet.header) if name and index not in found.values()]:
+        warnings.warn(
+            f"{path}: no variable is called {listing(ignored)}, so that is not recorded.", stacklevel=2
+        )
+    extras = {name: found[name] for name in (decision, set_) if name in found}
+    matcher, reports, waiting = Matcher((name, name) for name in names), list[Report](), 0
+    for row, values, cells in _read(
+        sheet, problem, {name: found[name] for name in names if name in found}, extras
+    ):
+        if is_blank(cells[decision]) and all(value is None for value in values.values()):
+            continue
+        number = as_number(cells[decision])
+        if number is None or number % 1:
+            raise DataError(f"{path}, row {row}: {quote(cells[decision] or '')} is not a decision's number.")
+        if values[problem.reward] is None:
+            waiting += 1
+            continue
+        # What the row says was set shows whether it belongs to this study at all.
+        stated = set_names(cells.get(set_), matcher, problem)
+        whole = set_ in cells and all(values.get(name) is not None for name in stated)
+        reports.append(
+            (Decision(int(number), {name: values[name] for name in stated}) if whole else int(number), values)
+        )
+    return reports, waiting
+
+
+def _open(path: Path, names: Sequence[str], needed: Sequence[str]) -> tuple[Sheet, dict[str, int]]:
+    sheet = open_sheet(path, str(path), names)
+    found = match_columns(sheet, names, {})
+    for name in needed:
+        if name not in found:
+            raise DataError(f"{path} has no column {quote(name)} {suggestion(name, sheet.header)}.")
+    return sheet, found
+
+
+def _read(
+    sheet: Sheet, problem: Problem, variables: dict[str, int], extras: dict[str, int]
+) -> Iterator[tuple[int, dict[str, Any], dict[str, Any]]]:
+    """Each row's number, its variables' values, and its other cells as they are."""
+    rows = Rows(problem)
+    readers = {
+        name: variable_reader(Column(sheet, position), problem, name) for name, position in variables.items()
+    }
+
+    def value(name: str, code: Any) -> Any:
+        if name in rows.arrays:
+            return np.reshape(code, rows.arrays[name].shape)
+        return None if code is None else rows.decode(name, code)
+
+    for batch in sheet.batches([*variables.values(), *extras.values()]):
+        coded = pl.DataFrame({name: reader(batch) for name, reader in readers.items()}).iter_rows(named=True)
+        for codes, cells in zip(coded, batch.iter_rows(named=True), strict=True):
+            others = {name: cells[str(position)] for name, position in extras.items()}
+            yield cells["row"], {name: value(name, code) for name, code in codes.items()}, others

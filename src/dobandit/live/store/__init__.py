@@ -1,0 +1,1 @@
+"""A study on disk: its definition, an append-only record of events, and a snapshot."""

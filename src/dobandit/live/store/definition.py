@@ -1,0 +1,143 @@
+"""What a study is, as JSON and Parquet. `docs/studies.md` describes the format."""
+
+import json
+from dataclasses import fields, is_dataclass
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import polars as pl
+import sqlalchemy as sa
+
+from dobandit.diagrams.diagram import Diagram
+from dobandit.errors import InputError, StoreError, quote
+from dobandit.live.expiry import Expiry
+from dobandit.live.store.database import HEAD, LOGS, METADATA, STUDY, Database
+from dobandit.policies.catalogue import POLICIES, built_in, configured, resolve
+from dobandit.policies.policy import Policy, Setup
+from dobandit.problems.levels import Array
+from dobandit.problems.logs.counts import Counts
+from dobandit.problems.problem import Problem
+
+FORMAT = 1
+
+
+class Definition(NamedTuple):
+    setup: Setup
+    policy: Policy
+    expiry: Expiry | None
+
+
+def create(database: Database, definition: Definition) -> None:
+    setup, policy, expiry = definition
+    described = {
+        "problem": _problem_json(setup.problem),
+        "arms": setup.arms,
+        "seed": setup.seed,
+        "policy": {"name": policy.name, "settings": _settings(policy)},
+        "expiry": expiry,
+    }
+    sqlite = database.engine.name == "sqlite"
+    with database.transaction() as connection:
+        if sqlite:  # Its driver would otherwise commit each new table on its own.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        tables = sa.inspect(connection).get_table_names()
+        if STUDY.name in tables or (sqlite and tables):
+            raise StoreError(
+                f"{database.name} already holds a study or other data, which is never overwritten."
+            )
+        METADATA.create_all(connection, checkfirst=False)
+        connection.execute(STUDY.insert().values(format=FORMAT, definition=json.dumps(described)))
+        connection.execute(HEAD.insert().values(id=1, turn=0))
+        for number, log in enumerate(setup.logs):
+            log.table.write_parquet(counts := BytesIO())
+            about = json.dumps(
+                {name: getattr(log, name) for name in ("name", "sets", "shifted", "chosen_on")}
+            )
+            connection.execute(
+                LOGS.insert().values(number=number, definition=about, counts=counts.getvalue())
+            )
+    if sqlite:
+        with database.transaction() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+
+
+def load(database: Database, policy: Policy | str | None) -> Definition:
+    with database.transaction() as connection:
+        if not sa.inspect(connection).has_table(STUDY.name):
+            raise StoreError(f"{database.name} is not a dobandit study, and was left as it is.")
+        version = connection.scalar(sa.select(STUDY.c.format))
+        if isinstance(version, int) and version > FORMAT:
+            raise StoreError(
+                f"{database.name} has format {version}, and this dobandit reads up to {FORMAT}. Upgrade it."
+            )
+        text, logs = (
+            connection.scalar(sa.select(STUDY.c.definition)),
+            connection.execute(LOGS.select().order_by("number")).all(),
+        )
+    try:
+        described = json.loads(str(text))
+        counts = [_counts(json.loads(log.definition), log.counts) for log in logs]
+        setup = Setup(_problem(described["problem"]), described["arms"], counts, described["seed"])
+        name, settings = described["policy"]["name"], described["policy"]["settings"]
+        expiry = described["expiry"] and Expiry(*described["expiry"])
+    except (LookupError, TypeError, ValueError, OSError, pl.exceptions.PolarsError) as error:
+        raise StoreError(f"{database.name} is damaged ({error}). Restore it from a backup.") from None
+    if policy is None and settings is None:
+        raise InputError(
+            f"This study uses your own policy or estimator ({quote(name)}). Pass it again as policy."
+        )
+    chosen = configured(name, settings) if policy is None else resolve(policy)
+    if chosen.name != name or settings not in (None, _settings(chosen)):
+        raise InputError(
+            f"This study uses the policy {quote(name)}. To change it, export the study and start another."
+        )
+    return Definition(setup, chosen, expiry)
+
+
+def _settings(policy: Policy) -> dict[str, Any] | None:
+    """`None` for what only the user can supply again. A store never names code to import."""
+    if policy.name not in POLICIES or type(policy) is not built_in(policy.name) or not is_dataclass(policy):
+        return None
+    settings = {field.name: getattr(policy, field.name) for field in fields(policy)}
+    return (
+        settings
+        if all(value is None or type(value) in (str, int, float, bool) for value in settings.values())
+        else None
+    )
+
+
+def _counts(about: dict[str, Any], table: bytes) -> Counts:
+    sets = tuple(map(tuple, about["sets"]))
+    return Counts(
+        about["name"],
+        pl.read_parquet(BytesIO(table)),
+        sets,
+        tuple(about["shifted"]),
+        tuple(about["chosen_on"]),
+    )
+
+
+def _problem_json(problem: Problem) -> dict[str, Any]:
+    """Everything is spelt out, so that no later change of a default can change a stored problem."""
+    diagram, values = problem.diagram, problem.reward_values
+    return dict(problem.keywords) | {
+        "diagram": {
+            name: getattr(diagram, name)
+            for name in ("directed", "bidirected", "nodes", "hidden", "outcome", "levels")
+        },
+        "levels": {
+            name: "float" if kind is float else {"shape": kind.shape} if isinstance(kind, Array) else kind
+            for name, kind in problem.keywords["levels"].items()
+        },
+        "manipulable": problem.manipulable,
+        "non_manipulable": None,
+        "success": None,
+        "reward_values": values and list(values.items()),
+    }
+
+
+def _problem(stated: dict[str, Any]) -> Problem:
+    values = stated["reward_values"]
+    return Problem(
+        **stated | {"diagram": Diagram(**stated["diagram"]), "reward_values": values and dict(values)}
+    )

@@ -1,0 +1,210 @@
+"""The ledger in a database.
+
+The events are the truth, and the learner is what replaying them gives. A writer takes its turn, replays what
+others have added, and only then decides. So all processes walk one stream of random numbers, and none repeats it.
+"""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import sqlalchemy as sa
+
+from dobandit.errors import Conflict, InputError, StoreError
+from dobandit.live.learner import Learner
+from dobandit.live.ledger import Decision, Entry, Progress, Report, Row, checked, number_of
+from dobandit.live.store import snapshots
+from dobandit.live.store.database import DECISION, EXPIRY, REQUESTS, RESULT, SNAPSHOT, Database
+from dobandit.live.store.definition import Definition
+from dobandit.live.store.events import Event, Events
+from dobandit.policies.policy import generator
+
+_SNAPSHOT_EVERY = 5_000  # events
+_WAITING = 20_000  # decisions without a result that are kept at hand
+_LATE_SHARE = 1 / 2_000  # Late results are swapped in together, once they are this share of the events.
+
+
+class Study:
+    def __init__(self, database: Database, definition: Definition, learner: Learner | None = None) -> None:
+        self._database, self._definition, self._setup = database, definition, definition.setup
+        self._events = Events(database, definition.setup)
+        self._fresh, self._sound = learner, False
+        self.current()
+
+    def decide(self, contexts: Sequence[Row], key: str | None = None) -> list[Decision]:
+        if key is not None and not (isinstance(key, str) and 0 < len(key) <= 200 and key.isprintable()):
+            raise InputError("A key must be printable text of at most 200 characters.")
+        with self._turn() as connection:
+            first = self._count["decisions"] + 1
+            if key is not None:
+                digest = hashlib.sha256(json.dumps(contexts).encode()).hexdigest()
+                if (
+                    earlier := connection.execute(REQUESTS.select().where(REQUESTS.c.key == key)).first()
+                ) is not None:
+                    if earlier.digest != digest:
+                        raise Conflict("This key was already used for a different request.")
+                    entries = self._events.entries(
+                        connection, earlier.first, earlier.first + len(contexts) - 1
+                    )
+                    return [Decision(entry.id, self._setup.arms[entry.arm].copy()) for entry in entries]
+                connection.execute(REQUESTS.insert().values(key=key, digest=digest, first=first))
+            self._expire(connection)
+            self._sound = False
+            made = [self._decided(context) for context in contexts]
+            self._append(connection, made)
+        return [Decision(event.decision, self._setup.arms[event.arm].copy()) for event in made]
+
+    def record(self, reports: Sequence[Report]) -> int:
+        with self._turn() as connection:
+            numbers = [number_of(report[0], self._count["decisions"]) for report in reports]
+            found = self._events.by_id(
+                connection, [number for number in numbers if number not in self._waiting]
+            )
+            new: dict[int, Event] = {}
+            for number, report in zip(numbers, reports, strict=True):
+                entry, expired = (self._waiting[number], False) if number in self._waiting else found[number]
+                if number in new or expired:
+                    entry = entry._replace(observation=new[number].observation if number in new else None)
+                if observation := checked(self._setup, report, entry, len(reports) > 1):
+                    new[number] = Event(RESULT, number, entry.arm, entry.context, observation, expired)
+            self._settle(connection, list(new.values()))
+        return len(new)
+
+    def current(self) -> tuple[Learner, Progress]:
+        """Unlike a decision, this never waits to swap in late results."""
+        with self._database.transaction() as connection:
+            self._catch_up(connection)
+            due = self._due(connection)
+        if due:
+            with self._turn() as connection:
+                self._expire(connection)
+        learner, count = self._learner, self._count
+        if count["late"]:
+            with self._database.transaction() as connection:
+                learner = self._replayed(connection, deepcopy(learner.rng))
+        return learner, Progress(count["decisions"], count["results"], count["expired"])
+
+    def latest(self, most: int) -> list[Entry]:
+        last = self.current()[1].decisions
+        with self._database.transaction() as connection:
+            return self._events.entries(connection, max(last - most, 0) + 1, last)
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextmanager
+    def _turn(self) -> Iterator[sa.Connection]:
+        """If a write fails after the learner has changed, the next call starts again from the store."""
+        with self._database.transaction() as connection:
+            turn = connection.exec_driver_sql(self._database.take_turn).scalar_one()
+            if not self._sound or turn != self._last_turn + 1:
+                self._catch_up(connection)
+            yield connection
+            if self._count["events"] >= self._saved + _SNAPSHOT_EVERY and snapshots.can_save(self._learner):
+                connection.execute(SNAPSHOT.delete())
+                connection.execute(
+                    SNAPSHOT.insert().values(id=1, content=snapshots.save(self._learner, self._count))
+                )
+                self._saved = self._count["events"]
+        self._sound, self._last_turn = True, turn
+
+    def _catch_up(self, connection: sa.Connection) -> None:
+        if not self._sound:
+            self._learner = self._fresh or Learner(
+                self._definition.policy, self._setup, generator(self._setup.seed)
+            )
+            content = (
+                connection.scalar(sa.select(SNAPSHOT.c.content))
+                if snapshots.can_save(self._learner)
+                else None
+            )
+            names = "events", "decisions", "results", "expired", "late", "swept"
+            self._count = (content and snapshots.restore(self._learner, content)) or dict.fromkeys(names, 0)
+            self._waiting: dict[int, Entry] = {}
+            self._fresh, self._saved, self._last_turn, self._next_expiry = (
+                None,
+                self._count["events"],
+                -2,
+                0.0,
+            )
+        self._sound = False
+        for event in self._events.after(connection, self._count["events"]):
+            if event.kind != DECISION:
+                self._learned(connection, event)
+            elif self._decided(event.context, event.arm).decision != event.decision:
+                raise StoreError(
+                    f"{self._database.name} is damaged: a decision is missing. Restore it from a backup."
+                )
+        self._sound = True
+
+    def _decided(self, context: Row, recorded: int | None = None) -> Event:
+        """A replay chooses again to move the learner on, but what was recorded stands."""
+        arm = self._learner.choose(context)
+        arm, number = arm if recorded is None else recorded, self._count["decisions"] + 1
+        self._count["decisions"], self._count["events"] = number, self._count["events"] + 1
+        self._waiting[number] = Entry(number, arm, context, None)
+        self._waiting.pop(number - _WAITING, None)
+        return Event(DECISION, number, arm, context, (), False)
+
+    def _learned(self, connection: sa.Connection, event: Event) -> None:
+        count = self._count
+        count["events"] += 1
+        count["expired" if event.kind == EXPIRY else "results"] += 1
+        self._waiting.pop(event.decision, None)
+        if not event.late:
+            return self._learner.learn(event.arm, event.context, event.observation)
+        count["expired"] -= 1
+        count["late"] += 1
+        if (
+            count["late"] >= _LATE_SHARE * count["events"]
+        ):  # A policy cannot unlearn a default, so it starts again.
+            self._learner, count["late"] = self._replayed(connection, self._learner.rng), 0
+        return None
+
+    def _replayed(self, connection: sa.Connection, rng: Any) -> Learner:
+        """A new learner that has seen each late result in place of its default."""
+        learner, last = Learner(self._definition.policy, self._setup, rng), self._count["events"]
+        late = {event.decision: event for event in self._events.after(connection, 0, last, only_late=True)}
+        for event in self._events.after(connection, 0, last):
+            if event.kind == DECISION:
+                learner.choose(event.context)
+            elif not event.late:
+                learner.learn(event.arm, event.context, late.get(event.decision, event).observation)
+        return learner
+
+    def _append(self, connection: sa.Connection, events: list[Event]) -> None:
+        self._events.append(connection, events, self._count["events"] - len(events))
+
+    def _settle(self, connection: sa.Connection, events: list[Event]) -> None:
+        self._events.append(connection, events, self._count["events"])
+        self._sound = False
+        for event in events:
+            self._learned(connection, event)
+
+    def _due(self, connection: sa.Connection) -> bool:
+        expiry = self._definition.expiry
+        if (
+            expiry is None
+            or self._count["swept"] == self._count["decisions"]
+            or time.time() < self._next_expiry
+        ):
+            return False
+        self._next_expiry = self._events.time_of(connection, self._count["swept"] + 1) + expiry.seconds
+        return time.time() >= self._next_expiry
+
+    def _expire(self, connection: sa.Connection) -> None:
+        if (expiry := self._definition.expiry) is None or not self._due(connection):
+            return
+        last = self._events.last_before(connection, self._count["swept"], time.time() - expiry.seconds)
+        default, events = {self._setup.problem.reward: expiry.reward}, []
+        for entry in self._events.entries(connection, self._count["swept"] + 1, last):
+            if entry.observation is None and (
+                observation := checked(self._setup, (entry.id, default), entry, False)
+            ):
+                events.append(Event(EXPIRY, entry.id, entry.arm, entry.context, observation, False))
+        self._settle(connection, events)
+        self._count["swept"] = last

@@ -1,0 +1,1 @@
+"""A study over HTTP. This folder needs the extra `service`."""

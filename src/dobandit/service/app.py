@@ -1,0 +1,124 @@
+"""The routes."""
+
+import json
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Header, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
+
+from dobandit import __version__
+from dobandit.errors import Conflict, DataError, InputError, StoreError, TooLarge
+from dobandit.live.agent import Agent
+from dobandit.live.status import status
+from dobandit.service.guards import Guards
+
+MAX_BATCH = 10_000
+
+_STATUSES = {Conflict: 409, TooLarge: 413, StoreError: 503}
+_PAGE_POLICY = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+}
+
+Key = Annotated[
+    str | None, Header(alias="Idempotency-Key", description="Repeating a key returns the same decisions.")
+]
+Values = dict[str, Any]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Ask(_Body):
+    context: Values | None = None
+
+
+class AskMany(_Body):
+    count: StrictInt | None = Field(None, ge=1, le=MAX_BATCH)
+    contexts: list[Values] | None = Field(None, max_length=MAX_BATCH)
+
+
+class Made(BaseModel):
+    id: int
+    action: Values
+
+
+class Result(_Body):
+    decision: StrictInt
+    result: Values
+
+
+class Recorded(BaseModel):
+    new: int = Field(description="Results that were not known already.")
+
+
+def create_app(agent: Agent, token: str | None = None) -> FastAPI:
+    app = FastAPI(title="dobandit", version=__version__, redoc_url=None)
+    app.add_middleware(Guards, token=token)
+
+    @app.exception_handler(InputError)
+    def refuse(_: Request, error: InputError) -> JSONResponse:
+        return JSONResponse(
+            {"detail": str(error).encode(errors="replace").decode()}, _STATUSES.get(type(error), 422)
+        )
+
+    @app.exception_handler(RequestValidationError)
+    def refuse_shape(request: Request, error: RequestValidationError) -> JSONResponse:
+        first = error.errors()[0]
+        return refuse(
+            request, DataError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}. Bodies are JSON.")
+        )
+
+    @app.post("/decisions")
+    def decide(ask: Ask | None = None, key: Key = None) -> Made:
+        """One decision."""
+        (decision,) = agent.choose_many([ask and ask.context], key=key)
+        return Made(id=decision.id, action=decision.action)
+
+    @app.post("/decisions/batch")
+    def decide_many(ask: AskMany, key: Key = None) -> list[Made]:
+        """So many decisions, or one for each context."""
+        if (ask.count is None) == (ask.contexts is None):
+            raise DataError("Give either count or contexts.")
+        return [
+            Made(id=made.id, action=made.action)
+            for made in agent.choose_many(ask.count or ask.contexts, key=key)
+        ]
+
+    @app.post("/results")
+    def record(body: Result) -> Recorded:
+        """One result. Sending it again is safe; a different one gets 409."""
+        return record_many([body])
+
+    @app.post("/results/batch")
+    def record_many(body: Annotated[list[Result], Field(max_length=MAX_BATCH)]) -> Recorded:
+        """Several results, all or none."""
+        return Recorded(new=agent.update_many([(item.decision, item.result) for item in body]))
+
+    @app.get("/status")
+    def report(context: str | None = None, baseline: str | None = None) -> Values:
+        """The arms, counts and warnings. `context` and `baseline` are JSON objects."""
+        try:
+            given = [None if text is None else json.loads(text) for text in (context, baseline)]
+        except (ValueError, RecursionError):
+            raise DataError("context and baseline must be JSON objects.") from None
+        return status(agent, *given)
+
+    @app.get("/health")
+    def health() -> Values:
+        """200 while the store answers."""
+        try:
+            agent.progress()
+        except StoreError:  # This route needs no token, so it does not say where the store is.
+            raise StoreError("The store does not answer.") from None
+        return {"ok": True}
+
+    @app.get("/", include_in_schema=False)
+    def page() -> HTMLResponse:
+        from dobandit.reports.pages import status_page
+
+        return HTMLResponse(status_page(agent.problem, status(agent), agent.transfer()), headers=_PAGE_POLICY)
+
+    return app

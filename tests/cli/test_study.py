@@ -1,0 +1,74 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+import dobandit as db
+
+PROBLEM = """diagram = 'region -> sale <- "=ad"'
+reward = "sale"
+context = ["region"]
+levels = { "=ad" = ["+big", "small"], region = ["north", "Süd"] }
+"""
+
+
+@pytest.fixture
+def batch(cli):
+    Path("p.toml").write_text(PROBLEM)
+    Path("people.csv").write_text("Region\n" + "north\nsüd\n" * 10)
+    cli("start", "p.toml", "s.db", "--seed", 0, "--policy", "thompson")
+    cli("next", "s.db", "--contexts", "people.csv", "--out", "batch.csv")
+    return list(csv.DictReader(Path("batch.csv").read_text().splitlines()))
+
+
+def save(rows):
+    with open("back.csv", "w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_a_batch_goes_out_comes_back_and_warms_the_next_study(cli, batch):
+    assert not any(cell.startswith(("=", "+")) for row in batch for cell in [*row, *row.values()])
+    assert "Most results are missing" in cli("status", "s.db")
+    save([row | {"sale": int(row["'=ad"] == "small")} for row in batch[:18]] + batch[18:])
+    assert cli("record", "s.db", "--file", "back.csv", "--json") == {
+        "new": 18,
+        "known": 0,
+        "without_reward": 2,
+    }
+    assert "0 new; 18 known" in cli("record", "s.db", "--file", "back.csv")
+    assert "1 new" in cli("record", "s.db", 19, f"sale={int(batch[18][chr(39) + '=ad'] == 'small')}")
+    status = cli("status", "s.db", "--report", "r.html", "--json")
+    assert (status["pending"], status["arms"][1]["chance_best"] > 0.95) == (1, True)
+    cli("export", "s.db", "log.csv")
+    counts = db.Log("log.csv").read(db.Problem.read("p.toml"))
+    assert (len(counts), counts.chosen_on, counts.sets[1:]) == (19, ("region",), (("=ad",),))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"sale": "yes"}, 'row 21, column "sale"'),
+        ({"decision": 99}, "no decision 99"),
+        ({"decision": "x"}, "row 21"),
+        ({"region": "north"}, "Decision 20: .*context"),
+    ],
+)
+def test_one_bad_row_keeps_every_row_out(cli, batch, change, message):
+    rows = [row | {"sale": 1} for row in batch]
+    save([*rows[:-1], rows[-1] | change])
+    with pytest.raises(AssertionError, match=message):
+        cli("record", "s.db", "--file", "back.csv")
+    assert cli("status", "s.db", "--json")["results"] == 0
+
+
+def test_nothing_is_overwritten(cli, batch):
+    assert "never overwritten" in cli("start", "p.toml", "s.db", "--policy", "thompson", status=2)
+    assert "never overwritten" in cli(
+        "next", "s.db", "--context", "region=north", "--out", "batch.csv", status=2
+    )
+    assert "never overwritten" in cli("export", "s.db", "s.db", status=2)
+    assert "not overwritten" in cli("status", "s.db", "--report", "s.db", status=2)
+    assert cli("next", "s.db", "--context", "region=north", "--json")[0]["id"] == 21
+    assert "token" in cli("serve", "s.db", "--host", "0.0.0.0", status=2)

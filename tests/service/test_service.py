@@ -1,0 +1,150 @@
+import http.client
+import json
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+import dobandit as db
+from benchmarks.servers import http_server
+
+pytest.importorskip("fastapi", reason="needs the extra service")
+
+PROBLEM = db.Problem(db.Diagram([("<script>alert(1)</script>", "Y")]), "Y")
+
+
+def connect(port):
+    return closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120))
+
+
+def call(connection, path, body=None, **headers):
+    headers = {"Content-Type": "application/json"} | {
+        name.replace("_", "-"): value for name, value in headers.items()
+    }
+    connection.request(
+        "GET" if body is None else "POST",
+        path,
+        body if isinstance(body, str | None) else json.dumps(body),
+        headers,
+    )
+    response = connection.getresponse()
+    return response.status, json.loads(response.read())
+
+
+def serving(store, *flags):
+    return http_server("-m", "dobandit", "serve", str(store), *flags)
+
+
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    db.Agent(PROBLEM, store=(path := tmp_path_factory.mktemp("service") / "s.db"), policy="thompson").close()
+    with serving(path) as port:
+        yield port
+
+
+@pytest.fixture
+def client(port):
+    with connect(port) as connection:
+        yield connection
+
+
+def test_retries_are_safe_and_conflicts_refused(client):
+    _, first = call(client, "/decisions", {}, Idempotency_Key="a")
+    assert call(client, "/decisions", {}, Idempotency_Key="a") == (200, first)
+    assert call(client, "/decisions/batch", {"count": 2}, Idempotency_Key="a")[0] == 409
+    result = {"decision": first["id"], "result": {"Y": 1}}
+    assert [call(client, "/results", result)[1] for _ in range(2)] == [{"new": 1}, {"new": 0}]
+    assert call(client, "/results/batch", [result | {"result": {"Y": 0}}])[0] == 409
+    assert call(client, "/health") == (200, {"ok": True})
+    assert "/results/batch" in call(client, "/openapi.json")[1]["paths"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "headers", "status"),
+    [
+        ("/decisions", {}, {"Origin": "http://elsewhere.example"}, 403),
+        ("/decisions", {}, {"Host": "rebound.example"}, 403),
+        ("/decisions", {"contxt": {}}, {}, 422),
+        ("/decisions/batch", {"count": 10**9}, {}, 422),
+        ("/results", '{"decision": 1, "result": {"Y": NaN}}', {}, 422),
+        ("/results", "[" * 100_000, {}, 400),
+        ("/results", " " * (8 << 20) + "{}", {}, 413),
+    ],
+    ids=range(7),
+)
+def test_a_bad_request_is_refused_and_changes_nothing(port, client, path, body, headers, status):
+    before = call(client, "/status")[1]["decisions"]
+    with connect(port) as other:
+        assert call(other, path, body, **headers)[0] == status
+    assert call(client, "/status")[1]["decisions"] == before
+
+
+def test_a_token_guards_all_but_the_health_check(tmp_path):
+    db.Agent(PROBLEM, store=tmp_path / "s.db", policy="thompson").close()
+    with serving(tmp_path / "s.db", "--token", "open") as port, connect(port) as client:
+        tries = [
+            {},
+            {"Authorization": "Bearer shut"},
+            {"Authorization": "Bearer open"},
+            {"Authorization": "Basic dTpvcGVu"},
+        ]
+        assert [call(client, "/status", **headers)[0] for headers in tries] == [401, 401, 200, 200]
+        assert call(client, "/health")[0] == 200
+
+
+def test_eight_clients_on_two_servers_record_20_000_results_once_each(store):
+    db.Agent(PROBLEM, store=store, policy="thompson").close()
+
+    def work(port):
+        with connect(port) as client:
+            numbers = []
+            for _ in range(100):
+                made = [
+                    call(client, "/decisions", {})[1],
+                    *call(client, "/decisions/batch", {"count": 24})[1],
+                ]
+                results = [
+                    {"decision": decision["id"], "result": {"Y": decision["id"] % 2}} for decision in made
+                ]
+                assert call(client, "/results", results[0])[1] == {"new": 1}
+                assert call(client, "/results/batch", results)[1] == {"new": 24}
+                numbers += [decision["id"] for decision in made]
+            return numbers
+
+    with serving(store) as one, serving(store) as other, ThreadPoolExecutor(8) as pool:
+        assert sorted(number for numbers in pool.map(work, [one, other] * 4) for number in numbers) == list(
+            range(1, 20_001)
+        )
+    with db.Agent.open(store) as agent:
+        assert (agent.progress(), agent.summary()["plays"].sum()) == ((20_000, 20_000, 0), 20_000)
+
+
+def test_a_browser_shows_the_page_with_names_as_text(port, client, tmp_path):
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("needs Chromium on PATH")
+    call(client, "/decisions/batch", {"count": 30})
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={tmp_path}", "--dump-dom"]
+    page = subprocess.run(
+        [chromium, *flags, f"http://127.0.0.1:{port}/"], capture_output=True, text=True, timeout=120
+    ).stdout
+    assert "<script" not in page
+    for shown in (
+        "do(&lt;script&gt;alert(1)",
+        "chance of being best",
+        "Causal diagram",
+        "Most results are missing",
+        "Latest pending",
+    ):
+        assert shown in page
