@@ -1,13 +1,15 @@
 """Regret of the default policy with a proxy
 
-1,000 rounds after a log of 1,000 rows. `binary-proxy`: 200 runs. Pools: each run has its own split; 30 runs on IHDP and 12 on
-MNIST, while Thompson sampling that ignores the proxy gets 100. Labelled tables: 8 splits and class orders; LinUCB has
-standardised features and the best of α = 0.5, 1, 2 and of a cold and a naively warm start (3 splits on MNIST).
+1,000 rounds after a log of 1,000 rows. `binary-proxy`: 200 runs. Pools: each run has its own split; 30 runs on IHDP and 16 on
+MNIST, while Thompson sampling that ignores the proxy gets 100; half as many with the reward negated. Labelled tables: 8 splits and class orders; LinUCB has
+standardised features and the best of α = 0.25, 0.5, 1 and of a cold and a naively warm start (2 splits on MNIST).
 """
 
 from collections.abc import Iterator
 
 import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.preprocessing import scale
 
 import dobandit as db
 from benchmarks.measure import Figure, data, regret
@@ -18,21 +20,20 @@ from dobandit.worlds.catalogue import SHIFTS
 TARGETS = {"ihdp": (15, 9), "mnist": (25, 8), "disjoint": (20, 6)}
 
 
-def tables() -> Iterator[tuple[str, list[db.World]]]:
+def tables() -> Iterator[tuple[str, list[db.World], list[db.World]]]:
+    """Each table's worlds, and the same with standardised features."""
     pen, mnist = (
         np.loadtxt(data(f"tables/{name}"), delimiter=",") for name in ("penbased.csv", "mnist_5k.csv.gz")
     )
     wine = np.loadtxt(data("tables/winequality-white.tsv"), skiprows=1)
     wine[:, -1] = wine[:, -1].clip(4, 8)
-    for name, table in {"penbased": pen, "wine quality": wine, "MNIST 5k": mnist}.items():
+    digits = np.c_[load_digits(return_X_y=True)]
+    for name, table in {"penbased": pen, "wine quality": wine, "MNIST 5k": mnist, "digits": digits}.items():
+        raw, labels, seeds = table[:, :-1], table[:, -1].astype(int), range(2 if table is mnist else 8)
         yield (
             name,
-            [
-                db.World.labelled(table[:, :-1], table[:, -1].astype(int), seed=s)
-                for s in range(3 if table is mnist else 8)
-            ],
+            *([db.World.labelled(own, labels, seed=seed) for seed in seeds] for own in (raw, scale(raw))),
         )
-    yield "digits", [db.World.named("digits", seed=seed) for seed in range(8)]
 
 
 def finals(worlds: list[db.World], policy: object) -> np.ndarray:
@@ -55,7 +56,7 @@ def figures() -> Iterator[Figure]:
         pool = db.Pool.read(data(f"transfer/{file}"))
         for shift in SHIFTS:
             worlds = [pool.world(shift, seed=100 + seed, name=name) for seed in range(100)]
-            few = worlds[: 30 if name == "ihdp" else 12]
+            few = worlds[: 30 if name == "ihdp" else 16]
             ours = finals(few, "auto")
             yield Figure(
                 f"{name}, {shift}",
@@ -63,7 +64,7 @@ def figures() -> Iterator[Figure]:
                 ours.mean(),
                 *TARGETS["disjoint" if "positive" in shift else name],
             )
-            ours = finals([world.negated() for world in few], "auto")
+            ours = finals([world.negated() for world in few[::2]], "auto")
             blind = finals([world.negated().without_proxy() for world in worlds], "thompson").mean()
             detail = f"{described(ours)}; Thompson that ignores the proxy {blind:.1f}"
             yield Figure(
@@ -74,11 +75,11 @@ def figures() -> Iterator[Figure]:
                 round(blind, 1),
             )
     ratios = []
-    for name, worlds in tables():
+    for name, worlds, standardised in tables():
         ours, blind = finals(worlds, "auto"), finals([world.without_proxy() for world in worlds], "thompson")
         rival = min(
-            finals(worlds, db.LinUCB(alpha, warm=warm)).mean()
-            for alpha in (0.5, 1, 2)
+            finals(standardised, db.LinUCB(alpha, standardize=False, warm=warm)).mean()
+            for alpha in (0.25, 0.5, 1)
             for warm in ("cold", "naive")
         )
         ratios.append(ours.mean() / rival)

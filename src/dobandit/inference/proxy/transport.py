@@ -27,8 +27,8 @@ _ACCOUNTS = {
     RESCALED: (0.09, 0.0, -1.0, 1.0),
     LOOSE: (0.03, 1.0, -1.0, 1.0),
 }
-_COVERED, _UNCOVERED = 0.2, 0.45  # shares of P*(z) beyond the log
-_UNCOVERED_ODDS, _UNCOVERED_GROWTH = 8.0, 0.015  # log odds, and their growth each round
+_COVERED, _UNCOVERED = 0.2, 0.35  # shares of P*(z) beyond the log
+_UNCOVERED_ODDS, _UNCOVERED_GROWTH = 8.0, 0.03  # log odds, and their growth each round
 _FLOOR = 0.005  # The share of P*(z) that stays with its prior.
 
 

@@ -20,7 +20,7 @@ METADATA = sa.MetaData()
 _BIG = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 
-def _table(name: str, key: Any, **columns: Any) -> sa.Table:
+def _table(name: str, key: str, /, **columns: Any) -> sa.Table:
     made = [
         sa.Column(column, kind, primary_key=column == key, autoincrement=False, nullable=False)
         for column, kind in columns.items()
