@@ -22,6 +22,7 @@ SECTIONS = [
     "live_speed",
     "graph_speed",
     "log_speed",
+    "store_speed",
     "start_up",
 ]
 PAGE = ROOT / "docs" / "figures.md"

@@ -1,9 +1,9 @@
 """Regret of the default policy on diagrams
 
-The papers' tasks: 10,000 rounds, 1,000 runs. Random models (`benchmarks/model_families.py`): eight diagrams of 3 to 10
-variables, 5,000 rounds, and for each diagram 50 models like the policy's prior and 50 unlike it, one run each. A
-diagram's ratio is of mean regrets; the figure is the geometric mean over diagrams. The shifted log has 10,000 rows and
-one random mechanism redrawn. Rare clicks: 20 worlds, 50,000 rounds.
+The papers' tasks: 10,000 rounds, 1,000 runs. Random models (`benchmarks/model_families.py`): eight diagrams of 3 to
+10 variables, 5,000 rounds, and for each diagram 50 models like the policy's prior and 50 unlike it, one run each. A
+diagram's ratio is of mean regrets; the figure is the geometric mean over diagrams. The shifted log has 10,000 rows
+and one random mechanism redrawn. Rare clicks: 20 worlds, 50,000 rounds.
 """
 
 from collections.abc import Iterator

@@ -1,8 +1,8 @@
 """Speed of graph questions
 
 Diagrams from `db.Diagram.random`: 1.5n directed and n/2 bidirected edges, every variable an ancestor of the reward.
-Sets are listed for the first three seeds that have 100 to 2,000 of them, so that the peer finishes.
-Both programs start from lists of edges, and their sets are checked to be equal.
+Sets are listed for the first three seeds that have 100 to 2,000 of them, so that the peer finishes. Both programs
+start from lists of edges, and their sets are checked to be equal.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """Growth with the size of a log
 
-A fresh process reads a CSV file of `six-variable` rows, estimates every arm and starts a default agent. Time leaves out
-the imports; memory is the whole process's peak. Polars uses both cores.
+A fresh process reads a CSV file of `six-variable` rows, estimates every arm and starts a default agent. Time leaves
+out the imports; memory is the whole process's peak. Polars uses both cores.
 """
 
 import json

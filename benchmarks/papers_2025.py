@@ -1,7 +1,8 @@
 """Deng, Kyrki and Baumann 2025, reproduced
 
-The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks; on the pools 200 gradient steps, with 5 runs on
-IHDP and 2 on MNIST, whose networks are 8 channels wide and fitted for 30 epochs (the paper's: 64 and 500).
+The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks; on the pools 200 gradient steps, with
+5 runs on IHDP and 2 on MNIST, whose networks are 8 channels wide and fitted for 30 epochs (the paper's: 64 and
+500).
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """Speed of simulation
 
-Time per round of `db.simulate`, with its set-up, once compiled. causalrl 3.0.0 plays the same equations through
-its own environment and agent.
+Time per round of `db.simulate`, with its set-up, once compiled. causalrl 3.0.0 plays the same equations through its
+own environment and agent.
 """
 
 import pickle

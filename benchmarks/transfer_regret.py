@@ -1,8 +1,9 @@
 """Regret of the default policy with a proxy
 
-1,000 rounds after a log of 1,000 rows. `binary-proxy`: 200 runs. Pools: each run has its own split; 30 runs on IHDP and 16 on
-MNIST, while Thompson sampling that ignores the proxy gets 100; half as many with the reward negated. Labelled tables: 8 splits and class orders; LinUCB has
-standardised features and the best of α = 0.25, 0.5, 1 and of a cold and a naively warm start (2 splits on MNIST).
+1,000 rounds after a log of 1,000 rows. `binary-proxy`: 200 runs. Pools: each run has its own split; 30 runs on IHDP
+and 16 on MNIST, while Thompson sampling that ignores the proxy gets 100; half as many with the reward negated.
+Labelled tables: 8 splits and class orders; LinUCB has standardised features and the best of alpha = 0.25, 0.5, 1
+and of a cold and a naively warm start (2 splits on MNIST).
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """Speed with contexts and proxies
 
-Live rows are one `choose` and one `update` with 25 named features. The authors' PyTorch program is not a package, so it was
-not run: its 15 s is the figure reported for a machine of this kind. JAX may use both cores.
+Live rows are one `choose` and one `update` with 25 named features. The authors' PyTorch program is not a package,
+so it was not run: its 15 s is the figure reported for a machine of this kind. JAX may use both cores.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,7 @@
 """The default policy under wrong assumptions
 
-200 runs of 10,000 rounds, over Thompson sampling on the same arms (all or the MISs for a wrong diagram), without the log.
+200 runs of 10,000 rounds, over Thompson sampling on the same arms (all or the MISs for a wrong diagram), without
+the log.
 """
 
 from collections.abc import Iterator

@@ -137,7 +137,8 @@ def test_a_dropped_connection_is_named_and_the_next_call_works(postgres):
     ):
         agent.choose()
         admin.execute(
-            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()"
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid != pg_backend_pid()"
         )
         with pytest.raises(db.StoreError, match="may be repeated"):
             agent.update(1, {"Y": 1})

@@ -20,7 +20,7 @@ def test_transported_decoders_beat_a_cold_start():
 
 
 def test_corollary_3_5_only_the_decoders_need_no_adapting():
-    """The expected gradient for p(w | z) in the target is zero given the true z, and not through the source's encoder."""
+    """In the target, the gradient for p(w | z) is zero given the true z, and not through the source's encoder."""
     from dobandit.inference.neural import vae
 
     rng = np.random.default_rng(0)

@@ -13,6 +13,7 @@ from dobandit.cli.identify import identify
 from dobandit.cli.output import note
 from dobandit.cli.reproduce import reproduce
 from dobandit.cli.simulate import simulate
+from dobandit.cli.sweep import sweep
 from dobandit.errors import InputError
 
 
@@ -22,6 +23,7 @@ from dobandit.errors import InputError
         identify,
         estimate,
         simulate,
+        sweep,
         reproduce,
         study.start,
         study.next_,

@@ -121,9 +121,7 @@ def next_(
             for d, values in pairs
         ]
         sheets.write(sheets.exported(setup, entries)[:, :-1], out)
-        note(
-            f"Wrote {len(decisions):,} decisions to {out}. Fill in {agent.problem.reward}, then use dobandit record --file."
-        )
+        note(f"Wrote {len(decisions):,} decisions to {out}. Fill in {agent.problem.reward}, then record it.")
     if json:
         show_json([decision._asdict() for decision in decisions])
     elif out is None:

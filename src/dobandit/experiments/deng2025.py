@@ -1,6 +1,7 @@
 """The experiments of Deng, Kyrki and Baumann 2025."""
 
 from collections.abc import Iterator
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from dobandit.policies.policy import Policy, Setup, generator
 from dobandit.policies.thompson import Thompson
 from dobandit.policies.ucb import UCB
 from dobandit.policies.vae_transport import VAETransport
+from dobandit.policies.warm import Warmth
 from dobandit.worlds.catalogue import SHIFTS
 from dobandit.worlds.pools import Pool
 from dobandit.worlds.proxy import ProxyWorld
@@ -28,12 +30,11 @@ POOLS = {"ihdp": "ihdp_pool.csv.gz", "mnist": "mnist_pool.npz"}
 EVERY = [1000, 200, 100, 50, 25, 15, 10, 8, 6, 5]
 ROUNDS = 1_000
 
-_BINARY = {"binary-transport": BinaryTransport(), "auto": "auto"} | {
-    f"{kind.name}, {warm}": kind(warm=warm)
-    for kind in (UCB, Thompson)
-    for warm in ("cold", "naive")  # type: ignore[arg-type]
+_WARMTHS: tuple[Warmth, ...] = ("cold", "naive")
+_BINARY: dict[str, Any] = {"binary-transport": BinaryTransport(), "auto": "auto"} | {
+    f"{kind.name}, {warm}": kind(warm=warm) for kind in (UCB, Thompson) for warm in _WARMTHS
 }
-_LINEAR = {f"linucb, {warm}": LinUCB(0.5, standardize=False, warm=warm) for warm in ("cold", "naive")}  # type: ignore[arg-type]
+_LINEAR: dict[str, Any] = {f"linucb, {warm}": LinUCB(0.5, standardize=False, warm=warm) for warm in _WARMTHS}
 _PUBLISHED_AS = {
     "causal": "vae-transport",
     "vae_cold": "vae, cold",
@@ -104,7 +105,9 @@ def reproduce(
 
     binary = [binary_proxy(*shift) for shift in BINARY_SHIFTS]
     tasks = [*((world, _BINARY) for world in binary), (linear_proxy(), _LINEAR)]
-    curves = pl.concat(curve(world, *named, 20 * runs) for world, own in tasks for named in own.items())  # type: ignore[attr-defined]
+    curves = pl.concat(
+        curve(world, name, policy, 20 * runs) for world, own in tasks for name, policy in own.items()
+    )
     traces = pl.concat(
         _trace(world, shift, 20 * runs, seed) for world, shift in zip(binary, BINARY_SHIFTS, strict=True)
     )
@@ -118,8 +121,8 @@ def reproduce(
                 count = pl.lit(every and ROUNDS // every, pl.Int64)
                 finals.append(curve(own, label, policy, runs, source).with_columns(gradient_steps=count))
             inferred.append(
-                parts.get(("inferred", world.name, seed, source), lambda w=world: _inferred(w, seed))
-            )  # type: ignore[misc]
+                parts.get(("inferred", world.name, seed, source), partial(_inferred, world, seed))
+            )
     final = pl.concat(finals).filter(round=ROUNDS).drop("round")
     final = final.join(published, on=["world", "policy", "gradient_steps"], how="left", maintain_order="left")
     summary = final.filter(pl.col("gradient_steps").fill_null(200) == 200).drop("gradient_steps")
@@ -138,8 +141,8 @@ def _pool_agents(
         yield "vae, source's encoder", world, VAETransport("all", every, beta), every
         yield "random", world, "random", every
     yield "vae-transport on means", world, VAETransport(act_on="means"), None
-    for warm in ("cold", "naive"):
-        yield f"linucb, {warm}", world, LinUCB(0.5, standardize=False, warm=warm), None  # type: ignore[arg-type]
+    for warm in _WARMTHS:
+        yield f"linucb, {warm}", world, LinUCB(0.5, standardize=False, warm=warm), None
     yield "thompson without the proxy", world.without_proxy(), "thompson", None
     yield "auto", world, "auto", None
 
@@ -163,7 +166,7 @@ def _trace(world: ProxyWorld, shift: tuple[float, float], runs: int, seed: int) 
     """Equation 6 round by round. It depends only on the proxies, whatever is played."""
     contest = Contest(world, BinaryTransport(), Setup.of(world.problem), seed, 0, np.array([ROUNDS]))
     slot, rounds = contest.setup.rows.slots["w"], np.arange(5, ROUNDS + 1, 5)
-    played = (contest.play(run, ROUNDS) for run in range(runs))
+    played: Iterator[Any] = (contest.play(run, ROUNDS) for run in range(runs))
     chances = np.clip(
         [
             restored(p.state, p.record.rows[:, slot].cumsum()[rounds - 1] / rounds) + 0 * rounds
@@ -171,7 +174,7 @@ def _trace(world: ProxyWorld, shift: tuple[float, float], runs: int, seed: int) 
         ],
         0,
         1,
-    )  # type: ignore[arg-type]
+    )
     lines = {
         "estimate": (chances.mean(axis=0), chances.std(axis=0) / runs**0.5),
         "target": (shift[1], 0.0),
@@ -189,7 +192,7 @@ def _inferred(world: ProxyWorld, seed: int) -> pl.DataFrame:
     )
     rng, edges = generator(seed), np.linspace(-4, 4, 33)
     units = world.target(rng, ROUNDS)
-    drawn = {
+    drawn: dict[str, Any] = {
         "true": units.hidden[:, 0],
         "inferred": [state.sample_hidden(rng, context)[0] for context in units.contexts],
     }

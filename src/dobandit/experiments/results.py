@@ -121,5 +121,8 @@ class Results:
             simulation_page(self._problems, self.summary(), self.curves(), self._findings, self._seed),
         )
 
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
     def __repr__(self) -> str:
         return repr(self.summary())

@@ -63,12 +63,7 @@ def simulate(
     )
 
     outcomes = []
-    console = Console(stderr=True)
-    with Progress(
-        console=console,
-        transient=True,
-        disable=not (progress and (console.is_terminal or console.is_jupyter)),
-    ) as bar:
+    with progress_bar(progress) as bar:
         task = bar.add_task("Simulating", total=total)
         for place, (world, world_name) in enumerate(zip(places, world_names, strict=True)):
             for kind in kinds:
@@ -82,6 +77,13 @@ def simulate(
                     outcomes.append(outcome)
     problems = {name: world.problem for name, world in zip(world_names, places, strict=True)}
     return Results(outcomes, problems, seed)
+
+
+def progress_bar(wanted: bool) -> Progress:
+    console = Console(stderr=True)
+    return Progress(
+        console=console, transient=True, disable=not (wanted and (console.is_terminal or console.is_jupyter))
+    )
 
 
 def _records(contest: Contest, runs: int, workers: int | None) -> Iterator[loop.Record]:

@@ -118,16 +118,19 @@ def _tests(
     for position in list(members(candidates))[-_NEAREST:]:
         other = quote(names[position])
         if not given >> position & 1:
-            text = f"{name} depends on {other} in a way that the diagram rules out: an edge or a hidden cause is missing."
+            text = f"{name} depends on {other} against the diagram: an edge or a hidden cause is missing."
             yield Finding(log_odds(column(position, only_earlier=True)), text)
         was_set = np.repeat([view.do >> position & 1 for view, *_ in regimes], heights)
-        text = f"{name} behaves differently when {other} is set than when it is only seen: they may share a hidden cause."
+        text = (
+            f"{name} behaves differently when {other} is set than when seen: they may share a hidden cause."
+        )
         if len({log for _, log, _, _ in regimes}) > 1:
             text = text.removesuffix(".") + ", or the logs' populations differ."
         yield Finding(log_odds(was_set), text)
     sources = np.repeat([log for _, log, _, _ in regimes], heights)
     for log in np.unique(sources[sources < len(logs) - 1]):
-        text = f"{name} behaves differently in {logs[log].name.replace('The table', f'log {log + 1}')} than in the other rows: list it in that log's shifted."
+        where = logs[log].name.replace("The table", f"log {log + 1}")
+        text = f"{name} behaves differently in {where} than in the other rows: list it in that log's shifted."
         yield Finding(log_odds((sources == log).astype(np.int64)) + 1e-6, text)
 
 

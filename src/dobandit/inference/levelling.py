@@ -35,9 +35,9 @@ def levelled(
             np.nan_to_num(rewards, nan=-1).astype(int)
         ]
     rows, blocks = np.arange(len(counts)), []
-    for name, own in edges.items():
+    for name, cuts in edges.items():
         values = table[slots[name]].to_numpy()
-        bins, weights = np.searchsorted(own, values), counts * ~np.isnan(values)
+        bins, weights = np.searchsorted(cuts, values), counts * ~np.isnan(values)
         centres = np.bincount(bins, weights * np.nan_to_num(values)) / np.maximum(
             np.bincount(bins, weights), 1
         )

@@ -38,7 +38,7 @@ class BinaryTransport(Policy):
         informative = abs(chances[1] - chances[0]) > 2 * np.sqrt((chances * (1 - chances) / rows).sum())
         if not informative:
             warnings.warn(
-                "The proxy says nothing about the hidden variable in the log, so P*(z) cannot be restored; the log's P(z) is used.",
+                "In the log the proxy says nothing about z, so the log's own P(z) stands in for P*(z).",
                 stacklevel=4,
             )
         used, arms = (source.arms >= 0) & ~np.isnan(source.scores), len(setup.arms)

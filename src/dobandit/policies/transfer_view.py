@@ -8,7 +8,7 @@ import polars as pl
 from dobandit.inference.proxy.transport import SHIFTED, TRUSTED
 from dobandit.policies.binary_transport import BinaryState, restored
 from dobandit.policies.guard import has_fallen_back
-from dobandit.policies.transport import Proxied, Translated
+from dobandit.policies.proxied import Proxied, Translated
 from dobandit.problems.problem import Problem
 
 
@@ -51,12 +51,10 @@ def transfer_doubts(state: Any) -> list[str]:
         return []
     if (covered := _covered(state)) < 0.65:
         return [
-            f"The log does not cover this population: about {1 - covered:.0%} lies beyond it, so this study's own results decide."
+            f"The log does not cover this population: {1 - covered:.0%} lies beyond it, so new results decide."
         ]
     if _trust(state) < 0.05:
-        return [
-            "Rewards are not what the log implies: the reward's mechanism has changed, so this study's own results decide."
-        ]
+        return ["Rewards are not what the log implies: their mechanism has changed, so new results decide."]
     return []
 
 

@@ -48,7 +48,7 @@ class Problem:
         *,
         manipulable: Iterable[str] | None = None,
         non_manipulable: Iterable[str] | None = None,
-        levels: Mapping[str, Iterable[Level] | type[float]] | None = None,
+        levels: Mapping[str, Iterable[Level] | Domain] | None = None,
         success: Level | None = None,
         reward_values: Mapping[Any, float] | None = None,
         minimize: bool = False,

@@ -66,7 +66,7 @@ def _units(features: Floats, codes: Ints, shares: Floats, rng: Generator, count:
     weights = (shares / np.bincount(codes))[codes]
     payoffs = np.eye(len(shares))[codes]
     return Units(
-        codes[:, None] * 1.0,
+        codes[:, None].astype(np.float64),
         features,
         payoffs,
         payoffs,

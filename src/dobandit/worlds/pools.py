@@ -57,7 +57,7 @@ class Pool:
                 with np.load(path, allow_pickle=False) as archive:
                     (other,) = set(archive) - {"z"}
                     return cls(archive["z"], archive[other])
-            table = pl.read_csv(path, glob=False, infer_schema_length=None)
+            table = pl.read_csv(Path(path), glob=False, infer_schema_length=None)
             return cls(*(table.select(pl.col(f"^{letter}\\d*$")).to_numpy() for letter in "zw"))
         except (OSError, KeyError, ValueError, BadZipFile, pl.exceptions.PolarsError) as error:
             raise DataError(

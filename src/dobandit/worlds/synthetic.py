@@ -30,9 +30,8 @@ def linear_proxy(source: float = 8.0, target: float = 2.0) -> ProxyWorld:
     proxy = [f"w{index}" for index in range(len(_SLOPES))]
     levels = {"x": (0, 1), "y": (0, 1)} | dict.fromkeys(["z", *proxy], float)
     problem = Problem.with_proxy("x", "y", ["z"], proxy, levels=levels)
-    return ProxyWorld(
-        problem, "linear-proxy", *(partial(_lines, number(mean, "A mean")) for mean in (source, target)), None
-    )  # type: ignore[call-arg,arg-type]
+    before, now = (partial(_lines, number(mean, "A mean")) for mean in (source, target))
+    return ProxyWorld(problem, "linear-proxy", before, now, None)
 
 
 def _coins(chance: float, rng: Generator, count: int) -> Units:

@@ -85,7 +85,7 @@ _QUOTE_HINT = " Put a name with unusual characters in double quotes."
 _NOT_PLAIN = {
     r"(?<=\S) +o-+[>o]|<-+o +(?=[\w?])": "this edge is undirected in part. Write -> or <->.",
     r"\A\s*(?:graph|flowchart) +(?:T[DB]|BT|LR|RL)\b": "Mermaid is not read. Remove this line, and any shapes.",
-    r"\{(?=[^{}]*,)(?=[^{}]*\w +\w)[^{}]*\}": "in a group, spaces separate names. Put one that holds a space in quotes.",
+    r"\{(?=[^{}]*,)(?=[^{}]*\w +\w)[^{}]*\}": "in a group, spaces separate names. Put one with a space in quotes.",
 }
 _FLAGS = [
     "latent",

@@ -97,9 +97,12 @@ class Image(eqx.Module):
             eqx.nn.Lambda(_Unflatten(core)),
         ]
         for step in range(4):
-            down += [eqx.nn.Conv2d(*channels[step : step + 2], 4, 2, 1, key=next(keys)), elu]  # type: ignore[misc,arg-type]
+            down += [eqx.nn.Conv2d(channels[step], channels[step + 1], 4, 2, 1, key=next(keys)), elu]
             up += [elu, _Enlarge(channels[4 - step], channels[3 - step], next(keys))]
-        flat = [eqx.nn.Lambda(jnp.ravel), eqx.nn.Linear(math.prod(core), 2 * shape.latent, key=next(keys))]
+        flat: list[Any] = [
+            eqx.nn.Lambda(jnp.ravel),
+            eqx.nn.Linear(math.prod(core), 2 * shape.latent, key=next(keys)),
+        ]
         self.encoder, self.decoder = eqx.nn.Sequential([*down, *flat]), eqx.nn.Sequential(up)
 
     def encode(self, proxy: Array) -> Array:

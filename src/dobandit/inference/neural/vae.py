@@ -81,8 +81,8 @@ class Trainer:
         schedule = (
             rng.choice(len(weights), (steps, _FIT_BATCH), p=weights / weights.sum()),
             rng.integers(2**31, size=steps),
-            np.geomspace(*rates, steps),
-        )  # type: ignore[call-overload]
+            np.geomspace(rates[0], rates[1], steps),
+        )
         carry = flat, self.moments(flat)
         if not self.shape.image:
             return self._scan(carry, rows, beta, schedule)[0]

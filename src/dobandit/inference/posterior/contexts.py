@@ -39,12 +39,12 @@ def group_of(contexts: Contexts, view: int, levels: Ints, new: int) -> int:
     for feature in range(len(levels)):
         if contexts.views[view, feature]:
             key = mixed(key, levels[feature] // contexts.views[view, feature])
-    place = place_of(contexts.index, key)
-    if contexts.index[place, 0] == 0:
+    place = place_of(contexts.places, key)
+    if contexts.places[place, 0] == 0:
         if new < 0:
             return -1
-        contexts.index[place, 0], contexts.index[place, 1] = key, new
-    return contexts.index[place, 1]
+        contexts.places[place, 0], contexts.places[place, 1] = key, new
+    return contexts.places[place, 1]
 
 
 @kernel

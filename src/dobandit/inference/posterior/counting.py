@@ -144,9 +144,9 @@ def _count_cell(
                 states *= network.variables[variable, SIZE]
                 if states > len(cells.weights):
                     return  # Leaving a factor of the likelihood out loses information, but biases nothing.
-    place = place_of(cells.index, key)
-    if cells.index[place, 0]:
-        cells.counts[cells.index[place, 1]] += count
+    place = place_of(cells.places, key)
+    if cells.places[place, 0]:
+        cells.counts[cells.places[place, 1]] += count
         return
     used = cells.used
     cell, first = used[CELLS], used[FACTORS]
@@ -168,8 +168,8 @@ def _count_cell(
             contexts.has_cells[table] = 1
             factor += 1
     if cell + 1 < len(cells.cells) and factor + len(values) <= len(cells.factors):
-        place = place_of(cells.index, key)
-        cells.index[place, 0], cells.index[place, 1] = key, cell
+        place = place_of(cells.places, key)
+        cells.places[place, 0], cells.places[place, 1] = key, cell
         cells.counts[cell], used[CELLS], used[FACTORS] = count, cell + 1, factor
         used[WORK] += states * factors
         return
@@ -184,9 +184,9 @@ def _count_cell(
 @kernel
 def _pattern(network: Network, cells: Cells, values: Ints, variable: int, key: int, states: int) -> int:
     """Where a table's offsets for each joint state of these unknowns begin, or -1 if there is no room."""
-    place = place_of(cells.index, key)
-    if cells.index[place, 0]:
-        return cells.index[place, 1]
+    place = place_of(cells.places, key)
+    if cells.places[place, 0]:
+        return cells.places[place, 1]
     start, periods = cells.used[PATTERNS], cells.marks[_PERIOD]
     room = max(
         states, len(cells.patterns) // len(cells.cells)
@@ -204,5 +204,5 @@ def _pattern(network: Network, cells: Cells, values: Ints, variable: int, key: i
                     state // periods[parent] % network.variables[parent, SIZE] * network.parents[link, 1]
                 )
         cells.patterns[start + state] = offset
-    cells.index[place, 0], cells.index[place, 1], cells.used[PATTERNS] = key, start, start + room
+    cells.places[place, 0], cells.places[place, 1], cells.used[PATTERNS] = key, start, start + room
     return start

@@ -47,7 +47,7 @@ class Cells(NamedTuple):
     counts: Floats
     factors: Ints  # [factor, TABLE | OFFSET | PATTERN]
     patterns: NDArray[np.int32]  # for a factor, each joint state's further offset
-    index: Ints  # a hash map, for cells and patterns
+    places: Ints  # a hash map, for cells and patterns
     used: Ints  # [CELLS | ...]
     regime_rows: Floats
     weights: Floats  # scratch, by joint state
@@ -62,7 +62,7 @@ class Contexts(NamedTuple):
     levels: Ints  # [context, feature]
     views: Ints  # [view, feature]: what divides the level, or 0 to ignore it; view 0 tells all contexts apart
     groups: Ints  # [view, context]: the first context of its group
-    index: Ints  # a hash map from a view and levels to that first context
+    places: Ints  # a hash map from a view and levels to that first context
     used: Ints
     belief: (
         Floats  # [view, concentration]: the posterior; what is missing from 1 is "context does not matter"

@@ -41,8 +41,8 @@ def fit_payoffs(source: SourceRows, particles: Particles, arms: int) -> Payoffs:
             np.bincount(nearest * arms + arm, own, np.prod(shape)).reshape(shape)
             for own in (counts, counts * scores)
         )
-        errors = counts @ (scores - (sums / np.maximum(plays, 1))[nearest, arm]) ** 2
-        noise = (errors + 1) / (counts.sum() - (plays > 0).sum() + 1)
+        squares = counts @ (scores - (sums / np.maximum(plays, 1))[nearest, arm]) ** 2
+        noise = (squares + 1) / (counts.sum() - (plays > 0).sum() + 1)
         prior = noise / max(1 - noise, 0.05)  # A cell's prior is worth less, the more cells differ.
         return Payoffs(sums / (plays + prior), plays + prior, np.zeros(arms), float(noise), centre, spread)
     means, doubts, errors = np.zeros(shape), np.ones(arms), 1.0

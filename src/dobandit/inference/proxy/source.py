@@ -54,10 +54,10 @@ def source_rows(rows: Rows, settings: Ints, logs: Sequence[Counts], policy: str)
             arms = arm_of[np.nan_to_num(observations[:, rows.slots[action]], nan=-1).astype(int)]
             known = ~np.isnan(observations[:, hidden]).any(axis=1)
             parts.append(
-                SourceRows(
-                    *(part[known] for part in (observations[:, hidden], contexts, arms, scores, counts))
+                SourceRows._make(
+                    part[known] for part in (observations[:, hidden], contexts, arms, scores, counts)
                 )
-            )  # type: ignore[arg-type]
+            )
     return SourceRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -65,4 +65,4 @@ def thinned(source: SourceRows, most: int, rng: np.random.Generator) -> SourceRo
     if len(source.counts) <= most:
         return source
     kept = np.sort(rng.choice(len(source.counts), most, replace=False))
-    return SourceRows(*(part[kept] for part in source))  # type: ignore[arg-type]
+    return SourceRows._make(part[kept] for part in source)

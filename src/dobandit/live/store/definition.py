@@ -138,6 +138,5 @@ def _problem_json(problem: Problem) -> dict[str, Any]:
 
 def _problem(stated: dict[str, Any]) -> Problem:
     values = stated["reward_values"]
-    return Problem(
-        **stated | {"diagram": Diagram(**stated["diagram"]), "reward_values": values and dict(values)}
-    )
+    stated.update(diagram=Diagram(**stated["diagram"]), reward_values=values and dict(values))
+    return Problem(**stated)

@@ -33,6 +33,8 @@ class Study:
         self._database, self._definition, self._setup = database, definition, definition.setup
         self._events = Events(database, definition.setup)
         self._fresh, self._sound = learner, False
+        self._last_turn: int = -2
+        self._saved: int = 0
         self.current()
 
     def decide(self, contexts: Sequence[Row], key: str | None = None) -> list[Decision]:
