@@ -72,3 +72,15 @@ def test_nothing_is_overwritten(cli, batch):
     assert "not overwritten" in cli("status", "s.db", "--report", "s.db", status=2)
     assert cli("next", "s.db", "--context", "region=north", "--json")[0]["id"] == 21
     assert "token" in cli("serve", "s.db", "--host", "0.0.0.0", status=2)
+
+
+def test_a_row_without_a_context_keeps_its_place_and_its_other_columns(cli, batch):
+    Path("named.csv").write_text("customer,region\nann,north\nbob,\n,\ncy,Süd\n")
+    assert "name it .csv" in cli("next", "s.db", "--contexts", "named.csv", "--out", "b.xlsx", status=2)
+    cli("next", "s.db", "--contexts", "named.csv", "--out", "b.csv")
+    rows = csv.DictReader(Path("b.csv").read_text().splitlines())
+    assert [(row["decision"], row["customer"], row["region"]) for row in rows] == [
+        ("21", "ann", "north"),
+        ("22", "bob", ""),
+        ("23", "cy", "Süd"),
+    ]

@@ -233,3 +233,11 @@ def test_a_late_result_replaces_the_default(store):
         assert (agent.summary()["mean"].min() > 0.9, agent.progress()) == (True, (40, 40, 0))
         with db.Agent.open(store) as other:
             assert other.summary().equals(agent.summary())
+
+
+def test_a_store_that_is_moved_while_open_keeps_everything(tmp_path):
+    with db.Agent(SIMPLE, store=tmp_path / "a.db", policy="thompson") as agent:
+        agent.choose_many(5)
+        (tmp_path / "a.db").rename(tmp_path / "b.db")
+    with db.Agent.open(tmp_path / "b.db") as agent:
+        assert agent.progress().decisions == 5

@@ -146,3 +146,24 @@ def test_a_tiny_log_of_numbers_counts():
     assert (
         db.Agent(db.Problem("X -> Y", "Y", levels={"Y": float}), logs=log).summary()["chance_best"][1] > 0.99
     )
+
+
+def test_a_rare_jackpot_is_found():
+    equations = {"X": "N", "Y": "500 * J if X else 10 * S"}
+    world = db.World.from_equations(
+        equations, {"N": 0.5, "J": 0.02, "S": 0.3}, reward="Y", levels={"Y": float}
+    )
+    assert db.simulate(world, rounds=10_000, runs=20).summary()["best_rate"][0] > 0.75
+
+
+def test_a_context_that_matters_is_no_contradiction_and_the_summary_averages_over_it():
+    equations = {"C": "A", "X": "B", "Y": "U < (4 + 2 * X if C else 8 - 7 * X)"}
+    world = db.World.from_equations(
+        equations, {"A": 0.5, "B": 0.5, "U": [0.1] * 10}, reward="Y", context=["C"]
+    )
+    assert [played(world, 500, seed).contradictions() for seed in range(4)] == [[]] * 4
+    agent = played(world.with_log(8_000, do=["X"]), 0)
+    agent.choose_many([{"C": 1}] * 32)
+    assert agent.summary()["low", "high"].to_numpy() == pytest.approx(
+        np.array([[0.58, 0.62], [0.33, 0.37]]), abs=0.02
+    )

@@ -146,6 +146,8 @@ def load_policy(stated: str) -> Policy | str:
 
 def check_writable(path: Path | None, new: bool = False) -> None:
     """Refuse before a long computation, not after it."""
+    if path is not None and len(path.name.encode()) > 240:
+        raise InputError(f"Cannot write {quote(path.name)}: the name is too long.")
     if path is not None and new and path.exists():
         raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
     if (

@@ -111,7 +111,12 @@ def next_(
     if contexts is not None and (context or count != 1):
         raise InputError("--contexts gives one decision for each row, so leave out --count and --context.")
     asked = [assignments(context, agent.problem)] * whole_number(count, "--count", 1, MAX_BATCH)
-    asked = asked if contexts is None else [*sheets.read_contexts(contexts, agent.problem)]
+    others = []
+    if out is not None:
+        sheets.check_format(out)
+    if contexts is not None:
+        rows, table = sheets.read_contexts(contexts, agent.problem)
+        asked, others = [*rows], table.get_columns()
     decisions, setup = agent.choose_many(asked), agent.setup
     if out is not None:
         arms = {tuple(arm.items()): index for index, arm in enumerate(setup.arms)}
@@ -120,7 +125,7 @@ def next_(
             Entry(d.id, arms[tuple(d.action.items())], setup.rows.context(values), None)
             for d, values in pairs
         ]
-        sheets.write(sheets.exported(setup, entries)[:, :-1], out)
+        sheets.write(sheets.exported(setup, entries)[:, :-1].with_columns(others), out)
         note(f"Wrote {len(decisions):,} decisions to {out}. Fill in {agent.problem.reward}, then record it.")
     if json:
         show_json([decision._asdict() for decision in decisions])

@@ -125,22 +125,24 @@ class Agent:
     ) -> pl.DataFrame:
         """For each arm: the results counted, its mean with a 95% interval, and its chance of being best.
 
-        Without a context, means are averages over recent contexts. If the data contradict an assumption, a last
+        Without a context, means are averages over the contexts seen. If the data contradict an assumption, a last
         column says which.
         """
         import polars as pl
 
-        from dobandit.live.summary import CONTEXTS, snapshot, summarise
+        from dobandit.live.summary import RECENT, snapshot, summarise, typical_contexts
 
         asked = None if context is None else [self.setup.rows.context(context)]
         with self._lock:
             learner, _ = self._ledger.current()
             state, plays = snapshot(learner.state), learner.plays.copy()
-            recent = [entry.context for entry in self._ledger.latest(CONTEXTS if self.problem.context else 0)]
-        contexts = np.array(
-            asked or recent or [[np.nan] * len(self.setup.rows.context_sizes)], dtype=np.float64
+            recent = [entry.context for entry in self._ledger.latest(RECENT if self.problem.context else 0)]
+        contexts = (
+            typical_contexts(self.setup, recent)
+            if asked is None
+            else (np.array(asked, dtype=float), np.ones(1))
         )
-        table, found = summarise(self.setup, state, plays, contexts, baseline), self.contradictions()
+        table, found = summarise(self.setup, state, plays, *contexts, baseline), self.contradictions()
         return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
 
     def contradictions(self) -> list[str]:

@@ -43,6 +43,7 @@ def exported(setup: Setup, entries: Sequence[Entry]) -> pl.DataFrame:
 
 def write(table: pl.DataFrame, path: str | PathLike[str]) -> None:
     """A file that exists is never overwritten, since it may hold results that were typed in."""
+    check_format(path)
     try:
         with open(path, "xb") as file:
             if Path(path).suffix.lower() in (".parquet", ".pq"):
@@ -59,15 +60,22 @@ def write(table: pl.DataFrame, path: str | PathLike[str]) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
-def read_contexts(path: Path, problem: Problem) -> list[dict[str, Any]]:
+def read_contexts(path: Path, problem: Problem) -> tuple[list[dict[str, Any]], pl.DataFrame]:
+    """Each row's context, and its other columns, such as a customer's name, to hand back with its decision."""
     if not problem.context:
         raise DataError("This problem has no context, so give the number of decisions.")
-    sheet, found = _open(path, problem.context, problem.context)
-    return [
-        values
-        for _, values, _ in _read(sheet, problem, found, {})
-        if any(v is not None for v in values.values())
-    ]
+    sheet, found = _open(path, [*problem.diagram.nodes, *own_columns(problem)], problem.context)
+    others = {name: index for index, name in enumerate(sheet.header) if name and index not in found.values()}
+    read = _read(sheet, problem, {name: found[name] for name in problem.context}, others)
+    rows = [row for _, *row in read if not all(is_blank(cell) for part in row for cell in part.values())]
+    return [values for values, _ in rows], pl.DataFrame(
+        {name: [cells[name] for _, cells in rows] for name in others}
+    )
+
+
+def check_format(path: str | PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet", ".pq"):
+        raise InputError(f"Cannot write {path}: name it .csv, .tsv or .parquet.")
 
 
 def read_results(path: Path, setup: Setup) -> tuple[list[Report], int]:

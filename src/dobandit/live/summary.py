@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,17 @@ import polars as pl
 from numpy.random import Generator
 
 from dobandit.compiler.drivers import driver
-from dobandit.compiler.kernels import is_compiled
+from dobandit.compiler.kernels import compiled, is_compiled
 from dobandit.errors import ProblemError
 from dobandit.identification.factors import Floats
 from dobandit.policies.policy import Setup, State, generator
 from dobandit.problems.problem import label
 
 DRAWS = 4_000
-CONTEXTS = 32
-"""A summary over all contexts averages this many, those of the latest decisions."""
+RECENT = 2_000
+"""The decisions whose contexts a summary over all contexts looks at."""
 
+_CONTEXTS = 16
 _VALUES = 20_000_000  # With very many arms, fewer draws keep memory bounded.
 
 
@@ -30,16 +32,19 @@ def snapshot(state: State) -> State:
 
 
 def summarise(
-    setup: Setup, state: Any, plays: Sequence[int], contexts: Floats, baseline: Mapping[str, Any] | None
+    setup: Setup,
+    state: Any,
+    plays: Sequence[int],
+    contexts: Floats,
+    weights: Floats,
+    baseline: Mapping[str, Any] | None,
 ) -> pl.DataFrame:
     """Means are in the reward's units and before costs. Costs count in `chance_best`."""
     reference = None if baseline is None else _position(setup, baseline)
-    draws = DRAWS if len(contexts) == 1 else DRAWS // 8
-    scores = _draw(
-        state,
-        contexts,
-        generator(setup.seed, 1),
-        np.zeros((min(draws, _VALUES // len(setup.arms)), len(setup.arms))),
+    shape = min(max(DRAWS // len(weights), 300), _VALUES // len(setup.arms)), len(setup.arms)
+    scores: Any = sum(
+        weight * _draw(state, context, setup.seed, shape)
+        for context, weight in zip(contexts, weights, strict=True)
     )
     net = scores - setup.costs
     winners = net == net.max(axis=1, keepdims=True)
@@ -54,34 +59,50 @@ def summarise(
     return pl.DataFrame(columns)
 
 
-def _draw(state: Any, contexts: Floats, rng: Generator, scores: Floats) -> Floats:
+def typical_contexts(setup: Setup, recent: Sequence[Sequence[float]]) -> tuple[Floats, Floats]:
+    """A few contexts, and their weights, that stand for those of recent decisions and of logs of this population."""
+    width = len(setup.rows.context_sizes)
+    contexts, counts = [np.reshape(recent, (len(recent), width))], [np.ones(len(recent))]
+    for log in setup.logs if width else ():
+        if not setup.problem.diagram.ancestors(setup.problem.context) & set(log.shifted):
+            for chunk in islice(log.chunks(setup.rows), 1):
+                contexts, counts = [*contexts, chunk.contexts], [*counts, chunk.counts]
+    rows, weights = np.concatenate(contexts), np.concatenate(counts)
+    if not rows.size:
+        return np.full((1, width), np.nan), np.ones(1)
+    _, first, same = np.unique(
+        np.nan_to_num(rows, nan=np.inf), axis=0, return_index=True, return_inverse=True
+    )
+    weights = np.bincount(same, weights) / weights.sum()
+    if len(first) <= _CONTEXTS:
+        return rows[first], weights
+    picked, times = np.unique(
+        np.searchsorted(weights.cumsum(), (np.arange(_CONTEXTS) + 0.5) / _CONTEXTS), return_counts=True
+    )
+    return rows[first[picked]], times / _CONTEXTS
+
+
+def _draw(state: Any, context: Floats, seed: int, shape: tuple[int, int]) -> Floats:
     """Every context gets the same random numbers, so that what they share is not averaged away."""
-    start = rng.bit_generator.state
-    function = _advance_and_add if hasattr(state, "advance") else _add
-    add = driver(function, state, allocates=True) if is_compiled(state) else function
-    if len(contexts) == 1:
-        add(state, rng, contexts, scores)
-        return scores
-    for batch in [contexts] if function is _advance_and_add else contexts[:, None]:
-        rng.bit_generator.state = start
-        add(state, rng, batch, scores)
-    return scores / len(contexts)
+    function, state = (_advance_and_fill, deepcopy(state)) if hasattr(state, "advance") else (_fill, state)
+    scores = np.zeros(shape)
+    fill = driver(function, state, allocates=True) if is_compiled(state) else function
+    fill(state, generator(seed, 1), generator(seed, 4), context, scores)
+    return scores
 
 
-def _advance_and_add(state: Any, rng: Generator, contexts: Floats, scores: Floats) -> None:
+def _advance_and_fill(state: Any, chain: Generator, rng: Generator, context: Floats, scores: Floats) -> None:
     for draw in range(len(scores)):
-        state.advance(rng)
-        for context in contexts:
-            means = state.sample_means(rng, context)
-            for arm in range(min(len(means), scores.shape[1])):
-                scores[draw, arm] += means[arm]
+        state.advance(chain)
+        _fill(state, chain, rng, context, scores[draw : draw + 1])
 
 
-def _add(state: Any, rng: Generator, contexts: Floats, scores: Floats) -> None:
+@compiled
+def _fill(state: Any, chain: Generator, rng: Generator, context: Floats, scores: Floats) -> None:
     for draw in range(len(scores)):
-        means = state.sample_means(rng, contexts[0])
+        means = state.sample_means(rng, context)
         for arm in range(min(len(means), scores.shape[1])):
-            scores[draw, arm] += means[arm]
+            scores[draw, arm] = means[arm]
 
 
 def _interval(draws: Floats, *names: str) -> dict[str, Floats]:

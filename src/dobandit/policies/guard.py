@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.compiler.kernels import compiled, inlined
+from dobandit.compiler.kernels import compiled, inlined, kernel
 from dobandit.identification.factors import Floats
 from dobandit.inference.moments import PLAYS, SQUARES, accumulate
 from dobandit.policies.policy import Setup
@@ -38,33 +38,20 @@ class Guarded(NamedTuple):
     span: float  # of a two-valued reward, or else 0
     allowance: float  # scales the budget
     most_trust: float  # log odds
+    plays: Floats  # of each arm, or empty if no arm is owed any
 
     def choose(self, rng: Generator, context: Floats) -> int:
-        standing, means, costs = self.standing, self.means, self.costs
+        means = self.means
         self.model.draw(
             rng, context, means
         )  # Even a distrusted model keeps learning, and may win trust back.
-        if standing[EVIDENCE] < 0:
-            self.fallback.draw(rng, context, means)
-            return best_of(rng, means, costs)
-        arm, rival = best_of(rng, means, costs), int(standing[RIVAL])
-        if rival < 0 and standing[BUDGET] < 1:
-            return arm
-        self.fallback.draw(rng, context, means)
-        value = self.fallback.expect(arm, context) - costs[arm]
-        if (
-            rival >= 0
-        ):  # A challenger stays while its own results put it ahead, and the two are drawn between.
-            promise = self.fallback.expect(rival, context) - costs[rival]
-            if promise <= value:
-                standing[RIVAL] = -1
-            elif means[rival] - costs[rival] > means[arm] - costs[arm]:
-                arm, value = rival, promise
-        rival = best_of(rng, means, costs)
-        if standing[BUDGET] >= 1 and rival != arm and means[rival] - costs[rival] > value + standing[MARGIN]:
-            standing[BUDGET] -= 1
-            standing[RIVAL] = rival if standing[RIVAL] < 0 else standing[RIVAL]
-            return rival
+        for arm in range(len(self.plays)):  # No draw foresees a jackpot larger than any reward so far.
+            if (self.plays[arm] + 1) * len(means) <= 2 * math.sqrt(self.moments[PLAYS]):
+                self.plays[arm] += 1
+                return arm
+        arm = _pick(self, rng, context)
+        if len(self.plays):
+            self.plays[arm] += 1
         return arm
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
@@ -96,6 +83,31 @@ class Guarded(NamedTuple):
         return self.model.sample_means(rng, context)
 
 
+@kernel
+def _pick(state: Guarded, rng: Generator, context: Floats) -> int:
+    standing, means, costs = state.standing, state.means, state.costs
+    if standing[EVIDENCE] < 0:
+        state.fallback.draw(rng, context, means)
+        return best_of(rng, means, costs)
+    arm, rival = best_of(rng, means, costs), int(standing[RIVAL])
+    if rival < 0 and standing[BUDGET] < 1:
+        return arm
+    state.fallback.draw(rng, context, means)
+    value = state.fallback.expect(arm, context) - costs[arm]
+    if rival >= 0:  # A challenger stays while its own results put it ahead, and the two are drawn between.
+        promise = state.fallback.expect(rival, context) - costs[rival]
+        if promise <= value:
+            standing[RIVAL] = -1
+        elif means[rival] - costs[rival] > means[arm] - costs[arm]:
+            arm, value = rival, promise
+    rival = best_of(rng, means, costs)
+    if standing[BUDGET] >= 1 and rival != arm and means[rival] - costs[rival] > value + standing[MARGIN]:
+        standing[BUDGET] -= 1
+        standing[RIVAL] = rival if standing[RIVAL] < 0 else standing[RIVAL]
+        return rival
+    return arm
+
+
 @compiled
 class Unguarded(NamedTuple):
     model: Any
@@ -119,12 +131,16 @@ class Unguarded(NamedTuple):
 def guarded(
     setup: Setup, model: Any, fallback: Any | None, allowance: float = 1.0, most_trust: float = 5.0
 ) -> Guarded | Unguarded:
-    """By round t the fallback may have made 3 t^(1/3) challenges, times `allowance`."""
+    """By round t the fallback may have made 3 t^(1/3) challenges, times `allowance`.
+
+    With a numeric reward on a diagram, the arms are also owed 2 t^(1/2) plays between them.
+    """
     means = np.zeros(len(setup.arms))
     if fallback is None:
         return Unguarded(model, setup.costs, means)
     low, span = reward_scale(setup)
     span *= len(set(setup.rows.scores or ())) == 2
+    plays = np.zeros(len(means) * (setup.rows.scores is None and not setup.problem.has_proxy))
     standing = np.array([most_trust, 0, -1, 0])
     return Guarded(
         model, fallback, setup.costs, standing, np.zeros(3), means, low, span, allowance, most_trust

@@ -26,7 +26,9 @@ class CausalPosterior(Policy):
         if (layout := setup.once(_layout, found)) is None:
             return Thompson().start(setup)
         model = start(layout, setup.rows, setup.logs, found, generator(setup.seed, 2))
-        return guarded(setup, model, Thompson(warm="cold").start(setup) if self.guard else None)
+        fallback = Thompson(warm="cold").start(setup) if self.guard else None
+        # Finding out that a context matters costs the model some predictions, which is no sign of a wrong diagram.
+        return guarded(setup, model, fallback, most_trust=15.0 if setup.problem.context else 5.0)
 
 
 def _layout(setup: Setup, found: tuple[Origin, ...]) -> Layout | None:

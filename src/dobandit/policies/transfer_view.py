@@ -11,6 +11,8 @@ from dobandit.policies.guard import has_fallen_back
 from dobandit.policies.proxied import Proxied, Translated
 from dobandit.problems.problem import Problem
 
+_SETTLING = 30  # results before the inferred population is worth a remark
+
 
 class Transfer(NamedTuple):
     shares: pl.DataFrame
@@ -47,15 +49,19 @@ def transfer_doubts(state: Any) -> list[str]:
         return (
             [] if 0 <= share <= 1 else [f"Equation 6 gives P*(z) = {share:.2f}, which is clipped to [0, 1]."]
         )
-    if not isinstance(state := _unwrapped(state), Proxied):
+    if (
+        not isinstance(state := _unwrapped(state), Proxied)
+        or state.inner.model.clock[0] < _SETTLING
+        or _trust(state) >= 0.05
+    ):
         return []
-    if (covered := _covered(state)) < 0.65:
+    if (covered := _covered(state)) < 0.8:
         return [
             f"The log does not cover this population: {1 - covered:.0%} lies beyond it, so new results decide."
         ]
-    if _trust(state) < 0.05:
-        return ["Rewards are not what the log implies: their mechanism has changed, so new results decide."]
-    return []
+    return [
+        "New results decide: the reward's mechanism has changed, or the log is too thin here to predict it."
+    ]
 
 
 def _unwrapped(state: Any) -> Any:

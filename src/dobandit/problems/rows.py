@@ -110,7 +110,13 @@ class Rows:
         try:
             return self.encode(name, value)
         except DataError as error:
-            if name not in self.problem.codes or not self.problem.states_levels(name):
+            if name not in self.problem.codes and isinstance(value, str):
+                raise DataError(f"{error} If it holds labels, state its levels.") from None
+            if (
+                name not in self.problem.codes
+                or not self.problem.states_levels(name)
+                or isinstance(value, list | dict)
+            ):
                 raise
             warnings.warn(f"{error} Deciding as if it were not known.", stacklevel=4)
             return nan

@@ -8,7 +8,7 @@ import hashlib
 import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from typing import Any
 
@@ -96,6 +96,11 @@ class Study:
             return self._events.entries(connection, max(last - most, 0) + 1, last)
 
     def close(self) -> None:
+        if (
+            self._database.engine.name == "sqlite"
+        ):  # SQLite skips this itself if the file was moved while open.
+            with suppress(StoreError), self._database.transaction() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
         self._database.close()
 
     @contextmanager
