@@ -12,13 +12,19 @@ import numpy as np
 
 import dobandit as db
 from benchmarks import model_families as families
-from benchmarks.measure import Figure, regret
+from benchmarks.measure import ROOT, Figure, regret
 from benchmarks.ratios import described, geometric_mean, one_run_each
 
 MODELS = 50
 
 
+def draw_for_the_readme() -> None:
+    policies = ["auto", "z2-thompson", "z2-kl-ucb", "thompson", "kl-ucb"]
+    db.simulate("six-variable", policies).plot().savefig(ROOT / "docs" / "regret.png", dpi=90)
+
+
 def figures() -> Iterator[Figure]:
+    draw_for_the_readme()
     for task, (must, goal) in {
         "six-variable": (40, 24),
         "four-variable": (23, 16),

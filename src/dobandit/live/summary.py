@@ -37,6 +37,7 @@ def summarise(
     plays: Sequence[int],
     contexts: Floats,
     weights: Floats,
+    weights: Floats,
     baseline: Mapping[str, Any] | None,
 ) -> pl.DataFrame:
     """Means are in the reward's units and before costs. Costs count in `chance_best`."""

@@ -143,7 +143,7 @@ def guarded(
     plays = np.zeros(len(means) * (setup.rows.scores is None and not setup.problem.has_proxy))
     standing = np.array([most_trust, 0, -1, 0])
     return Guarded(
-        model, fallback, setup.costs, standing, np.zeros(3), means, low, span, allowance, most_trust
+        model, fallback, setup.costs, standing, np.zeros(3), means, low, span, allowance, most_trust, plays
     )
 
 

@@ -21,7 +21,7 @@ from dobandit.policies.thompson import Thompson
 _FEWEST_ROWS = 20
 _MOST_ROWS, _MOST_PROXY_ROWS = 5_000, 1_500  # distinct rows that are fitted
 # The accounts already explore and absorb most changes, so the guard is sparing and slow to overrule them.
-_ALLOWANCE, _MOST_TRUST = 0.15, 60.0
+_ALLOWANCE, _MOST_TRUST = 0.15, 150.0
 
 
 @dataclass(frozen=True)

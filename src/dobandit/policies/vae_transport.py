@@ -22,7 +22,8 @@ class VAETransport(Policy):
 
     There is a gradient step `every` so many rounds. As in the authors' program it acts on a sampled z and sampled
     rewards, unless `act_on="means"`. `epochs` and `width` default to what two cores can fit; for images the
-    paper has 500 and 64.
+    paper has 500 and 64. Kept decoders learn at `decoder_pace` times the encoder's rate, so that a fresh
+    encoder's first guesses do not undo them.
     """
 
     keep: Literal["decoders", "all", "nothing"] = "decoders"
@@ -31,6 +32,7 @@ class VAETransport(Policy):
     act_on: Literal["samples", "means"] = "samples"
     epochs: int | None = None
     width: int = 8
+    decoder_pace: float = 0.1
     name = "vae-transport"
 
     def __post_init__(self) -> None:
@@ -43,6 +45,7 @@ class VAETransport(Policy):
                     f"{setting} must be one of {', '.join(choices)}, not {quote(getattr(self, setting))}."
                 )
         number(self.beta, "beta")
+        number(self.decoder_pace, "decoder_pace")
         for setting, most in {"every": None, "width": 512, "epochs": 100_000}.items():
             if getattr(self, setting) is not None:
                 whole_number(getattr(self, setting), setting, 1, most)
@@ -90,6 +93,8 @@ class VAEState:
             self.flat = self.trainer.fit(
                 self.flat, self._seed(), table, source.counts, policy.beta, rates, steps=steps
             )
+        if policy.keep == "decoders":
+            self.rate = self.rate * (self.trainer.in_encoder + policy.decoder_pace * ~self.trainer.in_encoder)
         self.moments = self.trainer.moments(self.flat)
         self.replay = np.zeros((_REPLAY, len(rows.context_names) + 2), dtype=np.float32)
         self.rounds = 0

@@ -51,8 +51,7 @@ def describe(
     return Shape(tuple(kinds), (), latent, arms, width), Scaling(np.array(centres), np.array(scales))
 
 
-def _optimiser(rate: Any) -> Any:
-    return optax.chain(optax.clip(1.0), optax.adam(rate))
+_OPTIMISER = optax.chain(optax.clip(1.0), optax.adam(1.0))  # Steps are scaled afterwards.
 
 
 class Trainer:
@@ -66,12 +65,23 @@ class Trainer:
         self.fresh = jax.jit(
             lambda seed: ravel_pytree(eqx.filter(VAE(shape, jax.random.key(seed)), eqx.is_inexact_array))[0]
         )
+        marked = eqx.tree_at(
+            lambda model: model.proxy.encoder,
+            blank,
+            replace_fn=lambda part: jax.tree.map(jnp.ones_like, part),
+        )
+        others = eqx.tree_at(
+            lambda model: model.proxy.encoder,
+            blank,
+            replace_fn=lambda part: jax.tree.map(jnp.zeros_like, part),
+        )
+        self.in_encoder = ravel_pytree(marked)[0] != ravel_pytree(others)[0]
         self._scan = jax.jit(self._all_steps)
         self.step = jax.jit(self._step)
         self.draw = jax.jit(self._draw)
 
     def moments(self, flat: Array) -> Any:
-        return _optimiser(1.0).init(flat)
+        return _OPTIMISER.init(flat)
 
     def fit(
         self, flat: Array, seed: int, rows: Any, weights: Any, beta: float, rates: Any, steps: int
@@ -100,7 +110,7 @@ class Trainer:
 
         return jax.lax.scan(step, carry, schedule)[0]
 
-    def _step(self, flat: Array, moments: Any, seed: int, batch: Any, beta: float, rate: float) -> Any:
+    def _step(self, flat: Array, moments: Any, seed: int, batch: Any, beta: float, rate: Any) -> Any:
         z, *rest = batch
 
         def loss(flat: Array) -> Array:
@@ -110,8 +120,8 @@ class Trainer:
             keys = jax.random.split(jax.random.key(seed), len(rest[0]))
             return -jax.vmap(partial(model.bound, beta=beta))(keys, *rest).mean()
 
-        changes, moments = _optimiser(rate).update(jnp.nan_to_num(jax.grad(loss)(flat)), moments)
-        return flat + changes, moments
+        changes, moments = _OPTIMISER.update(jnp.nan_to_num(jax.grad(loss)(flat)), moments)
+        return flat + rate * changes, moments
 
     def _draw(self, flat: Array, proxy: Array, noise: Array) -> Array:
         """Each arm's mean at a z drawn from q(z | w), then each arm's standard deviation, then that z."""
