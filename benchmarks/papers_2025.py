@@ -1,6 +1,7 @@
 """Deng, Kyrki and Baumann 2025, reproduced
 
-The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks; on the pools 200 gradient steps, with 10 runs on IHDP and 2 on MNIST, whose networks are 8 channels wide and fitted for 30 epochs (the paper's: 64 and
+The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks; on the pools 200 gradient steps, with
+10 runs on IHDP and 2 on MNIST, whose networks are 8 channels wide and fitted for 30 epochs (the paper's: 64 and
 500).
 """
 

@@ -37,7 +37,6 @@ def summarise(
     plays: Sequence[int],
     contexts: Floats,
     weights: Floats,
-    weights: Floats,
     baseline: Mapping[str, Any] | None,
 ) -> pl.DataFrame:
     """Means are in the reward's units and before costs. Costs count in `chance_best`."""
