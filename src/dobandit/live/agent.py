@@ -137,12 +137,12 @@ class Agent:
             learner, _ = self._ledger.current()
             state, plays = snapshot(learner.state), learner.plays.copy()
             recent = [entry.context for entry in self._ledger.latest(RECENT if self.problem.context else 0)]
-        contexts = (
+        contexts, weights = (
             typical_contexts(self.setup, recent)
             if asked is None
             else (np.array(asked, dtype=float), np.ones(1))
         )
-        table, found = summarise(self.setup, state, plays, *contexts, baseline), self.contradictions()
+        table, found = summarise(self.setup, state, plays, contexts, weights, baseline), self.contradictions()
         return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
 
     def contradictions(self) -> list[str]:
