@@ -29,6 +29,7 @@ _ACCOUNTS = {
 }
 _COVERED, _UNCOVERED = 0.2, 0.35  # shares of P*(z) beyond the log
 _UNCOVERED_ODDS, _UNCOVERED_GROWTH = 8.0, 0.03  # log odds, and their growth each round
+_MOST_ODDS = 20.0  # No account falls further behind, in log odds.
 _FLOOR = 0.005  # The share of P*(z) that stays with its prior.
 
 
@@ -46,7 +47,7 @@ class Transport(NamedTuple):
     weights: Floats  # [arm, particle]
     accounts: Floats  # [account, arm, A | B | AA | AB | BB]: means and covariances
     trust: Floats  # log weights of the accounts
-    clock: Floats  # the rounds, and the log odds that coverage has added to IGNORED
+    clock: Floats  # the rounds, and the log odds that coverage has added to IGNORED: at once, and over time
     hidden_slots: Ints
     hidden_values: Floats  # [particle, hidden variable]
     hidden_scales: Floats
@@ -142,7 +143,7 @@ def start_transport(
         payoffs.weights.T.copy(),
         accounts,
         np.log([prior for prior, *_ in _ACCOUNTS.values()]),
-        np.zeros(2),
+        np.zeros(3),
         hidden_slots,
         np.ascontiguousarray(particles.values),
         particles.values.std(axis=0) + 1e-12,
@@ -246,8 +247,14 @@ def _judge(state: Transport, arm: int, score: float) -> None:
         beyond += state.shares[particle] * state.outside[particle]
     # A population that lies beyond the log is evidence too, since there a proxy cannot be read.
     uncovered = _UNCOVERED_ODDS * min(max((beyond - _COVERED) / (_UNCOVERED - _COVERED), 0.0), 1.0)
-    trust[IGNORED] += uncovered * (1 + _UNCOVERED_GROWTH) - state.clock[1]
-    state.clock[1] = uncovered
+    # A false alarm is paid back: rewards cannot undo it while only an arm that ignores z is played.
+    growth = (
+        _UNCOVERED_GROWTH * uncovered
+        if uncovered
+        else -min(state.clock[2], _UNCOVERED_GROWTH * _UNCOVERED_ODDS)
+    )
+    trust[IGNORED] += uncovered - state.clock[1] + growth
+    state.clock[1], state.clock[2] = uncovered, min(state.clock[2] + growth, _MOST_ODDS)
     total = 0.0
     for account in range(len(trust)):
         fit, lever = state.accounts[account, arm], _lever(state, account, mean)
@@ -265,7 +272,7 @@ def _judge(state: Transport, arm: int, score: float) -> None:
                 fit[AB] -= gain_a * gain_b / variance
                 fit[BB] -= gain_b * gain_b / variance
     for account in range(len(trust)):
-        trust[account] = max(trust[account] - math.log(total), -20.0)
+        trust[account] = max(trust[account] - math.log(total), -_MOST_ODDS)
 
 
 @inlined
