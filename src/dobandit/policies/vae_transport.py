@@ -23,7 +23,8 @@ class VAETransport(Policy):
     There is a gradient step `every` so many rounds. As in the authors' program it acts on a sampled z and sampled
     rewards, unless `act_on="means"`. `epochs` and `width` default to what two cores can fit; for images the
     paper has 500 and 64. Kept decoders learn at `decoder_pace` times the encoder's rate, so that a fresh
-    encoder's first guesses do not undo them.
+    encoder's first guesses do not undo them: by default a tenth, or the paper's 1 for images, whose rate is
+    already low.
     """
 
     keep: Literal["decoders", "all", "nothing"] = "decoders"
@@ -32,7 +33,7 @@ class VAETransport(Policy):
     act_on: Literal["samples", "means"] = "samples"
     epochs: int | None = None
     width: int = 8
-    decoder_pace: float = 0.1
+    decoder_pace: float | None = None
     name = "vae-transport"
 
     def __post_init__(self) -> None:
@@ -45,7 +46,8 @@ class VAETransport(Policy):
                     f"{setting} must be one of {', '.join(choices)}, not {quote(getattr(self, setting))}."
                 )
         number(self.beta, "beta")
-        number(self.decoder_pace, "decoder_pace")
+        if self.decoder_pace is not None:
+            number(self.decoder_pace, "decoder_pace")
         for setting, most in {"every": None, "width": 512, "epochs": 100_000}.items():
             if getattr(self, setting) is not None:
                 whole_number(getattr(self, setting), setting, 1, most)
@@ -94,7 +96,8 @@ class VAEState:
                 self.flat, self._seed(), table, source.counts, policy.beta, rates, steps=steps
             )
         if policy.keep == "decoders":
-            self.rate = self.rate * (self.trainer.in_encoder + policy.decoder_pace * ~self.trainer.in_encoder)
+            pace = (1.0 if shape.image else 0.1) if policy.decoder_pace is None else policy.decoder_pace
+            self.rate = self.rate * (self.trainer.in_encoder + pace * ~self.trainer.in_encoder)
         self.moments = self.trainer.moments(self.flat)
         self.replay = np.zeros((_REPLAY, len(rows.context_names) + 2), dtype=np.float32)
         self.rounds = 0
