@@ -68,11 +68,27 @@ class Database:
             )
         weakref.finalize(self, self.engine.dispose)
         self._connection: sa.Connection | None = None
-        # The two statements of every write are compiled once, since building them costs more than running them.
+        self._errors = sa.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error
         turn = HEAD.update().values(turn=HEAD.c.turn + sa.literal_column("1")).returning(HEAD.c.turn)
-        self.take_turn, self.append = (
+        self._take_turn, self._append = (
             str(statement.compile(self.engine)) for statement in (turn, EVENTS.insert())
         )
+
+    def take_turn(self, connection: sa.Connection) -> int:
+        """Wait for other writers. This and `append` are every write, so they go straight to the driver."""
+        connection.begin()
+        cursor = connection.connection.cursor()
+        cursor.execute(self._take_turn)
+        if not (turns := cursor.fetchall()):
+            raise StoreError(f"{self.name} is damaged: its head is missing. Restore it from a backup.")
+        return int(turns[0][0])
+
+    def append(self, connection: sa.Connection, events: list[dict[str, Any]]) -> None:
+        cursor = connection.connection.cursor()
+        if len(events) == 1:  # Psycopg's executemany costs an extra round trip.
+            cursor.execute(self._append, events[0])
+        elif events:
+            cursor.executemany(self._append, events)
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
@@ -86,7 +102,7 @@ class Database:
                 with suppress(sa.exc.SQLAlchemyError):
                     self._connection.rollback()
                 raise
-        except sa.exc.SQLAlchemyError as error:
+        except self._errors as error:
             self.close()
             raise StoreError(self._explained(error)) from error
 
@@ -121,7 +137,7 @@ class Database:
                 url.set(drivername="postgresql+psycopg"), connect_args={"connect_timeout": 10}
             )
 
-    def _explained(self, error: sa.exc.SQLAlchemyError) -> str:
+    def _explained(self, error: Exception) -> str:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         if "not a database" in cause:
             return f"{self.name} is not a dobandit study, and was left as it is."

@@ -62,8 +62,7 @@ class Events:
             }
             for seq, event in enumerate(events, start=after + 1)
         ]
-        if rows:
-            connection.exec_driver_sql(self._database.append, rows)
+        self._database.append(connection, rows)
 
     def after(
         self, connection: sa.Connection, seq: int, last: int = 2**62, only_late: bool = False

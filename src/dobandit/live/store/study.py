@@ -107,7 +107,7 @@ class Study:
     def _turn(self) -> Iterator[sa.Connection]:
         """If a write fails after the learner has changed, the next call starts again from the store."""
         with self._database.transaction() as connection:
-            turn = connection.exec_driver_sql(self._database.take_turn).scalar_one()
+            turn = self._database.take_turn(connection)
             if not self._sound or turn != self._last_turn + 1:
                 self._catch_up(connection)
             yield connection
