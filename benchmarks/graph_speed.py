@@ -1,8 +1,9 @@
 """Speed of graph questions
 
 Diagrams from `db.Diagram.random`: 1.5n directed and n/2 bidirected edges, every variable an ancestor of the reward.
-Sets are listed for the first three seeds that have 100 to 2,000 of them, so that the peer finishes. Both programs
-start from lists of edges, and their sets are checked to be equal.
+So that the peer finishes, POMISs are listed for the first three seeds that have 100 to 2,000 of them, and MISs for
+the first that has at most 20,000. Both programs start from lists of edges, and their sets are checked
+to be equal.
 """
 
 from collections.abc import Iterator
@@ -99,16 +100,22 @@ def evaluating(size: int = 30, rows: int = 20_000) -> Figure:
     )
 
 
+def listing(kind: str, size: int, seeds: int = 3, most: int = 2_000) -> Figure:
+    drawn = (db.Diagram.random(size, seed=seed) for seed in range(1_000))
+    diagrams = list(islice((d for d in drawn if 100 <= len(first_sets(d, kind, most + 1)) <= most), seeds))
+    assert len(diagrams) == seeds
+    (ours,) = side_by_side(partial(our_sets, diagrams, kind))
+    start = perf_counter()
+    found = peer_sets(diagrams, kind)
+    theirs = perf_counter() - start
+    assert found == our_sets(diagrams, kind)
+    work = f"List {sum(map(len, found)):,} {kind.upper()}s, {size} variables"
+    return faster(work, ours, "causalrl", theirs, 20, 100)
+
+
 def figures() -> Iterator[Figure]:
-    for kind, size in [("pomis", 20), ("pomis", 35), ("pomis", 50), ("mis", 20)]:
-        drawn = (db.Diagram.random(size, seed=seed) for seed in range(1_000))
-        diagrams = list(islice((d for d in drawn if 100 <= len(first_sets(d, kind, 2_001)) <= 2_000), 3))
-        (ours,) = side_by_side(partial(our_sets, diagrams, kind))
-        start = perf_counter()
-        found = peer_sets(diagrams, kind)
-        theirs = perf_counter() - start
-        assert found == our_sets(diagrams, kind)
-        work = f"List {sum(map(len, found)):,} {kind.upper()}s, {size} variables"
-        yield faster(work, ours, "causalrl", theirs, 20, 100)
+    for size in (20, 35, 50):
+        yield listing("pomis", size)
+    yield listing("mis", 20, seeds=1, most=20_000)
     yield identifying()
     yield evaluating()
