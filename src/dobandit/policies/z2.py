@@ -70,8 +70,12 @@ class Z2Thompson(Policy):
 
 @dataclass(frozen=True)
 class Z2KLUCB(Z2Thompson):
-    """kl-UCB that counts each arm as played as often as its shared estimate's variance implies."""
+    """kl-UCB that counts each arm as played as often as its shared estimate's variance implies.
 
+    It draws nothing at random, so it repeats its choice until the next refresh, and needs far more of them.
+    """
+
+    refresh: float = 0.002
     name = "z2-kl-ucb"
 
 
