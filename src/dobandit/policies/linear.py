@@ -10,13 +10,13 @@ from numpy.random import Generator
 
 from dobandit.compiler.drivers import driver
 from dobandit.compiler.kernels import compiled, inlined, kernel
-from dobandit.errors import ProblemError, TooLarge
+from dobandit.errors import TooLarge
 from dobandit.identification.factors import Floats, Ints
 from dobandit.inference.moments import MEAN, PLAYS, SQUARES, accumulate
 from dobandit.policies.policy import Setup, State
 from dobandit.policies.tally import Baseline, best_of
 from dobandit.policies.warm import Warmth, logged_plays
-from dobandit.problems.levels import number
+from dobandit.problems.levels import non_negative
 
 MAX_ENTRIES = 50_000_000
 
@@ -36,8 +36,7 @@ class LinUCB(Baseline):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if number(self.alpha, "alpha") < 0:
-            raise ProblemError("alpha cannot be negative.")
+        non_negative(self.alpha, "alpha")
 
     def start(self, setup: Setup) -> State:
         return start_linear(setup, self.warm, float(self.alpha), self.standardize)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from dobandit.compiler.kernels import compiled
-from dobandit.errors import ProblemError
 from dobandit.identification.factors import Floats
 from dobandit.inference.moments import MEAN, PLAYS
 from dobandit.policies.policy import Setup, State
@@ -22,7 +21,7 @@ from dobandit.policies.tally import (
     variance,
     wins_tie,
 )
-from dobandit.problems.levels import number
+from dobandit.problems.levels import non_negative
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,7 @@ class UCB(Baseline):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if number(self.exploration, "exploration") < 0:
-            raise ProblemError("exploration cannot be negative.")
+        non_negative(self.exploration, "exploration")
 
     def start(self, setup: Setup) -> State:
         return UCBState(start_tally(setup, self.warm), float(self.exploration))

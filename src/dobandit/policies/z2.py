@@ -18,7 +18,7 @@ from dobandit.inference.shared_plan import Plan, plan
 from dobandit.policies.kl_ucb import entropy, highest_bound
 from dobandit.policies.policy import Policy, Setup, State, generator
 from dobandit.policies.tally import reward_scale
-from dobandit.problems.levels import number
+from dobandit.problems.levels import non_negative
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class Z2Thompson(Policy):
 
     def __post_init__(self) -> None:
         whole_number(self.replicates, "replicates", 16, 10_000)
-        if number(self.refresh, "refresh") < 0:
-            raise ProblemError("refresh cannot be negative.")
+        non_negative(self.refresh, "refresh")
 
     def start(self, setup: Setup) -> State:
         problem = setup.problem

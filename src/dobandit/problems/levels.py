@@ -75,6 +75,11 @@ def number(value: Any, what: str, error: type[ValueError] = ProblemError) -> flo
     raise error(f"{what} must be a finite number, not {quote(value)}.")
 
 
+def non_negative(value: Any, what: str) -> None:
+    if number(value, what) < 0:
+        raise ProblemError(f"{what} cannot be negative.")
+
+
 class Codes(dict[Any, int]):
     """Each level's position. A level also answers to its text, as files and command lines give it."""
 
