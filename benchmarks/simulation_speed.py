@@ -126,5 +126,6 @@ def figures() -> Iterator[Figure]:
         "Peak memory with 100 times the runs × rounds",
         f"{large:,} bytes against {small:,}",
         large / small,
+        1.5,
         unit="×",
     )

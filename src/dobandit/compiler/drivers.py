@@ -53,7 +53,7 @@ def fingerprint(roots: Iterable[Any]) -> str:
     waiting = list(roots)
     digest = hashlib.sha256(repr([(root.__module__, root.__qualname__) for root in waiting]).encode())
     while waiting:
-        if (item := waiting.pop()) in seen or not is_ours(item):
+        if (item := waiting.pop()) in seen or not _is_ours(item):
             continue
         seen.add(item)
         modules.add(item.__module__)
@@ -72,13 +72,17 @@ def fingerprint(roots: Iterable[Any]) -> str:
     return digest.hexdigest()[:16]
 
 
-def is_ours(item: Any) -> bool:
+def are_ours(*states: Any) -> bool:
+    return all(map(_is_ours, classes_in(states)))
+
+
+def _is_ours(item: Any) -> bool:
     return bool(item.__module__.partition(".")[0] == PACKAGE)
 
 
 @cache
 def _driver(function: Any, classes: tuple[type, ...], allocates: bool) -> Callable[..., Any]:
-    ours = all(map(is_ours, classes))  # What outside code depends on is unknown, so it is never cached.
+    ours = all(map(_is_ours, classes))  # What outside code depends on is unknown, so it is never cached.
     named = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
     if ours:
         named.__qualname__ = f"{function.__name__}_{fingerprint([function, *classes])}"

@@ -12,8 +12,8 @@ import numpy as np
 from numba import types
 from numba.experimental import structref
 
-from dobandit.compiler.drivers import compile_for, driver, is_ours
-from dobandit.compiler.kernels import classes_in, is_compiled, kernel
+from dobandit.compiler.drivers import are_ours, compile_for, driver
+from dobandit.compiler.kernels import is_compiled, kernel
 
 
 @structref.register
@@ -74,9 +74,7 @@ class Handle:
         if is_compiled(state):
             parts = state, rng, context, observation
             box = compile_for(driver(_box, state, allocates=True), *parts)(*parts)
-            choose, update = (
-                (_choose_ours, _update_ours) if all(map(is_ours, classes_in(state))) else (_choose, _update)
-            )
+            choose, update = (_choose_ours, _update_ours) if are_ours(state) else (_choose, _update)
             self.choose = partial(compile_for(driver(choose, state, allocates=True), box), box)
             self.update = partial(compile_for(driver(update, state, allocates=True), box, 0), box)
         else:  # Plain Python may keep what it is given, so it gets copies.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.compiler.drivers import driver, explained
+from dobandit.compiler.drivers import are_ours, driver, explained
 from dobandit.compiler.handle import Handle
-from dobandit.compiler.kernels import is_compiled
+from dobandit.compiler.kernels import is_compiled, kernel
 from dobandit.identification.factors import Floats, Ints
 from dobandit.policies.catalogue import bad_choice
 from dobandit.policies.policy import Policy, Setup, State
@@ -25,6 +25,7 @@ class Record(NamedTuple):
     rows: Floats  # the first rounds' observations, each followed by its arm
 
 
+@kernel
 def play(
     state: State,
     world: WorldState,
@@ -58,6 +59,11 @@ def play(
     return True
 
 
+def _play_ours(*arguments: Any) -> bool:
+    """Only an entry point that counts references lets go of the generators. Our own states then do without."""
+    return play(*arguments)
+
+
 def run(
     policy: Policy,
     state: State,
@@ -78,7 +84,8 @@ def run(
     if is_compiled(state) and is_compiled(world):
         arguments = state, world, *rngs, np.full(widths[0], np.nan), np.full(widths[1], np.nan), arms, record
         with explained():
-            finished = driver(play, state, world)(*arguments)
+            entry = _play_ours if are_ours(state, world) else play
+            finished = driver(entry, state, world, allocates=True)(*arguments)
     else:
         handle = Handle(state, rngs[0], *widths)
         checked: Any = _Checked(policy, handle, arms)

@@ -11,13 +11,13 @@ from zipfile import BadZipFile
 import numpy as np
 
 from dobandit import __version__
-from dobandit.compiler.drivers import fingerprint, is_ours
+from dobandit.compiler.drivers import are_ours, fingerprint
 from dobandit.compiler.kernels import classes_in, is_compiled
 from dobandit.live.learner import Learner
 
 
 def can_save(learner: Learner) -> bool:
-    return is_compiled(learner.state) and all(map(is_ours, classes_in(learner.state)))
+    return is_compiled(learner.state) and are_ours(learner.state)
 
 
 def save(learner: Learner, counters: dict[str, int]) -> bytes:
