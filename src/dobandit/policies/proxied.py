@@ -22,7 +22,6 @@ class Proxied(NamedTuple):
     summary: Floats  # [particle, feature]
     prior: Floats
     logged: Floats  # P(z) in the log
-    outside: Floats
     explained: float
     last: Floats  # the context that `seen` is for
     scores: Floats  # scratch

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from dobandit.inference.proxy.transport import SHIFTED, TRUSTED
+from dobandit.inference.proxy.accounts import SHIFTED, TRUSTED
 from dobandit.policies.binary_transport import BinaryState, restored
 from dobandit.policies.guard import has_fallen_back
 from dobandit.policies.proxied import Proxied, Translated
@@ -28,16 +28,16 @@ class Transfer(NamedTuple):
 def transfer_of(problem: Problem, state: Any) -> Transfer | None:
     if not isinstance(state := _unwrapped(state), Proxied):
         return None
-    model, tables = state.inner.model, []
+    population, tables = state.inner.model.population, []
     labelled = any(name in problem.codes for name in problem.diagram.hidden)
-    for name, values in zip(problem.diagram.hidden, model.hidden_values.T, strict=True):
+    for name, values in zip(problem.diagram.hidden, population.values.T, strict=True):
         if name in problem.codes:
             spots, shown = values.astype(int), [str(level) for level in problem.codes[name].levels]
         else:
             edges = np.linspace(values.min(), values.max(), 13 if labelled else 25)
             spots, centres = np.searchsorted(edges[1:-1], values), (edges[1:] + edges[:-1]) / 2
             shown = [f"{centre:.2g}" for centre in centres] if labelled else centres.tolist()
-        masses = {"log": state.logged, "inferred": model.shares}
+        masses = {"log": state.logged, "inferred": population.shares}
         columns = {key: np.bincount(spots, mass, len(shown)) for key, mass in masses.items()}
         tables.append(pl.DataFrame({"variable": name, "value": shown, **columns}))
     return Transfer(pl.concat(tables), max(state.explained, 0.0), _covered(state), _trust(state))
@@ -51,7 +51,7 @@ def transfer_doubts(state: Any) -> list[str]:
         )
     if (
         not isinstance(state := _unwrapped(state), Proxied)
-        or state.inner.model.clock[0] < _SETTLING
+        or state.inner.model.rounds[0] < _SETTLING
         or _trust(state) >= 0.05
     ):
         return []
@@ -69,12 +69,13 @@ def _unwrapped(state: Any) -> Any:
 
 
 def _covered(state: Proxied) -> float:
-    return float(1 - state.inner.model.shares @ state.outside)
+    population = state.inner.model.population
+    return float(1 - population.shares @ population.outside)
 
 
 def _trust(state: Proxied) -> float:
     return (
         0.0
         if has_fallen_back(state.inner)
-        else float(np.exp(state.inner.model.trust[[TRUSTED, SHIFTED]]).sum())
+        else float(np.exp(state.inner.model.accounts.trust[[TRUSTED, SHIFTED]]).sum())
     )

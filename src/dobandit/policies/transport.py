@@ -21,7 +21,7 @@ from dobandit.policies.thompson import Thompson
 _FEWEST_ROWS = 20
 _MOST_ROWS, _MOST_PROXY_ROWS = 5_000, 1_500  # distinct rows that are fitted
 # The accounts already explore and absorb most changes, so the guard is sparing and slow to overrule them.
-_ALLOWANCE, _MOST_TRUST = 0.15, 150.0
+_ALLOWANCE, _MOST_TRUST = 0.075, 150.0
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,6 @@ class ProxyTransport(Policy):
             summary,
             particles.prior,
             logged,
-            particles.outside,
             fit.explained,
             np.full(len(sizes), np.inf),
             np.zeros(len(fit.reader.base)),
