@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import signal
+import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -215,4 +217,5 @@ def serve(agent: Agent, host: str, port: int, token: str | None) -> None:
 
     if not token and not is_loopback(host):
         raise InputError(f"Other machines could reach {host}, so set a token in DOBANDIT_TOKEN.")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Uvicorn passes it on; the store is then closed.
     uvicorn.run(create_app(agent, token or None), host=host, port=port, access_log=False)

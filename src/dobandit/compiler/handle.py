@@ -11,9 +11,12 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.experimental import structref
+from numba.extending import overload
 
 from dobandit.compiler.drivers import are_ours, compile_for, driver
-from dobandit.compiler.kernels import is_compiled, kernel
+from dobandit.compiler.kernels import INNER, is_compiled, kernel
+
+_CHOOSE = -1
 
 
 @structref.register
@@ -32,6 +35,30 @@ def _box(state: Any, rng: Any, context: Any, observation: Any) -> Box:
     return Box(state, rng, context, observation)
 
 
+def _catch_up(state: Any, rng: Any) -> None:
+    """Call the state's method of this name, if it has one."""
+
+
+@overload(_catch_up, strict=False, jit_options=INNER)  # type: ignore[untyped-decorator]
+def _resolve_catch_up(state: Any, rng: Any) -> Any:
+    return getattr(state.instance_class, "catch_up", lambda state, rng: None)
+
+
+@kernel
+def _act(state: Any, rng: Any, context: Any, observation: Any, arm: int) -> Any:
+    """Both verbs are one function, so that what they share is assembled once."""
+    if arm == _CHOOSE:
+        return state.choose(rng, context)
+    _catch_up(state, rng)
+    state.update(arm, context, observation)
+    return arm
+
+
+def _act_ours(box: Any, arm: int) -> Any:
+    """Opening a box takes reference counting, which our own states then do without."""
+    return _act(box.state, box.rng, box.context, box.observation, arm)
+
+
 def _choose(box: Any) -> Any:
     return box.state.choose(box.rng, box.context)
 
@@ -40,30 +67,11 @@ def _update(box: Any, arm: int) -> None:
     box.state.update(arm, box.context, box.observation)
 
 
-@kernel
-def _choose_uncounted(state: Any, rng: Any, context: Any) -> Any:
-    return state.choose(rng, context)
-
-
-@kernel
-def _update_uncounted(state: Any, arm: int, context: Any, observation: Any) -> None:
-    state.update(arm, context, observation)
-
-
-# Opening a box takes reference counting, which our own states then do without.
-def _choose_ours(box: Any) -> Any:
-    return _choose_uncounted(box.state, box.rng, box.context)
-
-
-def _update_ours(box: Any, arm: int) -> None:
-    _update_uncounted(box.state, arm, box.context, box.observation)
-
-
 class Handle:
     """Write into `context` and `observation`, then call `choose()` or `update(arm)`."""
 
     choose: Callable[[], int]
-    update: Callable[[int], None]
+    update: Callable[[int], Any]
 
     def __init__(
         self, state: Any, rng: np.random.Generator, context_width: int, observation_width: int
@@ -74,9 +82,12 @@ class Handle:
         if is_compiled(state):
             parts = state, rng, context, observation
             box = compile_for(driver(_box, state, allocates=True), *parts)(*parts)
-            choose, update = (_choose_ours, _update_ours) if are_ours(state) else (_choose, _update)
-            self.choose = partial(compile_for(driver(choose, state, allocates=True), box), box)
-            self.update = partial(compile_for(driver(update, state, allocates=True), box, 0), box)
+            if are_ours(state):
+                self.update = partial(compile_for(driver(_act_ours, state, allocates=True), box, 0), box)
+                self.choose = partial(self.update, _CHOOSE)
+            else:
+                self.choose = partial(compile_for(driver(_choose, state, allocates=True), box), box)
+                self.update = partial(compile_for(driver(_update, state, allocates=True), box, 0), box)
         else:  # Plain Python may keep what it is given, so it gets copies.
             self.choose = lambda: state.choose(rng, context.copy())
             self.update = lambda arm: state.update(arm, context.copy(), observation.copy())

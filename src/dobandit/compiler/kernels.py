@@ -14,7 +14,7 @@ Marked = TypeVar("Marked", bound=Callable[..., Any])
 
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-_INNER = OPTIONS | {"pipeline_class": Deferred}
+INNER = OPTIONS | {"pipeline_class": Deferred}
 
 _CLASSES: set[type] = set()
 _VERBS: set[str] = set()
@@ -26,13 +26,13 @@ def kernel(function: Marked) -> Marked:
     Numba counts references to every array of a state at every call, which costs more than a round of
     Thompson sampling. Kernels leave that out.
     """
-    register_jitable(_nrt=False, **_INNER)(function)
+    register_jitable(_nrt=False, **INNER)(function)
     return function
 
 
 def inlined(function: Marked) -> Marked:
     """A kernel so short that passing it a state would cost more than running it."""
-    register_jitable(_nrt=False, forceinline=True, **_INNER)(function)
+    register_jitable(_nrt=False, forceinline=True, **INNER)(function)
     return function
 
 
@@ -42,7 +42,7 @@ def compiled(target: Marked) -> Marked:
     The state must be a `NamedTuple` of arrays, numbers and other such states.
     """
     if isfunction(target):
-        register_jitable(**_INNER)(target)
+        register_jitable(**INNER)(target)
         return target
     if not (isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields")):
         raise ProblemError("Only a NamedTuple class or a function can be compiled.")
@@ -72,5 +72,5 @@ def _teach(verb: str, example: Callable[..., Any]) -> None:
         return getattr(state.instance_class, verb, None)
 
     resolve.__signature__ = signature(example)  # type: ignore[attr-defined]
-    overload_method(types.BaseNamedTuple, verb, strict=False, jit_options=_INNER)(resolve)
+    overload_method(types.BaseNamedTuple, verb, strict=False, jit_options=INNER)(resolve)
     _VERBS.add(verb)

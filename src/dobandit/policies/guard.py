@@ -42,9 +42,8 @@ class Guarded(NamedTuple):
 
     def choose(self, rng: Generator, context: Floats) -> int:
         means = self.means
-        self.model.draw(
-            rng, context, means
-        )  # Even a distrusted model keeps learning, and may win trust back.
+        # Even a distrusted model keeps learning, and may win trust back.
+        self.model.draw(rng, context, means)
         for arm in range(len(self.plays)):  # No draw foresees a jackpot larger than any reward so far.
             if (self.plays[arm] + 1) * len(means) <= 2 * math.sqrt(self.moments[PLAYS]):
                 self.plays[arm] += 1
@@ -60,9 +59,8 @@ class Guarded(NamedTuple):
         accumulate(self.moments, score, 1.0)
         middle, spread = (modelled + plain) / 2, _spread(self.moments, self.span)
         variance = (middle - self.low) * (self.low + self.span - middle) if self.span else spread * spread
-        if variance > 0 and (
-            self.span or self.moments[PLAYS] > _SETTLING
-        ):  # The log likelihood ratio of two normals, bounded against long tails.
+        if variance > 0 and (self.span or self.moments[PLAYS] > _SETTLING):
+            # The log likelihood ratio of two normals, bounded against long tails.
             ratio = min(max((modelled - plain) * (score - middle) / variance, -2.0), 2.0)
             standing[EVIDENCE] = min(max(standing[EVIDENCE] + ratio, -_MOST_DOUBT), self.most_trust)
         shrink = self.moments[PLAYS] ** (-1 / 6)
@@ -72,6 +70,10 @@ class Guarded(NamedTuple):
         )
         self.model.update(arm, context, observation)
         self.fallback.update(arm, context, observation)
+
+    def catch_up(self, rng: Generator) -> None:
+        """Without this, within a batch of results the fallback would have seen rows that the model had not."""
+        self.model.catch_up(rng)
 
     def advance(self, rng: Generator) -> None:
         if self.standing[EVIDENCE] >= 0:
@@ -121,6 +123,9 @@ class Unguarded(NamedTuple):
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
         self.model.update(arm, context, observation)
 
+    def catch_up(self, rng: Generator) -> None:
+        self.model.catch_up(rng)
+
     def advance(self, rng: Generator) -> None:
         self.model.advance(rng)
 
@@ -145,6 +150,10 @@ def guarded(
     return Guarded(
         model, fallback, setup.costs, standing, np.zeros(3), means, low, span, allowance, most_trust, plays
     )
+
+
+def fall_back(state: Guarded) -> None:
+    state.standing[EVIDENCE] = -_MOST_DOUBT
 
 
 def has_fallen_back(state: Any) -> bool:

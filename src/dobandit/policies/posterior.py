@@ -7,7 +7,8 @@ from dobandit.errors import ProblemError
 from dobandit.inference.evidence import Origin, origins
 from dobandit.inference.posterior.layout import Layout, lay_out
 from dobandit.inference.posterior.start import start
-from dobandit.policies.guard import guarded
+from dobandit.policies.audit import audit
+from dobandit.policies.guard import Guarded, guarded
 from dobandit.policies.policy import Policy, Setup, State, generator
 from dobandit.policies.thompson import Thompson
 
@@ -28,7 +29,10 @@ class CausalPosterior(Policy):
         model = start(layout, setup.rows, setup.logs, found, generator(setup.seed, 2))
         fallback = Thompson(warm="cold").start(setup) if self.guard else None
         # Finding out that a context matters costs the model some predictions, which is no sign of a wrong diagram.
-        return guarded(setup, model, fallback, most_trust=15.0 if setup.problem.context else 5.0)
+        state = guarded(setup, model, fallback, most_trust=15.0 if setup.problem.context else 5.0)
+        if isinstance(state, Guarded):
+            audit(setup, state, generator(setup.seed, 3))
+        return state
 
 
 def _layout(setup: Setup, found: tuple[Origin, ...]) -> Layout | None:

@@ -34,11 +34,10 @@ from dobandit.inference.posterior.sweep import sweep
 
 ROUNDS, OWED, UNANSWERED, REWEIGH_AT, FRESH_DRAW, FRESH_MEAN, TABLE_WORK = range(7)
 
-_PACE = (
-    200.0  # Up to this round every round has a sweep; later, the rows grow by 1 part in this between sweeps.
-)
+# Up to this round every round has a sweep; later, the rows grow by 1 part in this between sweeps.
+_PACE = 200.0
+_BATCH_PACE = 100.0  # The same for the decisions of a batch.
 _EASY_WORK = 10_000.0  # A sweep that takes more steps than this comes round less often.
-_MOST_OWED = 200.0
 _LOG_ROWS = 300.0
 
 
@@ -61,27 +60,34 @@ class Posterior(NamedTuple):
     row: Floats
 
     def draw(self, rng: Generator, context: Floats, out: Floats) -> None:
-        """One draw of the arms' means. Decisions that wait for results each get a sweep, and a draw as it is."""
+        """One draw of the arms' means. Decisions that wait for results get sweeps too, and draws as they are."""
         clock, means = self.clock, self.means
-        waiting = clock[UNANSWERED] > 0
-        for _ in range(max(int(clock[OWED]), int(waiting))):
-            self.advance(rng)
-        clock[OWED], clock[UNANSWERED] = clock[OWED] % 1, 1.0
-        self.expect(0, context)
+        waiting = clock[UNANSWERED]
+        if waiting:
+            clock[OWED] += min(1.0, _BATCH_PACE / waiting)
+        self.catch_up(rng)
+        clock[UNANSWERED] += 1
+        _ask(self, context)
         if not clock[FRESH_DRAW]:
             _evaluate(self, rng, self.asked, self.registers, self.row, means[DRAW])
             clock[FRESH_DRAW] = 1.0
         pull = 0.0 if waiting else self.pull
+        if pull:
+            self.expect(0, context)
         for arm in range(len(out)):
             out[arm] = means[DRAW, arm] + pull * (means[MEAN, arm] - means[DRAW, arm])
 
     def expect(self, arm: int, context: Floats) -> float:
-        if len(context) and _read_context(self.network, self.bins, context, self.asked):
-            self.clock[FRESH_DRAW] = self.clock[FRESH_MEAN] = 0.0
+        _ask(self, context)
         if not self.clock[FRESH_MEAN]:
             _evaluate(self, None, self.asked, self.registers, self.row, self.means[MEAN])
             self.clock[FRESH_MEAN] = 1.0
         return self.means[MEAN, arm]
+
+    def catch_up(self, rng: Generator) -> None:
+        while self.clock[OWED] >= 1:
+            self.clock[OWED] -= 1
+            self.advance(rng)
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
         clock = self.clock
@@ -89,7 +95,7 @@ class Posterior(NamedTuple):
         work = self.cells.used[WORK] + clock[TABLE_WORK]
         pace = _PACE * max(min(1.0, _EASY_WORK / work), 0.05)
         clock[ROUNDS] += 1
-        clock[OWED], clock[UNANSWERED] = min(clock[OWED] + min(1.0, pace / clock[ROUNDS]), _MOST_OWED), 0.0
+        clock[OWED], clock[UNANSWERED] = clock[OWED] + min(1.0, pace / clock[ROUNDS]), 0.0
 
     def advance(self, rng: Generator) -> None:
         _advance(self, rng)
@@ -107,9 +113,8 @@ def _advance(state: Posterior, rng: Generator) -> None:
     if state.bins.interpolated:
         knot_priors(state.bins, state.tables.priors[network.reward])
     reweigh = clock[ROUNDS] >= clock[REWEIGH_AT]
-    if (
-        reweigh
-    ):  # Before the first round the count runs up from below zero, so that a log is weighed a few times.
+    if reweigh:
+        # Before the first round the count runs up from below zero, so that a log is weighed a few times.
         clock[REWEIGH_AT] = clock[REWEIGH_AT] + 1 if clock[REWEIGH_AT] < 0 else 1.15 * clock[ROUNDS] + 1
         clock[TABLE_WORK] = len(state.program.instructions)
         for table in network.tables:
@@ -134,6 +139,12 @@ def _evaluate(
         row,
         out,
     )
+
+
+@inlined
+def _ask(state: Posterior, context: Floats) -> None:
+    if len(context) and _read_context(state.network, state.bins, context, state.asked):
+        state.clock[FRESH_DRAW] = state.clock[FRESH_MEAN] = 0.0
 
 
 @kernel

@@ -1,0 +1,61 @@
+"""Before the first decision, hold a guarded model against the logs' own plays of each arm."""
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.compiler.drivers import driver
+from dobandit.compiler.kernels import kernel
+from dobandit.identification.factors import Floats, Ints
+from dobandit.policies.guard import Guarded, fall_back
+from dobandit.policies.policy import Setup
+from dobandit.policies.warm import Plays, logged_plays
+
+_MOST_PER_ARM, _MOST_PLAYS = (
+    300,
+    20_000,
+)  # More would make the fallback as slow to unlearn a log as the model.
+_MISFIT = 4.5  # standard errors
+
+
+def audit(setup: Setup, state: Guarded, rng: Generator) -> None:
+    """If the model cannot fit some arm's own rows, the fallback decides from the start, and counts those rows."""
+    arms, contexts, scores, _ = _typical_plays(setup)
+    if len(arms) < 2 or not scores.std():
+        return
+    expected = np.empty(len(arms))
+    driver(_expect_ours, state, allocates=True)(state, rng, arms, contexts, expected)
+    plays, errors = np.bincount(arms), np.bincount(arms, scores - expected)
+    own = np.bincount(arms, (scores - expected) ** 2) / np.maximum(plays, 1)
+    # The model's own error is taken to be as large as that of these rows.
+    if (np.abs(errors) > _MISFIT * np.sqrt(2 * plays * np.maximum(own, scores.var()))).any():
+        fall_back(state)
+        for row in rng.permutation(len(arms)):
+            state.fallback.update(arms[row], contexts[row], scores[row : row + 1])
+
+
+def _typical_plays(setup: Setup) -> Plays:
+    """Each arm's plays at evenly spaced ranks of the score, which keeps their mean."""
+    most = max(1, min(_MOST_PER_ARM, _MOST_PLAYS // len(setup.arms)))
+    kept = Plays(
+        np.empty(0, np.int64), np.empty((0, len(setup.rows.context_names))), np.empty(0), np.empty(0)
+    )
+    for plays in logged_plays(setup, "matching"):
+        arms, contexts, scores, counts = map(np.concatenate, zip(kept, plays, strict=True))
+        order, totals = np.lexsort((scores, arms)), np.bincount(arms, counts)
+        taken = np.minimum(totals.round(), most).astype(np.int64)
+        owners = np.repeat(np.arange(len(totals)), taken)
+        weights = totals[owners] / taken[owners]
+        rows = order[np.searchsorted(counts[order].cumsum(), weights.cumsum() - weights / 2)]
+        kept = Plays(arms[rows], contexts[rows], scores[rows], weights)
+    return kept
+
+
+def _expect_ours(state: Guarded, rng: Generator, arms: Ints, contexts: Floats, out: Floats) -> None:
+    _expect(state, rng, arms, contexts, out)
+
+
+@kernel
+def _expect(state: Guarded, rng: Generator, arms: Ints, contexts: Floats, out: Floats) -> None:
+    state.catch_up(rng)
+    for row in range(len(arms)):
+        out[row] = state.model.expect(arms[row], contexts[row])
