@@ -24,6 +24,7 @@ SECTIONS = [
     "log_speed",
     "store_speed",
     "start_up",
+    "interfaces",
 ]
 PAGE = ROOT / "docs" / "figures.md"
 INTRODUCTION = """# Figures

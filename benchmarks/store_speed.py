@@ -2,6 +2,7 @@
 
 The default policy on `six-variable`. The bare commit inserts one row through SQLAlchemy into the same database,
 with the same durability; the bare route is a FastAPI route that does only that. HTTP has one client on loopback.
+A batch's time is the mean of 20, each after the last one's results.
 Stores for opening hold a result for every decision.
 """
 
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
 import numpy as np
 import sqlalchemy as sa
@@ -21,6 +23,7 @@ from benchmarks.servers import http_server, postgresql_server
 from dobandit.live.store.database import Database
 
 CALLS = 500
+WORLD = db.World.named("six-variable")
 
 
 def bare_commit(store: str) -> Callable[[], None]:
@@ -53,11 +56,20 @@ def posting(connection: http.client.HTTPConnection) -> Callable[[], object]:
     return repeated(post)
 
 
+def mean_batch(agent: db.Agent) -> float:
+    rng, times = np.random.default_rng(0), []
+    for _ in range(21):
+        start = perf_counter()
+        made = agent.choose_many(CALLS)
+        times.append(perf_counter() - start)
+        agent.update_many((decision, WORLD.sample(rng, decision.action)) for decision in made)
+    return float(np.mean(times[1:]))
+
+
 def on_database(name: str, store: str) -> Iterator[Figure]:
-    with db.Agent(db.World.named("six-variable").problem, store=store, seed=0) as agent:
-        single, bare, batch = side_by_side(
-            repeated(agent.choose), repeated(bare_commit(store)), lambda: agent.choose_many(CALLS)
-        )
+    with db.Agent(WORLD.problem, store=store, seed=0) as agent:
+        single, bare = side_by_side(repeated(agent.choose), repeated(bare_commit(store)))
+        batch = mean_batch(agent)
     yield within(f"A durable decision, {name}", single / CALLS, "a bare commit", bare / CALLS, 1.5)
     yield faster(f"In batches of {CALLS}, {name}", batch / CALLS, "one at a time", single / CALLS, 20)
     with (

@@ -164,9 +164,8 @@ def test_the_slides_four_formulas_are_among_the_estimators():
     b /= b.sum((2, 3), keepdims=True)  # Within an experiment, what is set is independent of A ...
     b *= np.array([0.3, 0.7])[:, None, None, None] / 2
     c = np.einsum("ab,abcy->abcy", rng.dirichlet(np.ones(4)).reshape(2, 2) / 2, c / c.sum(3, keepdims=True))
-    b = np.einsum(
-        "abc,acy->abcy", b.sum(3), rng.dirichlet([1, 1], (2, 2))
-    )  # ... and Y ignores a B that is set.
+    # ... and Y ignores a B that is set.
+    b = np.einsum("abc,acy->abcy", b.sum(3), rng.dirichlet([1, 1], (2, 2)))
 
     def given(table, *axes):
         return table / table.sum(axes, keepdims=True)

@@ -9,7 +9,7 @@ import click
 from dobandit.cli.inputs import Flags, as_json, load_problem, problem_flags, split
 from dobandit.cli.output import say, show_json, show_table
 
-_FAMILIES = {"all": "every feasible set", "mis": "minimal (MIS)", "pomis": "possibly optimal (POMIS)"}
+_FAMILIES = {"all": "feasible", "mis": "minimal (MIS)", "pomis": "possibly optimal (POMIS)"}
 
 
 @click.command()
@@ -82,7 +82,9 @@ def arms(
     chosen, everything = counts[kind], counts["all"].arms
     if chosen.exact:
         saved = everything - chosen.arms
-        say(f"\nListing {names[kind]}: this saves {_amount(saved)} of {_amount(everything)} arms.")
+        say(
+            f"\nListing the sets that are {names[kind]}. This saves {_amount(saved)} of {_amount(everything)} arms."
+        )
     if kind == "pomis" and not search.pomis_is_safe:
         say("Under this problem's limits these sets may miss the best arm.")
     say()

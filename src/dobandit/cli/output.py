@@ -20,9 +20,8 @@ def note(text: str) -> None:
 def show_json(value: Any) -> None:
     import json
 
-    finite = json.loads(
-        json.dumps(value, default=str), parse_constant=lambda _: None
-    )  # JSON has no infinity.
+    # JSON has no infinity.
+    finite = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
     print(json.dumps(finite, indent=2))
 
 

@@ -4,6 +4,8 @@ Numba optimises and assembles every function together with all that it calls, so
 compiled eight times. Our kernels are only ever linked into a driver, which does that work once.
 """
 
+import sys
+from functools import cache
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
@@ -19,14 +21,23 @@ class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+@cache
+def _announce() -> None:
+    if sys.stderr.isatty():
+        print(
+            "Compiling. This can take half a minute, and built-in policies need it only once.",
+            file=sys.stderr,
+        )
+
+
 class Deferred(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
+        _announce()
         state = self.state
         state.flags.no_compile = True
         state.library = _LinkedOnly(state.targetctx.codegen(), function.__qualname__)
         result = super().compile_extra(function)
-        never_called = (
-            object().__sizeof__
-        )  # Numba files a function's code under its own built-in entry point.
+        # Numba files a function's code under its own built-in entry point.
+        never_called = object().__sizeof__
         state.targetctx.insert_user_function(never_called, result.fndesc, [result.library])
         return result._replace(entry_point=never_called)

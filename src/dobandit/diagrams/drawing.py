@@ -48,14 +48,7 @@ def draw(
     ]
 
     for route in routes:
-        start = _rim(route[0], centres, centres[route[1]])
-        end = _rim(route[-1], centres, centres[route[-2]])
-        stops = [centres[stop] for stop in route[1:-1]]
-        bends = "".join(
-            f"Q{_at(stop)} {_at(end if onward is end else _between(stop, onward))}"
-            for stop, onward in pairwise([*stops, end])
-        )
-        SubElement(svg, "path", pen, d=f"M{_at(start)}{bends or 'L' + _at(end)}")
+        SubElement(svg, "path", pen, d=_path(route, centres))
     for one, other in diagram.bidirected:
         (x1, y1), (x2, y2) = centres[one], centres[other]
         bend = _clear_bend(one, other, {name: centres[name] for name in diagram.nodes})
@@ -81,6 +74,21 @@ def draw(
     }
     svg.set("viewBox", f"{min(xs) - 12:.0f} {min(ys) - 12:.0f} {width:.0f} {height:.0f}")
     return tostring(svg, encoding="unicode")
+
+
+def _path(route: list[Hashable], centres: dict[Hashable, Point]) -> str:
+    """A curve that is level at each of its stops, which lie clear of the variables."""
+    points = [centres[stop] for stop in route]
+    if len(route) == 2:
+        return f"M{_at(_rim(route[0], centres, points[1]))}L{_at(_rim(route[1], centres, points[0]))}"
+    first, last = (
+        (_between(points[end], points[near])[0], points[near][1]) for end, near in ((0, 1), (-1, -2))
+    )
+    path = f"M{_at(_rim(route[0], centres, first))}Q{_at(first)} {_at(points[1])}"
+    for left, right in pairwise(points[1:-1]):
+        middle = _between(left, right)[0]
+        path += f"C{_at((middle, left[1]))} {_at((middle, right[1]))} {_at(right)}"
+    return f"{path}Q{_at(last)} {_at(_rim(route[-1], centres, last))}"
 
 
 def _with_one_for(diagram: Diagram, proxies: list[str]) -> Diagram:

@@ -28,9 +28,8 @@ class Derivation:
         self.diagram, self.sources, self.kept, self.outcome = diagram, sources, kept, outcome
         self._removed = diagram.graph.everything & ~kept
         graph = self.graph = diagram.graph.project(self._removed) if self._removed else diagram.graph
-        for bit in (
-            1 << position for position in members(given)
-        ):  # Rule 2: where seeing equals setting, set.
+        # Rule 2: where seeing equals setting, set.
+        for bit in (1 << position for position in members(given)):
             if not graph.cut(do, out_of=bit).blanket(outcome, given | do) & bit:
                 do, given = do | bit, given ^ bit
         self.do, self.given = do, given

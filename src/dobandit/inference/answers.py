@@ -132,7 +132,10 @@ class Answers:
                 for way in derivations(self.problem.diagram, sources, self.reward, self.do, self.given)
             ):
                 break
-        return f"An experiment on {', '.join(names)}" if names else "Observing the present population"
+        remedy = f"An experiment on {', '.join(names)}" if names else "Observing the present population"
+        held = {name for source in self.sources for name in source.recorded or ()}
+        lacking = [name for name in self.bootstrap.needed if name in recorded and name not in held]
+        return f"{remedy}, with {', '.join(lacking)} recorded," if lacking and self.sources else remedy
 
     def _expressions(
         self,

@@ -20,7 +20,7 @@ from dobandit.identification.expressions import Term
 from dobandit.identification.factors import MAX_CELLS, Factor, Floats, Ints
 from dobandit.identification.samples import Numbers, Sample, divided, samples_of
 from dobandit.inference.evidence import Origin
-from dobandit.problems.logs.counts import Counts
+from dobandit.problems.logs.counts import Counts, recorded_values
 from dobandit.problems.problem import Problem
 
 REPLICATES = 1_000
@@ -83,9 +83,7 @@ class Bootstrap:
         return self._extra[term]
 
     def _values(self, name: str) -> Floats:
-        slot = self.problem.diagram.graph.position[name]
-        values = np.concatenate([np.empty(0), *(log.column(slot) for log in self.logs)])
-        return values[~np.isnan(values)]
+        return recorded_values(self.logs, self.problem.diagram.graph.position[name])
 
     def _reward_range(self) -> tuple[float, float]:
         stated = self.problem.reward_values

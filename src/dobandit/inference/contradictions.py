@@ -18,7 +18,7 @@ from dobandit.diagrams.graph import members
 from dobandit.errors import quote
 from dobandit.identification.sources import View
 from dobandit.inference.evidence import origins
-from dobandit.problems.logs.counts import Counts
+from dobandit.problems.logs.counts import Counts, recorded_values
 from dobandit.problems.problem import Problem
 
 _LOG_ODDS = 5.0  # beyond the logarithm of the number of claims
@@ -145,6 +145,5 @@ def _evidence(strata: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> flo
 
 
 def _terciles(logs: Sequence[Counts], slot: int) -> np.ndarray:
-    values = np.concatenate([np.empty(0), *(log.column(slot)[:_MOST_ROWS] for log in logs)])
-    values = values[~np.isnan(values)]
+    values = recorded_values(logs, slot)
     return np.unique(np.quantile(values, [1 / 3, 2 / 3], method="lower")) if len(values) else values

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from dobandit.errors import DataError
+from dobandit.identification.factors import Ints
 from dobandit.identification.sources import Source
 from dobandit.problems.logs.counts import Counts
 from dobandit.problems.problem import Problem
@@ -33,3 +36,9 @@ def origins(problem: Problem, logs: Sequence[Counts], numeric: bool = False) -> 
                     Origin(Source(log.sets[index], log.shifted, recorded, log.chosen_on), number, index)
                 )
     return found
+
+
+def places_of(found: Sequence[Origin], number: int, log: Counts) -> Ints:
+    """For each of a log's sets, its position among these origins, or -1."""
+    places = {origin.set_index: place for place, origin in enumerate(found) if origin.log == number}
+    return np.array([places.get(index, -1) for index in range(len(log.sets))])

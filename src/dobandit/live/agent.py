@@ -59,9 +59,8 @@ class Agent:
             return
         from dobandit.live.store import database, definition, study
 
-        learner = Learner(
-            chosen, setup, generator(seed)
-        )  # If the policy refuses the problem, no store is made.
+        # This comes first, so that no store is made if the policy refuses the problem.
+        learner = Learner(chosen, setup, generator(seed))
         connection = database.Database(database.IN_MEMORY if store is None else store, must_exist=False)
         with connection.closed_on_error():
             definition.create(connection, defined := definition.Definition(setup, chosen, expiry))

@@ -33,7 +33,7 @@ def expiry_of(after: Any, reward: Any, rows: Rows) -> Expiry | None:
         return None
     name = rows.problem.reward
     if after is None or (level := rows.decode(name, rows.encode(name, reward))) is None:
-        raise InputError("expire_after and default_reward go together: give both.")
+        raise InputError("An expiry needs both a time and a default reward.")
     if isinstance(after, str):
         stated = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]+?)s?\s*", after.lower())
         if not stated or stated[2] not in _UNITS:

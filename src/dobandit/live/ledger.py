@@ -58,6 +58,11 @@ class Ledger(Protocol):
     def close(self) -> None: ...
 
 
+def numbered(setup: Setup, number: int, arm: int) -> Decision:
+    """`tuple.__new__` skips a NamedTuple's constructor, which costs as much as a round of Thompson sampling."""
+    return tuple.__new__(Decision, (number, setup.arms[arm].copy()))
+
+
 def number_of(decision: Decision | int, made: int) -> int:
     number = decision.id if isinstance(decision, Decision) else decision
     if (type(number) is not int and not isinstance(number, np.integer)) or not 0 < number <= made:
@@ -73,7 +78,7 @@ def checked(setup: Setup, report: Report, entry: Entry, among_many: bool) -> lis
             f"This agent's decision {entry.id} was {label(action)}, not {label(decision.action)}."
         )
     try:
-        observation = rows.observation(rows.known(action, entry.context), action, result)
+        observation = rows.observation(action, entry.context, result)
     except InputError as error:
         raise (type(error)(f"Decision {entry.id}: {error}") if among_many else error) from None
     if entry.observation is None:
@@ -93,12 +98,12 @@ class Memory:
     def decide(self, contexts: Sequence[Row], key: str | None = None) -> list[Decision]:
         if key is not None:
             raise InputError("A key for safe retries needs an agent with a store.")
-        decisions = []
+        made = []
         for context in contexts:
             self._arms.append(arm := self._learner.choose(context))
             self._contexts.append(context)
-            decisions.append(tuple.__new__(Decision, (len(self._arms), self._setup.arms[arm].copy())))
-        return decisions
+            made.append(numbered(self._setup, len(self._arms), arm))
+        return made
 
     def record(self, reports: Sequence[Report]) -> int:
         new: dict[int, Row] = {}

@@ -16,8 +16,9 @@ def status(
     warnings = agent.contradictions() if "contradicted" in table.columns else []
     if progress.pending > max(progress.decisions / 2, 9):
         warnings.append(
-            f"Most results are missing: {progress.pending:,} of {progress.decisions:,} decisions have none. If only "
-            "successes are reported, the means are far too high; start the study with an expiry and a default reward."
+            f"Most results are missing: {progress.pending:,} of {progress.decisions:,} decisions have none. That is "
+            "usual just after a batch. But if only successes are reported, the means are far too high; start the "
+            "study with an expiry and a default reward."
         )
     waiting = [entry for entry in agent.history(_LOOKED_AT) if entry.observation is None]
     return {

@@ -10,10 +10,8 @@ from dobandit.policies.guard import Guarded, fall_back
 from dobandit.policies.policy import Setup
 from dobandit.policies.warm import Plays, logged_plays
 
-_MOST_PER_ARM, _MOST_PLAYS = (
-    300,
-    20_000,
-)  # More would make the fallback as slow to unlearn a log as the model.
+_MOST_PER_ARM = 300  # More would make the fallback as slow to unlearn a log as the model.
+_MOST_PLAYS = 20_000
 _MISFIT = 4.5  # standard errors
 
 

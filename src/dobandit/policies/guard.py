@@ -38,19 +38,21 @@ class Guarded(NamedTuple):
     span: float  # of a two-valued reward, or else 0
     allowance: float  # scales the budget
     most_trust: float  # log odds
-    plays: Floats  # of each arm, or empty if no arm is owed any
+    owed: float  # the plays that the arms are owed between them, over the root of the round
+    plays: Floats  # of each arm
 
     def choose(self, rng: Generator, context: Floats) -> int:
         means = self.means
         # Even a distrusted model keeps learning, and may win trust back.
         self.model.draw(rng, context, means)
-        for arm in range(len(self.plays)):  # No draw foresees a jackpot larger than any reward so far.
-            if (self.plays[arm] + 1) * len(means) <= 2 * math.sqrt(self.moments[PLAYS]):
+        for arm in range(
+            len(means) if self.owed else 0
+        ):  # No draw foresees a jackpot larger than any reward so far.
+            if (self.plays[arm] + 1) * len(means) <= self.owed * math.sqrt(self.moments[PLAYS]):
                 self.plays[arm] += 1
                 return arm
         arm = _pick(self, rng, context)
-        if len(self.plays):
-            self.plays[arm] += 1
+        self.plays[arm] += 1
         return arm
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
@@ -64,7 +66,7 @@ class Guarded(NamedTuple):
             ratio = min(max((modelled - plain) * (score - middle) / variance, -2.0), 2.0)
             standing[EVIDENCE] = min(max(standing[EVIDENCE] + ratio, -_MOST_DOUBT), self.most_trust)
         shrink = self.moments[PLAYS] ** (-1 / 6)
-        standing[MARGIN] = 1.25 * spread * shrink
+        standing[MARGIN] = 1.5 * spread * shrink
         standing[BUDGET] = min(
             standing[BUDGET] + self.allowance * shrink * shrink * shrink * shrink, _MOST_SAVED
         )
@@ -98,9 +100,11 @@ def _pick(state: Guarded, rng: Generator, context: Floats) -> int:
     value = state.fallback.expect(arm, context) - costs[arm]
     if rival >= 0:  # A challenger stays while its own results put it ahead, and the two are drawn between.
         promise = state.fallback.expect(rival, context) - costs[rival]
+        # The model's arm must get plays too, or a few unlucky ones would keep it behind for long.
+        fair = state.plays[rival] < 2 * state.plays[arm]
         if promise <= value:
             standing[RIVAL] = -1
-        elif means[rival] - costs[rival] > means[arm] - costs[arm]:
+        elif fair and means[rival] - costs[rival] > means[arm] - costs[arm]:
             arm, value = rival, promise
     rival = best_of(rng, means, costs)
     if standing[BUDGET] >= 1 and rival != arm and means[rival] - costs[rival] > value + standing[MARGIN]:
@@ -145,10 +149,21 @@ def guarded(
         return Unguarded(model, setup.costs, means)
     low, span = reward_scale(setup)
     span *= len(set(setup.rows.scores or ())) == 2
-    plays = np.zeros(len(means) * (setup.rows.scores is None and not setup.problem.has_proxy))
+    owed = 2.0 * (setup.rows.scores is None and not setup.problem.has_proxy)
     standing = np.array([most_trust, 0, -1, 0])
     return Guarded(
-        model, fallback, setup.costs, standing, np.zeros(3), means, low, span, allowance, most_trust, plays
+        model,
+        fallback,
+        setup.costs,
+        standing,
+        np.zeros(3),
+        means,
+        low,
+        span,
+        allowance,
+        most_trust,
+        owed,
+        means.copy(),
     )
 
 

@@ -75,8 +75,6 @@ class Linear(NamedTuple):
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
         _learn(self, arm, context, observation[-1], 1.0)
-        if self.standardize and self.moments[_SCORES, PLAYS] >= 2 * self.moments[_CLOCK, PLAYS]:
-            _solve(self)
 
     def sample_means(self, rng: Generator, context: Floats) -> Floats:
         out = np.empty(len(self.costs))
@@ -130,8 +128,6 @@ def start_linear(setup: Setup, warm: Warmth, alpha: float, standardize: bool) ->
 def _learn_all(state: Linear, arms: Ints, contexts: Floats, scores: Floats, counts: Floats) -> None:
     for row in range(len(arms)):
         _learn(state, arms[row], contexts[row], scores[row], counts[row])
-        if state.standardize and state.moments[_SCORES, PLAYS] >= 2 * state.moments[_CLOCK, PLAYS]:
-            _solve(state)
 
 
 @kernel
@@ -216,6 +212,8 @@ def _learn(state: Linear, arm: int, context: Floats, score: float, rows: float) 
         step = scale * gain[one]
         for other in range(len(gain)):
             inverse[one, other] -= step * gain[other]
+    if state.standardize and state.moments[_SCORES, PLAYS] >= 2 * state.moments[_CLOCK, PLAYS]:
+        _solve(state)
 
 
 @kernel

@@ -11,7 +11,7 @@ from dobandit.identification.factors import Floats
 from dobandit.inference.neural.loading import neural
 from dobandit.inference.proxy.source import source_rows
 from dobandit.policies.policy import Policy, Setup, State, generator
-from dobandit.problems.levels import number
+from dobandit.problems.levels import non_negative
 
 _REPLAY, _BATCH = 1_000, 32
 
@@ -45,9 +45,9 @@ class VAETransport(Policy):
                 raise ProblemError(
                     f"{setting} must be one of {', '.join(choices)}, not {quote(getattr(self, setting))}."
                 )
-        number(self.beta, "beta")
+        non_negative(self.beta, "beta")
         if self.decoder_pace is not None:
-            number(self.decoder_pace, "decoder_pace")
+            non_negative(self.decoder_pace, "decoder_pace")
         for setting, most in {"every": None, "width": 512, "epochs": 100_000}.items():
             if getattr(self, setting) is not None:
                 whole_number(getattr(self, setting), setting, 1, most)

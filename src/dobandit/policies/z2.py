@@ -11,7 +11,7 @@ from dobandit.compiler.drivers import driver
 from dobandit.compiler.kernels import compiled, inlined, kernel
 from dobandit.errors import ProblemError, whole_number
 from dobandit.identification.factors import Floats, Ints
-from dobandit.inference.evidence import Origin, origins
+from dobandit.inference.evidence import Origin, origins, places_of
 from dobandit.inference.moments import MEAN, PLAYS
 from dobandit.inference.shared import REFRESHED, ROWS, Shared, absorb, absorb_all, refresh, with_replicates
 from dobandit.inference.shared_plan import Plan, plan
@@ -46,9 +46,8 @@ class Z2Thompson(Policy):
         low, span = reward_scale(setup)
         take = driver(absorb_all, shared)
         take(shared, np.empty(0, dtype=np.int64), np.empty((0, 0)), np.empty(0), np.empty(0))
-        for number_, log in enumerate(setup.logs):
-            places = {origin.set_index: place for place, origin in enumerate(found) if origin.log == number_}
-            sources = np.array([places.get(index, -1) for index in range(len(log.sets))])
+        for number, log in enumerate(setup.logs):
+            sources = places_of(found, number, log)
             for observations, sets, counts, _ in log.chunks(setup.rows):
                 take(shared, sources[sets], observations, (observations[:, -1] - low) / span, counts)
         arms = len(setup.arms)

@@ -70,5 +70,12 @@ def keywords_of(path: str | PathLike[str], changes: Mapping[str, Any]) -> Iterat
             return
         check_keys(stated, KEYS)
         diagram = diagram_of(stated.get("diagram"), path) if is_toml(path) else Diagram.parse(text)
+        for table in ("levels", "settable", "costs"):
+            if isinstance(inner := stated.get(table), Mapping) and (
+                lost := (inner.keys() & KEYS) - {*diagram.nodes}
+            ):
+                raise ProblemError(
+                    f"The setting {quote(min(lost))} lies inside [{table}]. Move it above that heading."
+                )
         stated["diagram"] = diagram.hide(stated.pop("hidden", ()))
         yield stated

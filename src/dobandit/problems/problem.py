@@ -293,9 +293,8 @@ class Problem:
 
     def _settable(self, stated: Mapping[str, Any]) -> dict[str, tuple[Level, ...]]:
         settable = {name: self.codes[name].levels for name in self.manipulable}
-        for name in stated.keys() - {
-            self.reward
-        }:  # A lab's list of what it can set may well include the reward.
+        # A lab's list of what it can set may well include the reward.
+        for name in stated.keys() - {self.reward}:
             if name not in settable:
                 raise ProblemError(f"settable names {quote(name)}, which is not manipulable.")
             if not isinstance(values := stated[name], tuple):

@@ -81,7 +81,9 @@ class Rows:
                         f"{quote(name)} is not in the problem's context {suggestion(name, names)}."
                     )
             absent = listing(name for name in names if name not in values)
-            raise DataError(f"The context lacks {absent}. Give None for a value that is not known.")
+            raise DataError(
+                f"The context lacks {absent}. A value that is not known is None, null in JSON, or blank in a flag."
+            )
         row: list[float] = []
         for name, codes in self._context:
             value = values[name]
@@ -137,16 +139,16 @@ class Rows:
         """An observation that holds only what is known before the result."""
         row = [nan] * self.width
         for name, level in arm.items():
-            row[self.slots[name]] = self.problem.codes[name][level]
+            slot, codes = self._exact[name]
+            row[slot] = codes[level]
         for slot, entry in self._in_context if context else ():
             row[slot] = context[entry] if context[entry] == context[entry] else nan
         return row
 
     def observation(
-        self, known: list[float], arm: Mapping[str, Any], result: Mapping[str, Any]
+        self, arm: Mapping[str, Any], context: Sequence[float], result: Mapping[str, Any]
     ) -> list[float]:
-        """Complete a copy of `known` with a result."""
-        row = known.copy()
+        row = self.known(arm, context)
         try:
             items = result.items()
         except AttributeError:

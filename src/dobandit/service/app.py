@@ -37,6 +37,7 @@ class Ask(_Body):
 
 class AskMany(_Body):
     count: StrictInt | None = Field(None, ge=1, le=MAX_BATCH)
+    context: Values | None = Field(None, description="With count, the context of every decision.")
     contexts: list[Values] | None = Field(None, max_length=MAX_BATCH)
 
 
@@ -66,10 +67,10 @@ def create_app(agent: Agent, token: str | None = None) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     def refuse_shape(request: Request, error: RequestValidationError) -> JSONResponse:
+        if isinstance(error.body, bytes):
+            return refuse(request, DataError("Send the body as JSON, with 'Content-Type: application/json'."))
         first = error.errors()[0]
-        return refuse(
-            request, DataError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}. Bodies are JSON.")
-        )
+        return refuse(request, DataError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}."))
 
     @app.post("/decisions")
     def decide(ask: Ask | None = None, key: Key = None) -> Made:
@@ -80,12 +81,10 @@ def create_app(agent: Agent, token: str | None = None) -> FastAPI:
     @app.post("/decisions/batch")
     def decide_many(ask: AskMany, key: Key = None) -> list[Made]:
         """So many decisions, or one for each context."""
-        if (ask.count is None) == (ask.contexts is None):
-            raise DataError("Give either count or contexts.")
-        return [
-            Made(id=made.id, action=made.action)
-            for made in agent.choose_many(ask.count or ask.contexts, key=key)
-        ]
+        if (ask.count is None) == (ask.contexts is None) or (ask.context and ask.count is None):
+            raise DataError("Give either count, with a context if the problem has one, or contexts.")
+        batch = [ask.context] * ask.count if ask.count else ask.contexts
+        return [Made(id=made.id, action=made.action) for made in agent.choose_many(batch, key=key)]
 
     @app.post("/results")
     def record(body: Result) -> Recorded:

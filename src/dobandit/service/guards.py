@@ -60,9 +60,8 @@ class Guards:
             and headers.get("sec-fetch-dest") != "document"
         ):
             return 403, "Pages from other origins cannot use this service."
-        if (
-            self.token is None
-        ):  # A page can point its own name at this machine, and would then be of the same origin.
+        if self.token is None:
+            # A page can point its own name at this machine, and would then be of the same origin.
             return (
                 None if is_loopback(name) else (403, "Without a token, use localhost or a loopback address.")
             )

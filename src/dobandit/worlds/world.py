@@ -70,6 +70,9 @@ class World(ABC):
         offered = {tuple(arm.items()) for arm in setup.arms}
         return [*setup.arms, *(arm for arm in default if tuple(arm.items()) not in offered)]
 
+    def _repr_svg_(self) -> str:
+        return self.problem.to_svg()
+
     @staticmethod
     def named(name: str, **keywords: Any) -> Any:
         """A built-in world. `keywords` change its problem."""
@@ -139,5 +142,5 @@ class _PlainState:
     def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
         action = self.arms[arm]
         result = self.world.sample(rng, dict(action), self.context)
-        observation[:] = self.rows.observation(self.rows.known(action, self.row), action, result)
+        observation[:] = self.rows.observation(action, self.row, result)
         return float(self.regrets[arm])

@@ -96,9 +96,8 @@ class Trainer:
         carry = flat, self.moments(flat)
         if not self.shape.image:
             return self._scan(carry, rows, beta, schedule)[0]
-        for chosen, own_seed, rate in zip(
-            *schedule, strict=True
-        ):  # Inside a compiled loop, convolutions crawl on a CPU.
+        # Inside a compiled loop, convolutions crawl on a CPU.
+        for chosen, own_seed, rate in zip(*schedule, strict=True):
             batch = [None if part is None else part[chosen] for part in rows]
             carry = self.step(*carry, int(own_seed), tuple(batch), beta, float(rate))
         return carry[0]

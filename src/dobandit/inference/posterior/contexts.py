@@ -114,9 +114,8 @@ def weigh_views(network: Network, tables: Tables, contexts: Contexts, table: int
     size, prior = network.variables[variable, SIZE], tables.priors[variable]
     first_view, end = network.tables[table, FIRST_VIEW], network.tables[table, END_OF_VIEWS]
     gather(network, tables, contexts, table, -1)
-    plain = math.log(
-        (end - first_view) * CONCENTRATIONS
-    )  # Half of the prior says that context does not matter.
+    # Half of the prior says that context does not matter.
+    plain = math.log((end - first_view) * CONCENTRATIONS)
     for row in range(start, start + block, size):
         plain += _fit(totals, row, row, size, prior, math.inf)
     highest = plain

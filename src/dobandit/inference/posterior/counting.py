@@ -188,9 +188,8 @@ def _pattern(network: Network, cells: Cells, values: Ints, variable: int, key: i
     if cells.places[place, 0]:
         return cells.places[place, 1]
     start, periods = cells.used[PATTERNS], cells.marks[_PERIOD]
-    room = max(
-        states, len(cells.patterns) // len(cells.cells)
-    )  # No more patterns than cells, so the map never fills.
+    # No more patterns than cells, so the map never fills.
+    room = max(states, len(cells.patterns) // len(cells.cells))
     if start + room > len(cells.patterns):
         return -1
     for state in range(states):

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from dobandit.compiler.drivers import driver
 from dobandit.identification.factors import Floats, Ints
-from dobandit.inference.evidence import Origin
+from dobandit.inference.evidence import Origin, places_of
 from dobandit.inference.moments import accumulate
 from dobandit.inference.posterior.bins import KEPT_ROWS, place_edges, place_knots
 from dobandit.inference.posterior.chain import (
@@ -34,7 +34,7 @@ from dobandit.inference.posterior.state import (
     Tables,
 )
 from dobandit.inference.posterior.structure import CONTEXT_BINS, KNOTS, has_knots
-from dobandit.problems.logs.counts import Counts
+from dobandit.problems.logs.counts import Counts, recorded_values
 from dobandit.problems.rows import Rows
 
 _CELLS, _FACTORS, _PATTERNS, _STATES = 4_096, 32_768, 131_072, 1_024
@@ -84,8 +84,8 @@ def start(
 
 
 def _pull(arms: int) -> float:
-    """The luckiest of n draws overshoots by about sqrt(2 log n). This keeps that at what it is for five arms."""
-    return float(1 - np.sqrt(np.log(5) / np.log(max(arms, 5))))
+    """The luckiest of n draws overshoots by about sqrt(2 log n). This keeps that a little below five arms'."""
+    return float(1 - 0.85 * np.sqrt(np.log(5) / np.log(max(arms, 5))))
 
 
 def _cells(layout: Layout) -> Cells:
@@ -105,19 +105,19 @@ def _cells(layout: Layout) -> Cells:
 
 
 def _bins(layout: Layout, rows: Rows, logs: Sequence[Counts]) -> Bins:
-    def logged(slot: int) -> Floats:
-        values = np.concatenate([np.empty(0), *(log.column(slot) for log in logs)])
-        return values[~np.isnan(values)]
-
     numeric = layout.network.variables[layout.network.variables[:, EDGES] >= 0]
     edges, settled = np.full((len(numeric), CONTEXT_BINS), np.inf), []
     for variable, own in zip(numeric, edges, strict=True):
-        settled.append(len(values := np.sort(logged(variable[SLOT]))) >= _SETTLES)
+        settled.append(len(values := np.sort(recorded_values(logs, variable[SLOT]))) >= _SETTLES)
         if settled[-1]:
             place_edges(own, variable[SIZE] - (variable[FEATURE] >= 0), values)
     interpolated = has_knots(rows.problem)
     knots = np.full(KNOTS, np.nan) if interpolated else np.array(rows.scores)
-    scores = np.sort(rows.score(logged(rows.slots[rows.problem.reward]))) if interpolated else np.empty(0)
+    scores = (
+        np.sort(rows.score(recorded_values(logs, rows.slots[rows.problem.reward])))
+        if interpolated
+        else np.empty(0)
+    )
     settled.append(not interpolated or len(scores) >= _SETTLES)
     if len(scores) >= _SETTLES:
         place_knots(knots, scores)
@@ -150,8 +150,7 @@ def _with_logs(
     share, first, waiting = 1.0, True, []
     while True:
         for number, log in enumerate(logs):
-            places = {origin.set_index: place for place, origin in enumerate(origins) if origin.log == number}
-            regime_of = np.array([places.get(index, -1) for index in range(len(log.sets))])
+            regime_of = places_of(origins, number, log)
             for observations, sets, counts, _ in log.chunks(rows):
                 regimes, late = regime_of[sets], ~np.isnan(observations[:, moving]).all(axis=1)
                 waiting += [(regimes[late], observations[late], counts[late])] if first and late.any() else []

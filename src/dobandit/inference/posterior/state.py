@@ -64,9 +64,7 @@ class Contexts(NamedTuple):
     groups: Ints  # [view, context]: the first context of its group
     places: Ints  # a hash map from a view and levels to that first context
     used: Ints
-    belief: (
-        Floats  # [view, concentration]: the posterior; what is missing from 1 is "context does not matter"
-    )
+    belief: Floats  # [view, concentration]: the posterior; the rest of 1 is "context does not matter"
     chosen: Ints  # [table, view | concentration], with view -1 for "does not matter"
     has_cells: Ints  # [table]
 

@@ -50,9 +50,8 @@ def _generative(
     centred = np.where(known, values - overall, 0) / np.maximum(counts @ known / counts.sum(), 0.05)
     # A repeated row is spread over the folds, as its copies would be.
     held = np.floor((counts + (np.arange(len(rows)) + np.arange(_FOLDS)[:, None]) % _FOLDS) / _FOLDS)
-    if (
-        not particles.discrete
-    ):  # Whole regions are held out, since a shifted population lies where the log is thin.
+    # Whole regions are held out, since a shifted population lies where the log is thin.
+    if not particles.discrete:
         regions = np.unique(np.floor(at / _REGION), axis=0, return_inverse=True)[1]
         if regions.max() >= _FOLDS:
             held = counts * (regions % _FOLDS == np.arange(_FOLDS)[:, None])
@@ -175,9 +174,8 @@ def _discriminative(
     """Linear and Gaussian-kernel ridge classifiers, scored by their exact leave-one-out predictions."""
     fill = np.nanmean(values, axis=0)
     values = np.where(np.isnan(values), fill, values)
-    roots = (
-        np.sqrt(len(levels) * _balanced(levels, counts)) ** 0.5
-    )  # Halfway to balance: rare levels have few rows.
+    # Halfway to balance: rare levels have few rows.
+    roots = np.sqrt(len(levels) * _balanced(levels, counts)) ** 0.5
     targets = (np.eye(size)[levels] - 1 / size) * roots[:, None]
     # Pixels and the like share a unit, and rescaling each would magnify the idle ones.
     natural = np.where(features.kinds == LABEL, 1, features.scales) ** 2

@@ -16,9 +16,7 @@ class Payoffs(NamedTuple):
     """Scores are in units of `spread`, around `centre`."""
 
     means: Floats  # [particle, arm]
-    weights: (
-        Floats  # [particle, arm]: how many rows a mean is worth, or infinity if it is not to be learned alone
-    )
+    weights: Floats  # [particle, arm]: the rows that a mean is worth, or infinity if it is not learned alone
     doubts: Floats  # [arm]: the variance of an error that all of the arm's means share
     noise: float  # the variance of a score around its mean
     centre: float

@@ -60,9 +60,7 @@ class Database:
         else:
             url = sa.URL.create("sqlite", database=self.name)
             options = {"timeout": _WAIT_SECONDS, "check_same_thread": False}
-            self.engine = sa.create_engine(
-                url, connect_args=options, poolclass=sa.StaticPool, paramstyle="named"
-            )
+            self.engine = sa.create_engine(url, connect_args=options, poolclass=sa.StaticPool)
             sa.event.listen(
                 self.engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=FULL")
             )
@@ -80,15 +78,22 @@ class Database:
         cursor = connection.connection.cursor()
         cursor.execute(self._take_turn)
         if not (turns := cursor.fetchall()):
-            raise StoreError(f"{self.name} is damaged: its head is missing. Restore it from a backup.")
+            raise self.damaged("its head is missing")
         return int(turns[0][0])
 
-    def append(self, connection: sa.Connection, events: list[dict[str, Any]]) -> None:
-        cursor = connection.connection.cursor()
-        if len(events) == 1:  # Psycopg's executemany costs an extra round trip.
+    def append(self, connection: sa.Connection, events: list[tuple[Any, ...]]) -> None:
+        cursor: Any = connection.connection.cursor()
+        if len(events) == 1:
             cursor.execute(self._append, events[0])
-        elif events:
+        elif self.engine.name == "sqlite":
             cursor.executemany(self._append, events)
+        elif events:
+            with cursor.copy(f"COPY {EVENTS.name} FROM STDIN") as copy:
+                for event in events:
+                    copy.write_row(event)
+
+    def damaged(self, cause: object) -> StoreError:
+        return StoreError(f"{self.name} is damaged ({cause}). Restore it from a backup.")
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
@@ -134,7 +139,9 @@ class Database:
             raise InputError(f"{self.name}: a store is the path of a file, or a postgresql:// URL.")
         with extra("postgresql"):
             return sa.create_engine(
-                url.set(drivername="postgresql+psycopg"), connect_args={"connect_timeout": 10}
+                url.set(drivername="postgresql+psycopg"),
+                connect_args={"connect_timeout": 10},
+                paramstyle="format",
             )
 
     def _explained(self, error: Exception) -> str:
@@ -142,6 +149,6 @@ class Database:
         if "not a database" in cause:
             return f"{self.name} is not a dobandit study, and was left as it is."
         if "malformed" in cause:
-            return f"{self.name} is damaged ({cause}). Restore it from a backup."
+            return str(self.damaged(cause))
         hint = " The disk may be full." if "I/O" in cause or "full" in cause else ""
         return f"The store {self.name} failed: {cause}.{hint} Nothing acknowledged is lost; the call may be repeated."

@@ -81,10 +81,10 @@ def load(database: Database, policy: Policy | str | None) -> Definition:
         name, settings = described["policy"]["name"], described["policy"]["settings"]
         expiry = described["expiry"] and Expiry(*described["expiry"])
     except (LookupError, TypeError, ValueError, OSError, pl.exceptions.PolarsError) as error:
-        raise StoreError(f"{database.name} is damaged ({error}). Restore it from a backup.") from None
+        raise database.damaged(error) from None
     if policy is None and settings is None:
         raise InputError(
-            f"This study uses your own policy or estimator ({quote(name)}). Pass it again as policy."
+            f"This study uses your own policy or estimator ({quote(name)}). Give it again, as policy= or --policy."
         )
     chosen = configured(name, settings) if policy is None else resolve(policy)
     if chosen.name != name or settings not in (None, _settings(chosen)):

@@ -3,11 +3,11 @@
 import json
 import time
 from collections.abc import Iterator, Sequence
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from dobandit.errors import StoreError
 from dobandit.live.ledger import Entry, Row
 from dobandit.live.store.database import DECISION, EVENTS, EXPIRY, RESULT, Database
 from dobandit.policies.policy import Setup
@@ -49,17 +49,18 @@ class Events:
             (name, slot) for name, slot in setup.rows.slots.items() if name not in setup.rows.arrays
         ]
 
-    def append(self, connection: sa.Connection, events: Sequence[Event], after: int) -> None:
+    def append_decisions(
+        self, connection: sa.Connection, after: int, first: int, arms: Sequence[int], contexts: Sequence[Row]
+    ) -> None:
+        values = self._rows.context_values
+        bodies = [json.dumps(values(context)) if context else "{}" for context in contexts]
+        rows = zip(count(after + 1), count(first), repeat(DECISION), arms, repeat(time.time()), bodies)
+        self._database.append(connection, list(rows))
+
+    def append_results(self, connection: sa.Connection, after: int, events: Sequence[Event]) -> None:
         now = time.time()
         rows = [
-            {
-                "seq": seq,
-                "decision": event.decision,
-                "kind": event.kind,
-                "arm": event.arm,
-                "time": now,
-                "body": self._body(event),
-            }
+            (seq, event.decision, event.kind, event.arm, now, self._body(event.observation))
             for seq, event in enumerate(events, start=after + 1)
         ]
         self._database.append(connection, rows)
@@ -72,7 +73,7 @@ class Events:
             page = connection.execute(query, {"after": seq, "last": last}).all()
             for number, kind, decision, arm, made, body, late in page:
                 if number != seq + 1 and not only_late:
-                    raise self._damaged(f"event {seq + 1} is missing")
+                    raise self._database.damaged(f"event {seq + 1} is missing")
                 seq, context = number, self._context(arm, made)
                 yield Event(
                     kind,
@@ -95,7 +96,7 @@ class Events:
         for first in range(0, len(numbers), _PAGE):
             found |= self._folded(connection.execute(_BY_ID, {"numbers": numbers[first : first + _PAGE]}))
         if missing := set(numbers) - found.keys():
-            raise self._damaged(f"decision {min(missing)} is missing")
+            raise self._database.damaged(f"decision {min(missing)} is missing")
         return found
 
     def time_of(self, connection: sa.Connection, number: int) -> float:
@@ -117,10 +118,8 @@ class Events:
             found[decision] = Entry(decision, arm, context, observation), kind == EXPIRY
         return found
 
-    def _body(self, event: Event) -> str:
-        if event.kind == DECISION:
-            return json.dumps(self._rows.context_values(event.context)) if event.context else "{}"
-        row, decode = event.observation, self._rows.decode
+    def _body(self, row: Row) -> str:
+        decode = self._rows.decode
         return json.dumps(
             {name: decode(name, row[slot]) for name, slot in self._results if row[slot] == row[slot]}
         )
@@ -133,14 +132,11 @@ class Events:
                 () if body == "{}" and not self._rows.context_names else self._rows.context(json.loads(body))
             )
         except (TypeError, ValueError) as error:
-            raise self._damaged(error) from None
+            raise self._database.damaged(error) from None
 
     def _observation(self, arm: int, context: Row, body: str) -> Row:
         action = self._setup.arms[arm]
         try:
-            return self._rows.observation(self._rows.known(action, context), action, json.loads(body))
+            return self._rows.observation(action, context, json.loads(body))
         except (TypeError, ValueError) as error:
-            raise self._damaged(error) from None
-
-    def _damaged(self, cause: object) -> StoreError:
-        return StoreError(f"{self._database.name} is damaged ({cause}). Restore it from a backup.")
+            raise self._database.damaged(error) from None

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from dobandit.errors import Conflict, InputError, StoreError
 from dobandit.live.learner import Learner
-from dobandit.live.ledger import Decision, Entry, Progress, Report, Row, checked, number_of
+from dobandit.live.ledger import Decision, Entry, Progress, Report, Row, checked, number_of, numbered
 from dobandit.live.store import snapshots
 from dobandit.live.store.database import DECISION, EXPIRY, REQUESTS, RESULT, SNAPSHOT, Database
 from dobandit.live.store.definition import Definition
@@ -52,13 +52,14 @@ class Study:
                     entries = self._events.entries(
                         connection, earlier.first, earlier.first + len(contexts) - 1
                     )
-                    return [Decision(entry.id, self._setup.arms[entry.arm].copy()) for entry in entries]
+                    return [numbered(self._setup, entry.id, entry.arm) for entry in entries]
                 connection.execute(REQUESTS.insert().values(key=key, digest=digest, first=first))
             self._expire(connection)
             self._sound = False
-            made = [self._decided(context) for context in contexts]
-            self._append(connection, made)
-        return [Decision(event.decision, self._setup.arms[event.arm].copy()) for event in made]
+            arms = list(map(self._learner.choose, contexts))
+            self._events.append_decisions(connection, self._count["events"], first, arms, contexts)
+            self._decided(arms, contexts)
+        return [numbered(self._setup, number, arm) for number, arm in enumerate(arms, first)]
 
     def record(self, reports: Sequence[Report]) -> int:
         with self._turn() as connection:
@@ -68,7 +69,7 @@ class Study:
             )
             new: dict[int, Event] = {}
             for number, report in zip(numbers, reports, strict=True):
-                entry, expired = (self._waiting[number], False) if number in self._waiting else found[number]
+                entry, expired = found.get(number) or (Entry(number, *self._waiting[number], None), False)
                 if number in new or expired:
                     entry = entry._replace(observation=new[number].observation if number in new else None)
                 if observation := checked(self._setup, report, entry, len(reports) > 1):
@@ -96,9 +97,8 @@ class Study:
             return self._events.entries(connection, max(last - most, 0) + 1, last)
 
     def close(self) -> None:
-        if (
-            self._database.engine.name == "sqlite"
-        ):  # SQLite skips this itself if the file was moved while open.
+        if self._database.engine.name == "sqlite":
+            # SQLite skips this itself if the file was moved while open.
             with suppress(StoreError), self._database.transaction() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
         self._database.close()
@@ -131,31 +131,29 @@ class Study:
             )
             names = "events", "decisions", "results", "expired", "late", "swept"
             self._count = (content and snapshots.restore(self._learner, content)) or dict.fromkeys(names, 0)
-            self._waiting: dict[int, Entry] = {}
-            self._fresh, self._saved, self._last_turn, self._next_expiry = (
-                None,
-                self._count["events"],
-                -2,
-                0.0,
-            )
+            self._waiting: dict[int, tuple[int, Row]] = {}
+            self._fresh, self._saved = None, self._count["events"]
+            self._last_turn, self._next_expiry = -2, 0.0
         self._sound = False
         for event in self._events.after(connection, self._count["events"]):
             if event.kind != DECISION:
                 self._learned(connection, event)
-            elif self._decided(event.context, event.arm).decision != event.decision:
-                raise StoreError(
-                    f"{self._database.name} is damaged: a decision is missing. Restore it from a backup."
-                )
+            elif event.decision == self._count["decisions"] + 1:
+                self._learner.choose(
+                    event.context
+                )  # This moves the learner on, but what was recorded stands.
+                self._decided([event.arm], [event.context])
+            else:
+                raise self._database.damaged("a decision is missing")
         self._sound = True
 
-    def _decided(self, context: Row, recorded: int | None = None) -> Event:
-        """A replay chooses again to move the learner on, but what was recorded stands."""
-        arm = self._learner.choose(context)
-        arm, number = arm if recorded is None else recorded, self._count["decisions"] + 1
-        self._count["decisions"], self._count["events"] = number, self._count["events"] + 1
-        self._waiting[number] = Entry(number, arm, context, None)
-        self._waiting.pop(number - _WAITING, None)
-        return Event(DECISION, number, arm, context, (), False)
+    def _decided(self, arms: Sequence[int], contexts: Sequence[Row]) -> None:
+        count = self._count
+        if len(self._waiting) > _WAITING:
+            self._waiting.clear()
+        self._waiting.update(enumerate(zip(arms, contexts, strict=True), count["decisions"] + 1))
+        count["decisions"] += len(arms)
+        count["events"] += len(arms)
 
     def _learned(self, connection: sa.Connection, event: Event) -> None:
         count = self._count
@@ -166,9 +164,8 @@ class Study:
             return self._learner.learn(event.arm, event.context, event.observation)
         count["expired"] -= 1
         count["late"] += 1
-        if (
-            count["late"] >= _LATE_SHARE * count["events"]
-        ):  # A policy cannot unlearn a default, so it starts again.
+        if count["late"] >= _LATE_SHARE * count["events"]:
+            # A policy cannot unlearn a default, so it starts again.
             self._learner, count["late"] = self._replayed(connection, self._learner.rng), 0
         return None
 
@@ -183,11 +180,8 @@ class Study:
                 learner.learn(event.arm, event.context, late.get(event.decision, event).observation)
         return learner
 
-    def _append(self, connection: sa.Connection, events: list[Event]) -> None:
-        self._events.append(connection, events, self._count["events"] - len(events))
-
     def _settle(self, connection: sa.Connection, events: list[Event]) -> None:
-        self._events.append(connection, events, self._count["events"])
+        self._events.append_results(connection, self._count["events"], events)
         self._sound = False
         for event in events:
             self._learned(connection, event)

@@ -1,7 +1,7 @@
 """A log as its distinct rows and how often each occurs."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -71,6 +71,12 @@ class Counts:
                 part["count"].to_numpy().astype(np.float64),
             )
             yield Chunk(observations, sets, counts, np.hstack(contexts))
+
+
+def recorded_values(logs: Iterable[Counts], slot: int) -> Floats:
+    """A variable's values in those of the logs' distinct rows that hold it."""
+    columns = (log.table[str(slot)].drop_nulls() for log in logs if str(slot) in log.table)
+    return np.concatenate([np.empty(0), *(column.to_numpy() for column in columns)])
 
 
 def count_rows(log: Log, problem: Problem) -> Counts:

@@ -60,9 +60,8 @@ def open_sheet(source: Path | pl.DataFrame, name: str, expected: Collection[str]
         raise DataError(f"{name} has no header: its first line is not a row of a table.")
     separator, end, header = max(splits, key=lambda split: len(names.intersection(map(folded, split[2]))))
     below = next((cells for line, cells in _rows(lines, separator) if line > end), header)
-    padded = (
-        len(below) > len(header) and not "".join(below[len(header) :]).strip()
-    )  # Rows end in a separator.
+    # Rows end in a separator.
+    padded = len(below) > len(header) and not "".join(below[len(header) :]).strip()
     read = partial(_text_batches, source, name, separator, end, len(below if padded else header))
     return Sheet(name, [cell.strip() for cell in header], read, end + 1, separator)
 
