@@ -1,3 +1,4 @@
+import gc
 from html.parser import HTMLParser
 from typing import NamedTuple
 
@@ -106,3 +107,13 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
         if key.endswith(("src", "href"))
     )
     assert {name, "=1+1", f"{name}: regret"} <= set(texts)
+
+
+def test_a_finished_run_keeps_no_generator_alive():
+    def generators():
+        gc.collect()
+        return sum(isinstance(item, np.random.SeedSequence) for item in gc.get_objects())
+
+    before = generators()
+    db.simulate("instrument", "thompson", rounds=10, runs=50, workers=1)
+    assert generators() <= before

@@ -202,3 +202,8 @@ def test_an_arms_own_rows_win_when_they_contradict_the_diagram():
     row = db.estimate(db.Problem("X -> Y", "Y"), [seen, tried]).row(1, named=True)
     assert row["mean"] == 0.5
     assert "contradict" in row["note"]
+
+
+def test_the_remedy_names_what_the_log_did_not_record():
+    log = db.Log({"X": [0, 1] * 20, "Y": [0, 1, 1, 1] * 10}, unrecorded=["Z"])
+    assert "with Z recorded" in db.estimate(db.World.named("front-door").problem, log)["note"][-1]

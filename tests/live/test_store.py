@@ -43,7 +43,7 @@ def play(agent, world, rounds):
 def test_a_reopened_study_decides_as_an_uninterrupted_one(policy, tmp_path, monkeypatch):
     if policy == "vae-transport":
         pytest.importorskip("jax", reason="needs the extra neural")
-    monkeypatch.setattr(study, "_SNAPSHOT_EVERY", 70)
+    monkeypatch.setattr(study, "_SNAPSHOT_EVENTS", 70)
     world = (
         db.World.named("binary-proxy")
         if "transport" in policy or "proxy" in policy
@@ -84,7 +84,7 @@ def test_two_agents_share_one_stream_and_each_others_results(store):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
 def test_killing_a_writer_at_200_moments_loses_and_repeats_nothing(store, monkeypatch):
-    monkeypatch.setattr(study, "_SNAPSHOT_EVERY", 40)
+    monkeypatch.setattr(study, "_SNAPSHOT_EVENTS", 40)
     db.Agent(SIMPLE, store=store, seed=0, policy="thompson").close()
     rng, acknowledged = random.Random(0), []
     for _ in range(200):
@@ -202,7 +202,7 @@ def test_your_own_policy_must_be_given_again(tmp_path):
         name = "mine"
 
     db.Agent(SIMPLE, store=tmp_path / "s.db", policy=Mine()).close()
-    with pytest.raises(db.InputError, match="Pass it again"):
+    with pytest.raises(db.InputError, match="Give it again"):
         db.Agent.open(tmp_path / "s.db")
     with db.Agent.open(tmp_path / "s.db", policy=Mine()) as agent:
         assert agent.choose().id == 1
@@ -241,3 +241,13 @@ def test_a_store_that_is_moved_while_open_keeps_everything(tmp_path):
         (tmp_path / "a.db").rename(tmp_path / "b.db")
     with db.Agent.open(tmp_path / "b.db") as agent:
         assert agent.progress().decisions == 5
+
+
+def test_opening_does_not_learn_the_logs_again(tmp_path, monkeypatch):
+    world = db.World.named("front-door").with_log(500)
+    settings = {"logs": world.logs(np.random.default_rng(0)), "seed": 0}
+    db.Agent(world.problem, store=tmp_path / "s.db", **settings).close()
+    expected = db.Agent(world.problem, **settings).choose_many(50)
+    monkeypatch.delattr(db.CausalPosterior, "start")
+    with db.Agent.open(tmp_path / "s.db") as agent:
+        assert agent.choose_many(50) == expected

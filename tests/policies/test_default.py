@@ -167,3 +167,32 @@ def test_a_context_that_matters_is_no_contradiction_and_the_summary_averages_ove
     assert agent.summary()["low", "high"].to_numpy() == pytest.approx(
         np.array([[0.58, 0.62], [0.33, 0.37]]), abs=0.02
     )
+
+
+@pytest.mark.parametrize("size", [20, 400])
+def test_results_in_batches_do_not_discredit_a_right_diagram(size):
+    for seed in range(5):
+        rng, agent = np.random.default_rng(seed), db.Agent(db.Problem("X -> Y", "Y"), seed=seed)
+        for _ in range(400 // size):
+            made = agent.choose_many(size)
+            agent.update_many((d, {"Y": rng.random() < 0.02 + 0.3 * d.action["X"]}) for d in made)
+        assert agent.contradictions() == []
+
+
+def test_a_large_batch_is_spread_as_the_posterior_says():
+    log = db.Log({"X": [0] * 20 + [1] * 20, "Y": [1] * 10 + [0] * 10 + [1] * 12 + [0] * 8}, do=["X"])
+    agent = db.Agent(db.Problem("X -> Y", "Y"), logs=log, policy=db.CausalPosterior(guard=False), seed=0)
+    share = np.mean([decision.action["X"] for decision in agent.choose_many(3_000)])
+    draws = np.random.default_rng(0).beta([10.5, 12.5], [10.5, 8.5], (100_000, 2))
+    assert share == pytest.approx(draws.argmax(axis=1).mean(), abs=0.08)
+
+
+def test_logged_plays_that_the_diagram_cannot_fit_decide_the_summary():
+    rng = np.random.default_rng(0)
+    logs = [db.Log(INSTRUMENT.table(rng, 2_000, [name]), do=[name]) for name in "XZ"]
+    for diagram in (INSTRUMENT.problem.diagram, "Z -> X -> Y"):
+        agent = db.Agent(db.Problem(diagram, "Y"), logs=logs, arms="mis", seed=0)
+        truth = [INSTRUMENT.mean(arm) for arm in agent.arms if arm]
+        assert agent.arms[0] == {}
+        assert agent.summary()["mean"][1:].to_list() == pytest.approx(truth, abs=0.05)
+        assert bool(agent.contradictions()) == isinstance(diagram, str)

@@ -162,3 +162,10 @@ def test_the_reproduction_resumes(cli):
     stamps = [part.stat().st_mtime_ns for part in parts[1:]]
     assert cli("reproduce", "deng2025", "--runs", 1, "--json") == first
     assert [part.stat().st_mtime_ns for part in parts[1:]] == stamps
+
+
+def test_one_ordinary_result_leaves_the_log_trusted():
+    agent = db.Agent(PROBLEM, logs=db.Log(old_rows()), seed=0)
+    decision = agent.choose({"w0": -1.2, "w1": "south"})
+    agent.update(decision, {"y": -1.2 * decision.action["x"]})
+    assert agent.transfer().trust > 0.7

@@ -64,3 +64,11 @@ def test_replacing_keeps_the_rest():
         {"bad": 0, "good": 1},
         {"Diet": 1},
     )
+
+
+def test_a_setting_below_a_heading_is_pointed_out(tmp_path):
+    (tmp_path / "p.toml").write_text(
+        'diagram = "X -> Y"\nreward = "Y"\n[levels]\nX = [1, 2]\nmax_set_size = 1'
+    )
+    with pytest.raises(db.ProblemError, match=r"Move it above"):
+        db.Problem.read(tmp_path / "p.toml")

@@ -148,3 +148,16 @@ def test_a_browser_shows_the_page_with_names_as_text(port, client, tmp_path):
         "Latest pending",
     ):
         assert shown in page
+
+
+def test_a_batch_may_share_a_context_and_a_stopped_server_leaves_one_whole_file(tmp_path):
+    problem = db.Problem("C -> Y <- X", "Y", context=["C"])
+    db.Agent(problem, store=tmp_path / "s.db", policy="thompson").close()
+    with serving(tmp_path / "s.db") as port, connect(port) as client:
+        body = {"count": 3, "context": {"C": 1}}
+        assert (
+            "Content-Type" in call(client, "/decisions/batch", body, Content_Type="text/plain")[1]["detail"]
+        )
+        assert len(call(client, "/decisions/batch", body)[1]) == 3
+    with db.Agent.open(shutil.copy(tmp_path / "s.db", tmp_path / "copy.db")) as agent:
+        assert [entry.context for entry in agent.history()] == [[1]] * 3

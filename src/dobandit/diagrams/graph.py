@@ -63,7 +63,11 @@ class Graph:
         return sum({1 << self.position[name] for name in names})
 
     def named(self, bits: int) -> tuple[str, ...]:
-        return tuple([self.names[position] for position in members(bits)])
+        found = []
+        while bits:
+            found.append(self.names[position := bits.bit_length() - 1])
+            bits ^= 1 << position
+        return tuple(found[::-1])
 
     def ancestors(self, bits: int, within: int = -1) -> int:
         """The set itself, and whatever has a directed path to it inside `within`."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from dobandit.diagrams.diagram import Diagram, names_in
+from dobandit.diagrams.graph import Graph
 from dobandit.errors import ProblemError, quote
 
 
@@ -43,16 +45,18 @@ class View:
     """A source as bit sets, with the graph of what it records among the variables `kept`."""
 
     def __init__(self, diagram: Diagram, source: Source, kept: int, number: int) -> None:
-        whole = diagram.graph
-        self.source, self.bit = source, 1 << number
+        self.source, self.bit, self._whole = source, 1 << number, diagram.graph
         self.do, self.shifted, self.recorded, chosen_on = source_bits(diagram, source)
         self.recorded &= kept | self.do | chosen_on
-        self.graph = whole.cut(self.do) if self.do else whole
-        if unrecorded := whole.everything & ~self.recorded:
-            self.graph = self.graph.project(unrecorded)
-        self.early = self.graph.ancestors(chosen_on)
+        self.early = chosen_on and self.graph.ancestors(chosen_on)
         """What was settled before the arms were chosen. Only the whole log shows its distribution."""
         self._reduced: dict[tuple[int, int], int] = {}
+
+    @cached_property
+    def graph(self) -> Graph:
+        graph = self._whole.cut(self.do) if self.do else self._whole
+        unrecorded = graph.everything & ~self.recorded
+        return graph.project(unrecorded) if unrecorded else graph
 
     def reduced(self, of: int, given: int) -> int:
         """The conditions that matter in P(of | given), whatever was set and whatever that was chosen on."""
@@ -79,6 +83,8 @@ def source_bits(diagram: Diagram, source: Source) -> tuple[int, int, int, int]:
             f"A source sets {quote(graph.named(late)[0])}, so chosen_on cannot hold it or its effects."
         )
     recorded = (
-        diagram.observed if source.recorded is None else diagram.known(source.recorded, "A source's recorded")
+        graph.everything & ~graph.bits(diagram.hidden)
+        if source.recorded is None
+        else graph.bits(diagram.known(source.recorded, "A source's recorded"))
     )
-    return do, shifted, graph.bits(recorded) | do | chosen_on, chosen_on
+    return do, shifted, recorded | do | chosen_on, chosen_on

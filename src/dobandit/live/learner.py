@@ -8,12 +8,12 @@ from numpy.random import Generator
 
 from dobandit.compiler.handle import Handle
 from dobandit.policies.catalogue import bad_choice, started
-from dobandit.policies.policy import Policy, Setup
+from dobandit.policies.policy import Policy, Setup, State
 
 
 class Learner:
-    def __init__(self, policy: Policy, setup: Setup, rng: Generator) -> None:
-        self.policy, self.rng, self.state = policy, rng, started(policy, setup)
+    def __init__(self, policy: Policy, setup: Setup, rng: Generator, state: State | None = None) -> None:
+        self.policy, self.rng, self.state = policy, rng, started(policy, setup) if state is None else state
         self.plays = [0] * len(setup.arms)
         widths = len(setup.rows.context_sizes), setup.rows.width
         self._handle = Handle(self.state, rng, *widths)

@@ -7,7 +7,7 @@ number, negated if it is to be minimised.
 
 import warnings
 from collections.abc import Mapping, Sequence
-from math import isnan, nan
+from math import hypot, isnan, nan
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from dobandit.problems.levels import Array, number
 from dobandit.problems.problem import Problem, label
 
 MAX_REWARD = 1e100  # Squares of rewards must stay finite.
+_FLOAT = frozenset([float, np.float64])
 
 
 class Rows:
@@ -43,7 +44,8 @@ class Rows:
             for entry, name in enumerate(self.context_names)
             if name not in self.arrays
         ]
-        self._context = [(name, problem.codes.get(name)) for name in problem.context]
+        self._context = [(name, problem.levels[name] is float) for name in problem.context]
+        self._all_numeric = all(numeric for _, numeric in self._context)
         self._exact = {name: (slot, dict(problem.codes.get(name, ()))) for name, slot in self.slots.items()}
 
     def encode(self, name: str, value: Any) -> float:
@@ -71,6 +73,10 @@ class Rows:
     def context(self, values: Mapping[str, Any] | None) -> list[float]:
         """A new value of a variable whose levels were stated counts as unrecorded, with a warning."""
         names = self.problem.context
+        if self._all_numeric and type(values) is dict and len(values) == len(names):
+            plain: list[Any] = list(map(values.get, names))
+            if _FLOAT.issuperset(map(type, plain)) and hypot(*plain) <= MAX_REWARD:
+                return plain
         values = {} if values is None else values
         if not isinstance(values, Mapping):
             raise DataError(f"A context must map names to values, not be {type(values).__name__}.")
@@ -85,12 +91,12 @@ class Rows:
                 f"The context lacks {absent}. A value that is not known is None, null in JSON, or blank in a flag."
             )
         row: list[float] = []
-        for name, codes in self._context:
+        for name, numeric in self._context:
             value = values[name]
-            if name in self.arrays:
+            if numeric and type(value) in (float, int) and -MAX_REWARD <= value <= MAX_REWARD:
+                row.append(value + 0.0)
+            elif name in self.arrays:
                 row += self._array(name, value)
-            elif codes is None and type(value) in (float, int) and -MAX_REWARD <= value <= MAX_REWARD:
-                row.append(float(value))
             else:
                 row.append(self._context_code(name, value))
         return row
@@ -142,7 +148,7 @@ class Rows:
             slot, codes = self._exact[name]
             row[slot] = codes[level]
         for slot, entry in self._in_context if context else ():
-            row[slot] = context[entry] if context[entry] == context[entry] else nan
+            row[slot] = context[entry]
         return row
 
     def observation(

@@ -64,7 +64,7 @@ class Posterior(NamedTuple):
         clock, means = self.clock, self.means
         waiting = clock[UNANSWERED]
         if waiting:
-            clock[OWED] += min(1.0, _BATCH_PACE / waiting)
+            clock[OWED] += min(1.0, _BATCH_PACE * max(_ease(self), 0.25) / waiting)
         self.catch_up(rng)
         clock[UNANSWERED] += 1
         _ask(self, context)
@@ -92,8 +92,7 @@ class Posterior(NamedTuple):
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
         clock = self.clock
         observe(self, self.arm_regimes[arm], observation, 1.0)
-        work = self.cells.used[WORK] + clock[TABLE_WORK]
-        pace = _PACE * max(min(1.0, _EASY_WORK / work), 0.05)
+        pace = _PACE * max(_ease(self), 0.05)
         clock[ROUNDS] += 1
         clock[OWED], clock[UNANSWERED] = clock[OWED] + min(1.0, pace / clock[ROUNDS]), 0.0
 
@@ -139,6 +138,11 @@ def _evaluate(
         row,
         out,
     )
+
+
+@inlined
+def _ease(state: Posterior) -> float:
+    return min(1.0, _EASY_WORK / (state.cells.used[WORK] + state.clock[TABLE_WORK]))
 
 
 @inlined

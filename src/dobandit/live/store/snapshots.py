@@ -1,9 +1,9 @@
-"""A learner as a NumPy archive. It only saves replaying the events, so any doubt about one discards it."""
+"""A learner as a NumPy archive. It only saves starting and replaying, so any doubt about one discards it."""
 
 import json
 import zlib
-from collections.abc import Iterator
 from functools import cache
+from importlib import import_module
 from io import BytesIO
 from typing import Any
 from zipfile import BadZipFile
@@ -14,6 +14,9 @@ from dobandit import __version__
 from dobandit.compiler.drivers import are_ours, fingerprint
 from dobandit.compiler.kernels import classes_in, is_compiled
 from dobandit.live.learner import Learner
+from dobandit.policies.policy import Policy, Setup, generator
+
+_HOMES = ("dobandit.policies.", "dobandit.inference.")
 
 
 def can_save(learner: Learner) -> bool:
@@ -21,50 +24,66 @@ def can_save(learner: Learner) -> bool:
 
 
 def save(learner: Learner, counters: dict[str, int]) -> bytes:
+    arrays: list[Any] = []
+
+    def described(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return [type(part).__module__, type(part).__name__, *map(described, part)]
+        if isinstance(part, np.ndarray):
+            arrays.append(part)
+            return f"arr_{len(arrays) - 1}"
+        return np.asarray(part).item()
+
     rng: Any = learner.rng.bit_generator.state
     rng["state"]["state"] = rng["state"]["state"].tolist()
     about = {
         "code": _code(*classes_in(learner.state)),
+        "state": described(learner.state),
         "rng": rng,
         "counters": counters,
         "plays": learner.plays,
     }
     np.savez_compressed(
-        archive := BytesIO(),
-        *_arrays(learner.state),
-        about=np.frombuffer(json.dumps(about).encode(), np.uint8),
+        archive := BytesIO(), *arrays, about=np.frombuffer(json.dumps(about).encode(), np.uint8)
     )
     return archive.getvalue()
 
 
-def restore(learner: Learner, content: bytes) -> dict[str, int] | None:
-    """Load a snapshot into a fresh learner and return its counters, or change nothing and return `None`."""
-    arrays = list(_arrays(learner.state))
+def restore(policy: Policy, setup: Setup, content: bytes) -> tuple[Learner, dict[str, int]] | None:
+    """The learner and its counters. Only our own states' classes can be named in an archive."""
+
+    def built(part: Any) -> Any:
+        if not isinstance(part, list):
+            return archive[part] if isinstance(part, str) else part
+        module, name, *fields = part
+        if not module.startswith(_HOMES):
+            raise LookupError(module)
+        return getattr(import_module(module), name)._make(map(built, fields))
+
     try:
         with np.load(BytesIO(content), allow_pickle=False) as archive:
             about = json.loads(archive["about"].tobytes())
-            if about["code"] != _code(*classes_in(learner.state)):
-                return None
-            saved = [archive[f"arr_{index}"] for index in range(len(arrays))]
-    except (BadZipFile, EOFError, LookupError, OSError, ValueError, zlib.error):
+            state = built(about["state"])
+    except (
+        AttributeError,
+        BadZipFile,
+        EOFError,
+        ImportError,
+        LookupError,
+        OSError,
+        TypeError,
+        ValueError,
+        zlib.error,
+    ):
         return None
-    if [(array.shape, array.dtype) for array in saved] != [(array.shape, array.dtype) for array in arrays]:
+    if about["code"] != _code(*classes_in(state)):
         return None
-    for array, values in zip(arrays, saved, strict=True):
-        array[...] = values
+    learner = Learner(policy, setup, generator(setup.seed), state)
     about["rng"]["state"]["state"] = np.array(about["rng"]["state"]["state"], dtype=np.uint64)
     learner.rng.bit_generator.state, learner.plays = about["rng"], about["plays"]
-    return about["counters"]
+    return learner, about["counters"]
 
 
 @cache
 def _code(*classes: type) -> str:
     return f"{__version__} {fingerprint(classes)}"
-
-
-def _arrays(state: Any) -> Iterator[Any]:
-    for part in state:
-        if isinstance(part, tuple):
-            yield from _arrays(part)
-        elif isinstance(part, np.ndarray):
-            yield part

@@ -6,6 +6,7 @@ others have added, and only then decides. So all processes walk one stream of ra
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -23,7 +24,8 @@ from dobandit.live.store.definition import Definition
 from dobandit.live.store.events import Event, Events
 from dobandit.policies.policy import generator
 
-_SNAPSHOT_EVERY = 5_000  # events
+_SNAPSHOT_EVENTS, _SNAPSHOT_SECONDS = 5_000, 0.2
+_COUNTERS = "events", "decisions", "results", "expired", "late", "swept"
 _WAITING = 20_000  # decisions without a result that are kept at hand
 _LATE_SHARE = 1 / 2_000  # Late results are swapped in together, once they are this share of the events.
 
@@ -35,7 +37,11 @@ class Study:
         self._fresh, self._sound = learner, False
         self._last_turn: int = -2
         self._saved: int = 0
+        self._unsaved = self._since = 0.0
         self.current()
+        if learner is not None and definition.setup.logs:
+            with self._turn():
+                self._unsaved = math.inf  # No later process has to learn the logs again.
 
     def decide(self, contexts: Sequence[Row], key: str | None = None) -> list[Decision]:
         if key is not None and not (isinstance(key, str) and 0 < len(key) <= 200 and key.isprintable()):
@@ -56,7 +62,8 @@ class Study:
                 connection.execute(REQUESTS.insert().values(key=key, digest=digest, first=first))
             self._expire(connection)
             self._sound = False
-            arms = list(map(self._learner.choose, contexts))
+            with self._learning():
+                arms = list(map(self._learner.choose, contexts))
             self._events.append_decisions(connection, self._count["events"], first, arms, contexts)
             self._decided(arms, contexts)
         return [numbered(self._setup, number, arm) for number, arm in enumerate(arms, first)]
@@ -111,41 +118,52 @@ class Study:
             if not self._sound or turn != self._last_turn + 1:
                 self._catch_up(connection)
             yield connection
-            if self._count["events"] >= self._saved + _SNAPSHOT_EVERY and snapshots.can_save(self._learner):
-                connection.execute(SNAPSHOT.delete())
-                connection.execute(
-                    SNAPSHOT.insert().values(id=1, content=snapshots.save(self._learner, self._count))
-                )
-                self._saved = self._count["events"]
+            due = self._unsaved > _SNAPSHOT_SECONDS or self._count["events"] >= self._saved + _SNAPSHOT_EVENTS
+            if due and snapshots.can_save(self._learner):
+                self._save(connection)
         self._sound, self._last_turn = True, turn
 
     def _catch_up(self, connection: sa.Connection) -> None:
-        if not self._sound:
-            self._learner = self._fresh or Learner(
-                self._definition.policy, self._setup, generator(self._setup.seed)
-            )
-            content = (
-                connection.scalar(sa.select(SNAPSHOT.c.content))
-                if snapshots.can_save(self._learner)
-                else None
-            )
-            names = "events", "decisions", "results", "expired", "late", "swept"
-            self._count = (content and snapshots.restore(self._learner, content)) or dict.fromkeys(names, 0)
-            self._waiting: dict[int, tuple[int, Row]] = {}
-            self._fresh, self._saved = None, self._count["events"]
-            self._last_turn, self._next_expiry = -2, 0.0
-        self._sound = False
-        for event in self._events.after(connection, self._count["events"]):
-            if event.kind != DECISION:
-                self._learned(connection, event)
-            elif event.decision == self._count["decisions"] + 1:
-                self._learner.choose(
-                    event.context
-                )  # This moves the learner on, but what was recorded stands.
-                self._decided([event.arm], [event.context])
-            else:
-                raise self._database.damaged("a decision is missing")
+        with self._learning():
+            if not self._sound:
+                self._restart(connection)
+            self._sound = False
+            for event in self._events.after(connection, self._count["events"]):
+                if event.kind != DECISION:
+                    self._learned(connection, event)
+                elif event.decision == self._count["decisions"] + 1:
+                    self._learner.choose(event.context)  # This moves it on, but what was recorded stands.
+                    self._decided([event.arm], [event.context])
+                else:
+                    raise self._database.damaged("a decision is missing")
         self._sound = True
+
+    def _restart(self, connection: sa.Connection) -> None:
+        policy, setup = self._definition.policy, self._setup
+        content = connection.scalar(sa.select(SNAPSHOT.c.content))
+        self._learner, self._count = (content and snapshots.restore(policy, setup, content)) or (
+            self._fresh or Learner(policy, setup, generator(setup.seed)),
+            dict.fromkeys(_COUNTERS, 0),
+        )
+        self._waiting: dict[int, tuple[int, Row]] = {}
+        self._fresh, self._saved = None, self._count["events"]
+        self._last_turn, self._next_expiry = -2, 0.0
+        if content:  # Loading compiled code is no work that a newer snapshot would save.
+            self._since = time.perf_counter()
+
+    @contextmanager
+    def _learning(self) -> Iterator[None]:
+        """Count the time that a process would need to get here from the snapshot."""
+        self._since = time.perf_counter()
+        yield
+        self._unsaved += time.perf_counter() - self._since
+
+    def _save(self, connection: sa.Connection) -> None:
+        start = time.perf_counter()
+        connection.execute(SNAPSHOT.delete())
+        connection.execute(SNAPSHOT.insert().values(id=1, content=snapshots.save(self._learner, self._count)))
+        # A large state is saved less often, so that saving takes a tenth of the time at most.
+        self._saved, self._unsaved = self._count["events"], -10 * (time.perf_counter() - start)
 
     def _decided(self, arms: Sequence[int], contexts: Sequence[Row]) -> None:
         count = self._count
@@ -183,8 +201,9 @@ class Study:
     def _settle(self, connection: sa.Connection, events: list[Event]) -> None:
         self._events.append_results(connection, self._count["events"], events)
         self._sound = False
-        for event in events:
-            self._learned(connection, event)
+        with self._learning():
+            for event in events:
+                self._learned(connection, event)
 
     def _due(self, connection: sa.Connection) -> bool:
         expiry = self._definition.expiry

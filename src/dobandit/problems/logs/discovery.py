@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+import polars as pl
+
 from dobandit.errors import DataError, quote
 from dobandit.problems.levels import MAX_LEVELS, Array, Domain, domain
 from dobandit.problems.logs.cells import Column
@@ -13,12 +15,13 @@ from dobandit.problems.logs.values import as_number, folded, is_blank, readings
 from dobandit.problems.problem import Problem
 
 _MOST_REWARD_LEVELS = 20  # A reward with more whole numbers than this is an amount.
+_MANY = 200  # So many different amounts show that a column is numeric.
 
 
 def levels_in(
     logs: Log | Iterable[Log], problem: Problem, only: Collection[str] | None = None
 ) -> dict[str, Domain]:
-    arrays: dict[str, Domain] = {}
+    settled: dict[str, Domain] = {}
     found: dict[str, dict[str, None]] = defaultdict(dict)
     was_set = {*(problem.keywords["manipulable"] or ()), *problem.keywords["settable"], *problem.costs}
     for log in each_log(logs):
@@ -33,28 +36,28 @@ def levels_in(
             columns[""] = Column(sheet, do_position, log.recode.get(log.do_column or ""))
         for batch in sheet.batches([column.position for column in columns.values()]) if unstated else ():
             for name, column in columns.items():
-                raw = batch[str(column.position)].drop_nulls()
+                if name in settled or len(found[name]) > MAX_LEVELS:
+                    continue
+                if problem.has_proxy and name in problem.context and (array := _array(column, batch)):
+                    settled[name] = array
+                    continue
+                cells = column.cells(batch).unique(maintain_order=True)
                 if (
-                    problem.has_proxy
-                    and name in problem.context
-                    and len(raw)
-                    and (raw.dtype.is_nested() or str(raw[0]).startswith("["))
+                    name
+                    and len(cells) > _MANY
+                    and _domain(name, _texts(column, cells[:_MANY]), False, name in was_set) is float
                 ):
-                    arrays[name] = Array(
-                        column.arrays(batch.filter(batch[str(column.position)].is_not_null()).head(1)).shape[
-                            1:
-                        ]
-                    )
-                elif len(found[name]) <= MAX_LEVELS:
-                    cells = map(column.recoded, column.cells(batch).unique(maintain_order=True))
-                    found[name] |= dict.fromkeys(str(cell).strip() for cell in cells if cell is not None)
+                    settled[name] = float
+                else:
+                    found[name] |= dict.fromkeys(_texts(column, cells))
         listed = {folded(part) for cell in found.pop("", ()) for part in cell.split(";")}
         was_set |= {*log.do, *(name for name in unstated if folded(name) in listed)}
     levels = {
         name: _domain(name, list(cells), name == problem.reward, name in was_set)
         for name, cells in found.items()
+        if name not in settled
     }
-    return {name: own for name, own in levels.items() if own} | arrays
+    return {name: own for name, own in levels.items() if own} | settled
 
 
 def with_proxy_kinds(problem: Problem, logs: Sequence[Log]) -> Problem:
@@ -70,6 +73,18 @@ def with_proxy_kinds(problem: Problem, logs: Sequence[Log]) -> Problem:
         if isinstance(kind, tuple) and not isinstance(kind[0], str):
             found[name] = float
     return problem.replace(levels=found | dict(problem.keywords["levels"]))
+
+
+def _array(column: Column, batch: pl.DataFrame) -> Array | None:
+    first = batch.drop_nulls(str(column.position)).head(1)
+    cells = first[str(column.position)]
+    if len(cells) and (cells.dtype.is_nested() or str(cells[0]).startswith("[")):
+        return Array(column.arrays(first).shape[1:])
+    return None
+
+
+def _texts(column: Column, cells: pl.Series) -> list[str]:
+    return [str(cell).strip() for cell in map(column.recoded, cells) if cell is not None]
 
 
 def _domain(name: str, cells: list[str], is_reward: bool, was_set: bool) -> Domain:
@@ -88,9 +103,8 @@ def _domain(name: str, cells: list[str], is_reward: bool, was_set: bool) -> Doma
     ]
     amounts = any(value % 1 for value in values) or numbers.count(None) > len(labels)
     if amounts and not was_set and len(labels) < len(texts) / 2:
-        return (
-            float  # Reading the log then refuses any stray label, and settles or refuses a doubtful "1,234".
-        )
+        # Reading the log then refuses any stray label, and settles or refuses a doubtful "1,234".
+        return float
     if None not in numbers and not any(re.match(r"0\d", text) for text in texts):
         if len(values) > (_MOST_REWARD_LEVELS if is_reward else MAX_LEVELS):
             return float
