@@ -1,7 +1,7 @@
 """Deng, Kyrki and Baumann 2025, reproduced
 
 The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks; on the pools 200 gradient steps, with
-10 runs on IHDP and 2 on MNIST, whose networks are 8 channels wide and fitted for 30 epochs (the paper's: 64 and
+20 runs on IHDP and 2 on MNIST, whose networks are 8 channels wide and fitted for 30 epochs (the paper's: 64 and
 500).
 """
 
@@ -38,7 +38,7 @@ def figures() -> Iterator[Figure]:
 
     published = pl.read_csv(data("transfer/published_regret.csv")).filter(gradient_steps=200)
     for name, file in POOLS.items():
-        pool, runs = db.Pool.read(data(f"transfer/{file}")), 10 if name == "ihdp" else 2
+        pool, runs = db.Pool.read(data(f"transfer/{file}")), 20 if name == "ihdp" else 2
         for shift in SHIFTS:
             world, theirs = pool.world(shift), published.filter(task=name, shift=shift)["causal"].item()
             (ours,) = db.simulate(world, "vae-transport", runs=runs, workers=1).summary().to_dicts()

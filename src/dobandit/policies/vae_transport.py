@@ -22,9 +22,8 @@ class VAETransport(Policy):
 
     There is a gradient step `every` so many rounds. As in the authors' program it acts on a sampled z and sampled
     rewards, unless `act_on="means"`. `epochs` and `width` default to what two cores can fit; for images the
-    paper has 500 and 64. Kept decoders learn at `decoder_pace` times the encoder's rate, so that a fresh
-    encoder's first guesses do not undo them: by default a tenth, or the paper's 1 for images, whose rate is
-    already low.
+    paper has 500 and 64. Kept decoders learn at `decoder_pace` times the paper's rate. By default, on a table,
+    that is a tenth and the fresh encoder's is threefold, so that its first guesses do not undo them.
     """
 
     keep: Literal["decoders", "all", "nothing"] = "decoders"
@@ -96,8 +95,9 @@ class VAEState:
                 self.flat, self._seed(), table, source.counts, policy.beta, rates, steps=steps
             )
         if policy.keep == "decoders":
-            pace = (1.0 if shape.image else 0.1) if policy.decoder_pace is None else policy.decoder_pace
-            self.rate = self.rate * (self.trainer.in_encoder + pace * ~self.trainer.in_encoder)
+            paces = (1.0, 1.0) if shape.image else (3.0, 0.1)
+            encoder, decoders = paces if policy.decoder_pace is None else (1.0, policy.decoder_pace)
+            self.rate = self.rate * (encoder * self.trainer.in_encoder + decoders * ~self.trainer.in_encoder)
         self.moments = self.trainer.moments(self.flat)
         self.replay = np.zeros((_REPLAY, len(rows.context_names) + 2), dtype=np.float32)
         self.rounds = 0

@@ -25,6 +25,20 @@ def _dense(inputs: int, outputs: int, key: Array) -> eqx.nn.MLP:
     return eqx.nn.MLP(inputs, outputs, _HIDDEN, _LAYERS, jax.nn.elu, key=key)
 
 
+class _Decoder(eqx.Module):
+    """A dense network plus a line, so that beyond the log it carries on where the network alone would level off."""
+
+    network: eqx.nn.MLP
+    slopes: Array
+
+    def __init__(self, latent: int, outputs: int, key: Array) -> None:
+        self.network, self.slopes = _dense(latent, outputs, key), jnp.zeros((outputs, latent))
+
+    def __call__(self, z: Array) -> Array:
+        # Adam moves every weight alike, so the line's few need a gain to keep up with the network's many.
+        return self.network(z) + 10 * self.slopes @ z
+
+
 def _normal(value: Array, mean: Array, log_variance: Array) -> Array:
     log_variance = jnp.clip(log_variance, -7, 7)
     return -0.5 * ((value - mean) ** 2 * jnp.exp(-log_variance) + log_variance + math.log(2 * math.pi))
@@ -34,7 +48,7 @@ class Table(eqx.Module):
     """Each column gets as many outputs as the widest needs: a mean and a log variance, or logits."""
 
     encoder: eqx.nn.MLP
-    decoder: eqx.nn.MLP
+    decoder: _Decoder
     sizes: tuple[int, ...] = eqx.field(static=True)
 
     def __init__(self, shape: Shape, key: Array) -> None:
@@ -42,7 +56,7 @@ class Table(eqx.Module):
         outputs, keys = len(self.sizes) * max(2, *self.sizes), jax.random.split(key)
         self.encoder, self.decoder = (
             _dense(outputs, 2 * shape.latent, keys[0]),
-            _dense(shape.latent, outputs, keys[1]),
+            _Decoder(shape.latent, outputs, keys[1]),
         )
 
     def encode(self, proxy: Array) -> Array:
@@ -147,13 +161,13 @@ class _Enlarge(eqx.Module):
 
 class VAE(eqx.Module):
     proxy: Table | Image
-    rewards: list[eqx.nn.MLP]  # a head for each arm
+    rewards: list[_Decoder]  # a head for each arm
     log_noise: Array
 
     def __init__(self, shape: Shape, key: Array) -> None:
         first, *keys = jax.random.split(key, 1 + shape.arms)
         self.proxy = (Image if shape.image else Table)(shape, first)
-        self.rewards, self.log_noise = [_dense(shape.latent, 1, own) for own in keys], jnp.zeros(shape.arms)
+        self.rewards, self.log_noise = [_Decoder(shape.latent, 1, own) for own in keys], jnp.zeros(shape.arms)
 
     def posterior(self, proxy: Array) -> tuple[Array, Array]:
         """The mean and log variance of q(z | w)."""
