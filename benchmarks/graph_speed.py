@@ -101,9 +101,8 @@ def evaluating(size: int = 30, rows: int = 20_000) -> Figure:
 
 
 def listing(kind: str, size: int, seeds: int = 3, most: int = 2_000) -> Figure:
-    drawn = (db.Diagram.random(size, seed=seed) for seed in range(1_000))
+    drawn = (db.Diagram.random(size, seed=seed) for seed in count())
     diagrams = list(islice((d for d in drawn if 100 <= len(first_sets(d, kind, most + 1)) <= most), seeds))
-    assert len(diagrams) == seeds
     (ours,) = side_by_side(partial(our_sets, diagrams, kind))
     start = perf_counter()
     found = peer_sets(diagrams, kind)

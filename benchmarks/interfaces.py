@@ -107,8 +107,7 @@ def study(scale: int) -> Iterator[Timing]:
 
     with db.Agent.open("s.db") as agent:
         yield timed(f"{work}: `choose_many`", lambda: made.extend(agent.choose_many(contexts)))
-        results[:] = [(decision, world.sample(rng, decision.action)) for decision in made]
-        results[:] = [(decision, {**result, "V0": 1}) for decision, result in results]
+        results[:] = [(decision, {**world.sample(rng, decision.action), "V0": 1}) for decision in made]
         yield timed(f"{work}: `update_many`", lambda: agent.update_many(results))
     yield command(work, f"next s.db --count {size} --context V0=1 --out batch.csv")
     pl.read_csv("batch.csv").with_columns(V11=rng.integers(2, size=size)).write_csv("batch.csv")

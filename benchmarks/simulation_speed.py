@@ -1,7 +1,8 @@
 """Speed of simulation
 
 Time per round of `db.simulate`, with its set-up, once compiled. causalrl 3.0.0 plays the same equations through its
-own environment and agent.
+own environment and agent. A simulation keeps one number for each run; its peak is what Python and NumPy allocate
+in 3,000 runs against 300.
 """
 
 import pickle
@@ -119,9 +120,7 @@ def figures() -> Iterator[Figure]:
     assert two().runs().equals(one().runs())
     ours, theirs = side_by_side(two, one, repeats=3)
     yield faster("500 runs on two workers, with identical results", ours, "one worker", theirs, 1.8)
-    small, large = (
-        peak_memory(simulating("instrument", "thompson", n, rounds=n * 100)) for n in (100, 1_000)
-    )
+    small, large = (peak_memory(simulating("instrument", "thompson", n, rounds=n * 3)) for n in (300, 3_000))
     yield Figure(
         "Peak memory with 100 times the runs × rounds",
         f"{large:,} bytes against {small:,}",

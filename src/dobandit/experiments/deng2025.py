@@ -169,7 +169,9 @@ def _trace(world: ProxyWorld, shift: tuple[float, float], runs: int, seed: int) 
     played: Iterator[Any] = (contest.play(run, ROUNDS) for run in range(runs))
     chances = np.clip(
         [
-            restored(p.state, p.record.rows[:, slot].cumsum()[rounds - 1] / rounds) + 0 * rounds
+            np.broadcast_to(
+                restored(p.state, p.record.rows[:, slot].cumsum()[rounds - 1] / rounds), len(rounds)
+            )
             for p in played
         ],
         0,

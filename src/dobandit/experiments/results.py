@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -27,7 +28,7 @@ class Outcome:
         self.key = {"world": world, "policy": policy, "arms": kind}
         self.contest, self.arms, self.ends = contest, contest.setup.arms, contest.ends
         self.mean, self.squares, self.best = np.zeros((3, len(self.ends)))
-        self.finals: list[float] = []
+        self.finals = array("d")
         self.traces: list[Record] | None = [] if traces else None
 
     def add(self, record: Record) -> None:
@@ -80,7 +81,7 @@ class Results:
     def runs(self) -> pl.DataFrame:
         """Each run's final regret."""
         return pl.concat(
-            outcome.table(run=np.arange(len(outcome.finals)), regret=outcome.finals)
+            outcome.table(run=np.arange(len(outcome.finals)), regret=np.array(outcome.finals))
             for outcome in self._outcomes
         )
 

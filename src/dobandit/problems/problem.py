@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dobandit.diagrams.diagram import Diagram, names_in
 from dobandit.errors import ProblemError, listing, quote, whole_number
 from dobandit.problems.levels import Array, Codes, Domain, Level, domain, number
+from dobandit.problems.rewards import implied_levels, values_of
 from dobandit.problems.sets import Search
 
 if TYPE_CHECKING:
@@ -68,11 +69,11 @@ class Problem:
             name: domain(name, stated) for name, stated in self._by_name(levels, "levels").items()
         }
         limits = {name: domain(name, stated) for name, stated in self._by_name(settable, "settable").items()}
-        implied = _implied_levels(reward, success, reward_values, limits)
+        implied = implied_levels(reward, success, reward_values, limits)
         fields["levels"] = (
             dict.fromkeys(diagram.nodes, (0, 1)) | implied | dict(diagram.levels) | stated_levels
         )
-        fields["reward_values"] = self._reward_values(success, reward_values)
+        fields["reward_values"] = values_of(reward, self.codes.get(reward), success, reward_values)
         fields["context"] = self._observed(context, "context")
         if non_manipulable is not None:
             non_manipulable = diagram.known(non_manipulable, "non_manipulable")
@@ -241,34 +242,6 @@ class Problem:
         self.diagram.known(stated, what)
         return stated
 
-    def _reward_values(
-        self, success: Level | None, stated: Mapping[Any, float] | None
-    ) -> dict[Level, float] | None:
-        if success is not None and stated is not None:
-            raise ProblemError("Give success or reward_values, not both.")
-        if (codes := self.codes.get(self.reward)) is None:
-            if success is not None or stated is not None:
-                raise ProblemError(
-                    f"{quote(self.reward)} is numeric, so it takes no success or reward_values."
-                )
-            return None
-        if success is not None:
-            winner = codes.of(success, ProblemError)
-            return {level: float(code == winner) for code, level in enumerate(codes.levels)}
-        if stated is None:
-            if any(isinstance(level, str) for level in codes.levels):
-                raise ProblemError(
-                    f"The reward {quote(self.reward)} has labels ({listing(codes.levels)}). "
-                    "Name the good one as success, or give each a number in reward_values."
-                )
-            return {level: number(level, "A level of the reward") for level in codes.levels}
-        if not isinstance(stated, Mapping):
-            raise ProblemError("reward_values must map each level of the reward to a number.")
-        values = {codes.of(level, ProblemError): number(stated[level], "A reward value") for level in stated}
-        if missing := [level for code, level in enumerate(codes.levels) if code not in values]:
-            raise ProblemError(f"reward_values has no number for {listing(missing)}.")
-        return {level: values[code] for code, level in enumerate(codes.levels)}
-
     def _manipulable(self, allowed: Iterable[str] | None, barred: Iterable[str] | None) -> tuple[str, ...]:
         if allowed is not None and barred is not None:
             raise ProblemError("Give manipulable or non_manipulable, not both.")
@@ -311,20 +284,6 @@ class Problem:
             if cost < 0:
                 raise ProblemError(f"The cost of {quote(name)} is {cost}, and cannot be negative.")
         return costs
-
-
-def _implied_levels(
-    reward: str, success: Any, values: Any, settable: Mapping[str, Domain]
-) -> dict[str, Domain]:
-    """Labels that other keywords mention. They stand in for 0 and 1 until levels are stated or read from a log."""
-    mentioned = dict(settable)
-    if success is not None or (values and isinstance(values, Mapping)):
-        mentioned[reward] = domain(reward, values.keys() if success is None else [success])
-    return {
-        name: levels
-        for name, levels in mentioned.items()
-        if isinstance(levels, tuple) and not all(level in (0, 1, "0", "1") for level in levels)
-    }
 
 
 def overridden(keywords: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

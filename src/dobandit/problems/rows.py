@@ -21,6 +21,10 @@ MAX_REWARD = 1e100  # Squares of rewards must stay finite.
 _FLOAT = frozenset([float, np.float64])
 
 
+def _is_absent(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and isnan(value))
+
+
 class Rows:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -44,20 +48,25 @@ class Rows:
             for entry, name in enumerate(self.context_names)
             if name not in self.arrays
         ]
-        self._context = [(name, problem.levels[name] is float) for name in problem.context]
-        self._all_numeric = all(numeric for _, numeric in self._context)
+        self._all_numeric = all(problem.levels[name] is float for name in problem.context)
         self._exact = {name: (slot, dict(problem.codes.get(name, ()))) for name, slot in self.slots.items()}
 
     def encode(self, name: str, value: Any) -> float:
-        if value is None or (isinstance(value, float) and isnan(value)):
-            return nan
         if (codes := self.problem.codes.get(name)) is None:
-            if abs(value := number(value, f"The value of {quote(name)}", DataError)) > MAX_REWARD:
-                raise DataError(
-                    f"The value of {quote(name)} is past the limit of {MAX_REWARD:g}. Use larger units."
-                )
-            return value
-        return codes.of(value)
+            return self._number(name, value)
+        return nan if _is_absent(value) else codes.of(value)
+
+    def _number(self, name: str, value: Any) -> float:
+        """An array is in the context alone, so an observation has nothing in its place."""
+        if name in self.arrays or _is_absent(value):
+            return nan
+        if type(value) in (float, int) and abs(value) <= MAX_REWARD:
+            return float(value)
+        if abs(value := number(value, f"The value of {quote(name)}", DataError)) > MAX_REWARD:
+            raise DataError(
+                f"The value of {quote(name)} is past the limit of {MAX_REWARD:g}. Use larger units."
+            )
+        return value
 
     def decode(self, name: str, code: float) -> Any:
         if isnan(code):
@@ -91,11 +100,9 @@ class Rows:
                 f"The context lacks {absent}. A value that is not known is None, null in JSON, or blank in a flag."
             )
         row: list[float] = []
-        for name, numeric in self._context:
+        for name in names:
             value = values[name]
-            if numeric and type(value) in (float, int) and -MAX_REWARD <= value <= MAX_REWARD:
-                row.append(value + 0.0)
-            elif name in self.arrays:
+            if name in self.arrays:
                 row += self._array(name, value)
             else:
                 row.append(self._context_code(name, value))
@@ -164,7 +171,7 @@ class Rows:
         for name, value in items:
             try:
                 slot, codes = self._exact[name]
-                code = codes[value]
+                code = codes[value] if codes else self._number(name, value)
             except (KeyError, TypeError):
                 slot, code = self._inexact(name, value)
             if row[slot] is nan:
@@ -182,7 +189,7 @@ class Rows:
     def _inexact(self, name: str, value: Any) -> tuple[int, float]:
         if name not in self.slots:
             raise DataError(f"The diagram has no {quote(name)} {suggestion(name, self.slots)}.") from None
-        return self.slots[name], nan if name in self.arrays else self.encode(name, value)
+        return self.slots[name], self.encode(name, value)
 
     def _contradiction(self, arm: Mapping[str, Any], name: str, code: float, value: Any) -> DataError:
         if name not in arm:
