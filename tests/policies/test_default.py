@@ -196,3 +196,15 @@ def test_logged_plays_that_the_diagram_cannot_fit_decide_the_summary():
         assert agent.arms[0] == {}
         assert agent.summary()["mean"][1:].to_list() == pytest.approx(truth, abs=0.05)
         assert bool(agent.contradictions()) == isinstance(diagram, str)
+
+
+@pytest.mark.parametrize("levels", [float, [0, 1, 1000]])
+def test_a_jackpot_that_only_the_log_has_shown_is_still_played(levels):
+    rng, x = np.random.default_rng(0), np.arange(200_000) % 2
+    y = np.where(x * rng.random(len(x)) > 0.999, 1000, rng.random(len(x)) < 0.3 - 0.2 * x)
+    problem = db.Problem("X -> Y", "Y", levels={"Y": levels})
+    agent = db.Agent(problem, logs=db.Log({"X": x, "Y": y}, do=["X"]), seed=0)
+    for _ in range(500):
+        decision = agent.choose()
+        agent.update(decision, {"Y": int(rng.random() < 0.3 - 0.2 * decision.action["X"])})
+    assert agent.summary()["plays"][1] > 400

@@ -4,7 +4,6 @@ Numba optimises and assembles every function together with all that it calls, so
 compiled eight times. Our kernels are only ever linked into a driver, which does that work once.
 """
 
-import sys
 from functools import cache
 from typing import Any
 
@@ -23,11 +22,10 @@ class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
 
 @cache
 def _announce() -> None:
-    if sys.stderr.isatty():
-        print(
-            "Compiling. This can take half a minute, and built-in policies need it only once.",
-            file=sys.stderr,
-        )
+    from rich.console import Console
+
+    if (console := Console(stderr=True)).is_terminal:
+        console.print("Compiling. This can take half a minute, and built-in policies need it only once.")
 
 
 class Deferred(Compiler):  # type: ignore[misc]

@@ -35,13 +35,13 @@ def _box(state: Any, rng: Any, context: Any, observation: Any) -> Box:
     return Box(state, rng, context, observation)
 
 
-def _catch_up(state: Any, rng: Any) -> None:
+def _run_owed_sweeps(state: Any, rng: Any) -> None:
     """Call the state's method of this name, if it has one."""
 
 
-@overload(_catch_up, strict=False, jit_options=INNER)  # type: ignore[untyped-decorator]
-def _resolve_catch_up(state: Any, rng: Any) -> Any:
-    return getattr(state.instance_class, "catch_up", lambda state, rng: None)
+@overload(_run_owed_sweeps, strict=False, jit_options=INNER)  # type: ignore[untyped-decorator]
+def _resolve_run_owed_sweeps(state: Any, rng: Any) -> Any:
+    return getattr(state.instance_class, "run_owed_sweeps", lambda state, rng: None)
 
 
 @kernel
@@ -49,7 +49,7 @@ def _act(state: Any, rng: Any, context: Any, observation: Any, arm: int) -> Any:
     """Both verbs are one function, so that what they share is assembled once."""
     if arm == _CHOOSE:
         return state.choose(rng, context)
-    _catch_up(state, rng)
+    _run_owed_sweeps(state, rng)
     state.update(arm, context, observation)
     return arm
 

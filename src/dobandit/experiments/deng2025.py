@@ -79,7 +79,7 @@ class Reproduction(NamedTuple):
             ]
         introduction = (
             "Means with 95% bands; circles are the authors' published figures. The image networks are narrower and "
-            "fitted for fewer epochs than the paper's. A pool with a single point was run with 200 gradient steps only."
+            "fitted for fewer epochs than the paper's. Crosses mark a pool that was run with 200 gradient steps only."
         )
         return pages.write(path, pages.sections_page("Deng, Kyrki and Baumann 2025", introduction, sections))
 

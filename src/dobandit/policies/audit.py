@@ -18,7 +18,7 @@ _MISFIT = 4.5  # standard errors
 def audit(setup: Setup, state: Guarded, rng: Generator) -> None:
     """If the model cannot fit some arm's own rows, the fallback decides from the start, and counts those rows."""
     arms, contexts, scores, _ = _typical_plays(setup)
-    if len(arms) < 2 or not scores.std():
+    if len(arms) < 2 or scores.std() <= 1e-9 * np.abs(scores).max():
         return
     expected = np.empty(len(arms))
     driver(_expect_ours, state, allocates=True)(state, rng, arms, contexts, expected)
@@ -32,7 +32,7 @@ def audit(setup: Setup, state: Guarded, rng: Generator) -> None:
 
 
 def _typical_plays(setup: Setup) -> Plays:
-    """Each arm's plays at evenly spaced ranks of the score, which keeps their mean."""
+    """Each arm's plays in equal groups by score. A group's middle play stands for it, with the group's mean."""
     most = max(1, min(_MOST_PER_ARM, _MOST_PLAYS // len(setup.arms)))
     kept = Plays(
         np.empty(0, np.int64), np.empty((0, len(setup.rows.context_names))), np.empty(0), np.empty(0)
@@ -43,8 +43,11 @@ def _typical_plays(setup: Setup) -> Plays:
         taken = np.minimum(totals.round(), most).astype(np.int64)
         owners = np.repeat(np.arange(len(totals)), taken)
         weights = totals[owners] / taken[owners]
-        rows = order[np.searchsorted(counts[order].cumsum(), weights.cumsum() - weights / 2)]
-        kept = Plays(arms[rows], contexts[rows], scores[rows], weights)
+        ranks, ends, sums = (
+            np.r_[0, part.cumsum()] for part in (counts[order], weights, (counts * scores)[order])
+        )
+        rows = order[np.searchsorted(ranks[1:], ends[1:] - weights / 2)]
+        kept = Plays(arms[rows], contexts[rows], np.diff(np.interp(ends, ranks, sums)) / weights, weights)
     return kept
 
 
@@ -54,6 +57,6 @@ def _expect_ours(state: Guarded, rng: Generator, arms: Ints, contexts: Floats, o
 
 @kernel
 def _expect(state: Guarded, rng: Generator, arms: Ints, contexts: Floats, out: Floats) -> None:
-    state.catch_up(rng)
+    state.run_owed_sweeps(rng)
     for row in range(len(arms)):
         out[row] = state.model.expect(arms[row], contexts[row])

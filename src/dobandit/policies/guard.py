@@ -36,6 +36,7 @@ class Guarded(NamedTuple):
     means: Floats  # scratch
     low: float
     span: float  # of a two-valued reward, or else 0
+    logged_spread: float  # of the logs' scores, whose rare extremes the results may not have shown yet
     allowance: float  # scales the budget
     most_trust: float  # log odds
     owed: float  # the plays that the arms are owed between them, over the root of the round
@@ -59,7 +60,7 @@ class Guarded(NamedTuple):
         standing, score = self.standing, observation[-1]
         modelled, plain = self.model.expect(arm, context), self.fallback.expect(arm, context)
         accumulate(self.moments, score, 1.0)
-        middle, spread = (modelled + plain) / 2, _spread(self.moments, self.span)
+        middle, spread = (modelled + plain) / 2, max(_spread(self.moments, self.span), self.logged_spread)
         variance = (middle - self.low) * (self.low + self.span - middle) if self.span else spread * spread
         if variance > 0 and (self.span or self.moments[PLAYS] > _SETTLING):
             # The log likelihood ratio of two normals, bounded against long tails.
@@ -73,9 +74,9 @@ class Guarded(NamedTuple):
         self.model.update(arm, context, observation)
         self.fallback.update(arm, context, observation)
 
-    def catch_up(self, rng: Generator) -> None:
+    def run_owed_sweeps(self, rng: Generator) -> None:
         """Without this, within a batch of results the fallback would have seen rows that the model had not."""
-        self.model.catch_up(rng)
+        self.model.run_owed_sweeps(rng)
 
     def advance(self, rng: Generator) -> None:
         if self.standing[EVIDENCE] >= 0:
@@ -127,8 +128,8 @@ class Unguarded(NamedTuple):
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
         self.model.update(arm, context, observation)
 
-    def catch_up(self, rng: Generator) -> None:
-        self.model.catch_up(rng)
+    def run_owed_sweeps(self, rng: Generator) -> None:
+        self.model.run_owed_sweeps(rng)
 
     def advance(self, rng: Generator) -> None:
         self.model.advance(rng)
@@ -138,7 +139,12 @@ class Unguarded(NamedTuple):
 
 
 def guarded(
-    setup: Setup, model: Any, fallback: Any | None, allowance: float = 1.0, most_trust: float = 5.0
+    setup: Setup,
+    model: Any,
+    fallback: Any | None,
+    allowance: float = 1.0,
+    most_trust: float = 5.0,
+    logged_spread: float = 0.0,
 ) -> Guarded | Unguarded:
     """By round t the fallback may have made 3 t^(1/3) challenges, times `allowance`.
 
@@ -160,6 +166,7 @@ def guarded(
         means,
         low,
         span,
+        0.0 if span else logged_spread,
         allowance,
         most_trust,
         owed,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dobandit.errors import ProblemError
 from dobandit.inference.evidence import Origin, origins
+from dobandit.inference.moments import PLAYS, SQUARES
 from dobandit.inference.posterior.layout import Layout, lay_out
 from dobandit.inference.posterior.start import start
 from dobandit.policies.audit import audit
@@ -29,7 +30,9 @@ class CausalPosterior(Policy):
         model = start(layout, setup.rows, setup.logs, found, generator(setup.seed, 2))
         fallback = Thompson(warm="cold").start(setup) if self.guard else None
         # Finding out that a context matters costs the model some predictions, which is no sign of a wrong diagram.
-        state = guarded(setup, model, fallback, most_trust=15.0 if setup.problem.context else 5.0)
+        most_trust, logged = 15.0 if setup.problem.context else 5.0, model.bins.moments
+        spread = float(logged[SQUARES] / max(logged[PLAYS], 1)) ** 0.5
+        state = guarded(setup, model, fallback, most_trust=most_trust, logged_spread=spread)
         if isinstance(state, Guarded):
             audit(setup, state, generator(setup.seed, 3))
         return state

@@ -115,7 +115,8 @@ def lines(
     for key, group in groups.items():
         lap, hue = divmod(policies.index(key[0]), len(_COLOURS))
         colour, dash = _COLOURS[hue], _DASHES[(kinds.index(key[1]) if key[1:] else lap) % len(_DASHES)]
-        handles += axes.plot(group[x], group[y], color=colour, linestyle=dash, linewidth=1.6)
+        marker = "x" if group.height == 1 else ""
+        handles += axes.plot(group[x], group[y], color=colour, linestyle=dash, linewidth=1.6, marker=marker)
         if "published" in group:
             axes.plot(group[x], group["published"], "o", color=colour, fillstyle="none", clip_on=False)
         if band:

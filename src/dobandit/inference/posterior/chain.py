@@ -65,7 +65,7 @@ class Posterior(NamedTuple):
         waiting = clock[UNANSWERED]
         if waiting:
             clock[OWED] += min(1.0, _BATCH_PACE * max(_ease(self), 0.25) / waiting)
-        self.catch_up(rng)
+        self.run_owed_sweeps(rng)
         clock[UNANSWERED] += 1
         _ask(self, context)
         if not clock[FRESH_DRAW]:
@@ -84,7 +84,7 @@ class Posterior(NamedTuple):
             self.clock[FRESH_MEAN] = 1.0
         return self.means[MEAN, arm]
 
-    def catch_up(self, rng: Generator) -> None:
+    def run_owed_sweeps(self, rng: Generator) -> None:
         while self.clock[OWED] >= 1:
             self.clock[OWED] -= 1
             self.advance(rng)

@@ -24,8 +24,10 @@ def levels_in(
     settled: dict[str, Domain] = {}
     found: dict[str, dict[str, None]] = defaultdict(dict)
     was_set = {*(problem.keywords["manipulable"] or ()), *problem.keywords["settable"], *problem.costs}
-    for log in each_log(logs):
-        sheet, positions, do_position, _ = lay_out(log, problem)
+    layouts = [(log, lay_out(log, problem)) for log in each_log(logs)]
+    was_set.update(*(log.do for log, _ in layouts))
+    listing_sets = any(layout.do_column is not None for _, layout in layouts)
+    for log, (sheet, positions, do_position, _) in layouts:
         unstated = {
             name: position
             for name, position in positions.items()
@@ -42,16 +44,15 @@ def levels_in(
                     settled[name] = array
                     continue
                 cells = column.cells(batch).unique(maintain_order=True)
-                if (
-                    name
-                    and len(cells) > _MANY
-                    and _domain(name, _texts(column, cells[:_MANY]), False, name in was_set) is float
-                ):
+                never_set = name in problem.context or not (listing_sets or name in was_set)
+                if never_set and name not in log.recode and _plainly_numeric(cells):
                     settled[name] = float
                 else:
-                    found[name] |= dict.fromkeys(_texts(column, cells))
+                    found[name] |= dict.fromkeys(
+                        str(c).strip() for c in map(column.recoded, cells) if c is not None
+                    )
         listed = {folded(part) for cell in found.pop("", ()) for part in cell.split(";")}
-        was_set |= {*log.do, *(name for name in unstated if folded(name) in listed)}
+        was_set.update(name for name in unstated if folded(name) in listed)
     levels = {
         name: _domain(name, list(cells), name == problem.reward, name in was_set)
         for name, cells in found.items()
@@ -83,8 +84,11 @@ def _array(column: Column, batch: pl.DataFrame) -> Array | None:
     return None
 
 
-def _texts(column: Column, cells: pl.Series) -> list[str]:
-    return [str(cell).strip() for cell in map(column.recoded, cells) if cell is not None]
+def _plainly_numeric(cells: pl.Series) -> bool:
+    """Whether there are many cells, mostly plain fractions, so that they need not be looked at one by one."""
+    if len(cells) <= _MANY:
+        return False
+    return bool((cells.cast(pl.Float64, strict=False) % 1 > 0).sum() > len(cells) / 2)
 
 
 def _domain(name: str, cells: list[str], is_reward: bool, was_set: bool) -> Domain:
