@@ -99,18 +99,23 @@ def study(scale: int) -> Iterator[Timing]:
     yield timed(f"{work}: `Agent`", lambda: db.Agent(world.problem, db.Log("old.csv")))
     yield command(work, "start p.toml s.db --log old.csv")
 
-    size, made, results = 1_000 * scale, [], []
+    size, made, answers = 1_000 * scale, [], []
     work, contexts = "A batch of 1,000", [{"V0": 1}] * size
 
-    def answer(decisions: list[Any]) -> None:
-        results[:] = [(number, {"V0": 1, "V11": int(rng.random() < 0.5)}) for number, _ in decisions]
+    def result_of(action: dict[str, Any]) -> dict[str, Any]:
+        return next(row for row in iter(lambda: world.sample(rng, action), None) if row["V0"] == 1)
 
     with db.Agent.open("s.db") as agent:
         yield timed(f"{work}: `choose_many`", lambda: made.extend(agent.choose_many(contexts)))
-        results[:] = [(decision, {**world.sample(rng, decision.action), "V0": 1}) for decision in made]
+        results = [(decision, result_of(decision.action)) for decision in made]
         yield timed(f"{work}: `update_many`", lambda: agent.update_many(results))
     yield command(work, f"next s.db --count {size} --context V0=1 --out batch.csv")
-    pl.read_csv("batch.csv").with_columns(V11=rng.integers(2, size=size)).write_csv("batch.csv")
+    rows = pl.read_csv("batch.csv", infer_schema_length=None).to_dicts()
+    filled = [
+        row | result_of({name: row[name] for name in diagram.nodes[1:] if row[name] is not None})
+        for row in rows
+    ]
+    pl.DataFrame(filled, infer_schema_length=None).write_csv("batch.csv")
     yield command(work, "record s.db --file batch.csv")
     with (
         http_server("-m", "dobandit", "serve", "s.db") as port,
@@ -124,11 +129,11 @@ def study(scale: int) -> Iterator[Timing]:
             assert response.status == 200
             return response.read()
 
-        def ask() -> None:
-            answer([item.values() for item in json.loads(call("/decisions/batch", {"contexts": contexts}))])
-
-        yield timed(f"{work}: `POST /decisions/batch`", ask)
-        body = [{"decision": number, "result": result} for number, result in results]
+        asked = {"contexts": contexts}
+        yield timed(
+            f"{work}: `POST /decisions/batch`", lambda: answers.append(call("/decisions/batch", asked))
+        )
+        body = [{"decision": one["id"], "result": result_of(one["action"])} for one in json.loads(answers[0])]
         yield timed(f"{work}: `POST /results/batch`", lambda: call("/results/batch", body))
         work = "A study of 3,000 results"
         call("/")

@@ -180,13 +180,13 @@ def test_a_foreign_damaged_or_newer_file_is_named_and_left_alone(tmp_path, chang
 
 def test_a_snapshot_that_does_not_fit_is_rebuilt_from_the_events(tmp_path):
     with db.Agent(SIMPLE, store=(path := tmp_path / "s.db"), policy="thompson", seed=0) as agent:
-        agent.choose_many(6_000)
+        agent.choose_many(12_000)
     with closing(sqlite3.connect(path)) as connection, connection:
         assert (
             connection.execute("UPDATE dobandit_snapshot SET content = substr(content, 1, 300)").rowcount == 1
         )
     with db.Agent.open(path) as agent:
-        assert agent.choose_many(9) == db.Agent(SIMPLE, policy="thompson", seed=0).choose_many(6_009)[-9:]
+        assert agent.choose_many(9) == db.Agent(SIMPLE, policy="thompson", seed=0).choose_many(12_009)[-9:]
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):

@@ -208,3 +208,10 @@ def test_a_jackpot_that_only_the_log_has_shown_is_still_played(levels):
         decision = agent.choose()
         agent.update(decision, {"Y": int(rng.random() < 0.3 - 0.2 * decision.action["X"])})
     assert agent.summary()["plays"][1] > 400
+
+
+@pytest.mark.parametrize("context", [{}, {"C": 1}])
+def test_neighbours_in_a_large_batch_get_their_arms_independently(context):
+    agent = db.Agent(db.Problem("C -> Y <- X", "Y", manipulable=["X"], context=context), seed=0)
+    arms = [decision.action["X"] for decision in agent.choose_many([context] * 3_000)]
+    assert abs(np.corrcoef(arms[1:], arms[:-1])[0, 1]) < 0.1

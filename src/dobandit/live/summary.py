@@ -41,11 +41,9 @@ def summarise(
 ) -> pl.DataFrame:
     """Means are in the reward's units and before costs. Costs count in `chance_best`."""
     reference = None if baseline is None else _position(setup, baseline)
-    shape = min(max(DRAWS // len(weights), 300), _VALUES // len(setup.arms)), len(setup.arms)
-    scores: Any = sum(
-        weight * _draw(state, context, setup.seed, shape)
-        for context, weight in zip(contexts, weights, strict=True)
-    )
+    affordable = max(int(DRAWS * state.ease_of_sweeps()), 600) if hasattr(state, "ease_of_sweeps") else DRAWS
+    draws = min(max(DRAWS // len(weights), 300), affordable, _VALUES // len(setup.arms))
+    scores = _draw(state, np.ascontiguousarray(contexts), weights, setup.seed, (draws, len(setup.arms)))
     net = scores - setup.costs
     winners = net == net.max(axis=1, keepdims=True)
     means = setup.rows.sign * scores
@@ -82,27 +80,32 @@ def typical_contexts(setup: Setup, recent: Sequence[Sequence[float]]) -> tuple[F
     return rows[first[picked]], times / _CONTEXTS
 
 
-def _draw(state: Any, context: Floats, seed: int, shape: tuple[int, int]) -> Floats:
+def _draw(state: Any, contexts: Floats, weights: Floats, seed: int, shape: tuple[int, int]) -> Floats:
     """Every context gets the same random numbers, so that what they share is not averaged away."""
-    function, state = (_advance_and_fill, deepcopy(state)) if hasattr(state, "advance") else (_fill, state)
-    scores = np.zeros(shape)
+    rngs, scores = tuple(generator(seed, 4) for _ in range(_CONTEXTS)), np.zeros(shape)
+    function = _advance_and_fill if hasattr(state, "advance") else _fill
     fill = driver(function, state, allocates=True) if is_compiled(state) else function
-    fill(state, generator(seed, 1), generator(seed, 4), context, scores)
+    fill(state, generator(seed, 1), rngs, contexts, weights, scores)
     return scores
 
 
-def _advance_and_fill(state: Any, chain: Generator, rng: Generator, context: Floats, scores: Floats) -> None:
+def _advance_and_fill(
+    state: Any, chain: Generator, rngs: Sequence[Generator], contexts: Floats, weights: Floats, scores: Floats
+) -> None:
     for draw in range(len(scores)):
         state.advance(chain)
-        _fill(state, chain, rng, context, scores[draw : draw + 1])
+        _fill(state, chain, rngs, contexts, weights, scores[draw : draw + 1])
 
 
 @compiled
-def _fill(state: Any, chain: Generator, rng: Generator, context: Floats, scores: Floats) -> None:
-    for draw in range(len(scores)):
-        means = state.sample_means(rng, context)
-        for arm in range(min(len(means), scores.shape[1])):
-            scores[draw, arm] = means[arm]
+def _fill(
+    state: Any, chain: Generator, rngs: Sequence[Generator], contexts: Floats, weights: Floats, scores: Floats
+) -> None:
+    for index in range(len(weights)):
+        for draw in range(len(scores)):
+            means = state.sample_means(rngs[index], contexts[index])
+            for arm in range(min(len(means), scores.shape[1])):
+                scores[draw, arm] += weights[index] * means[arm]
 
 
 def _interval(draws: Floats, *names: str) -> dict[str, Floats]:

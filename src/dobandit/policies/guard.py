@@ -78,6 +78,9 @@ class Guarded(NamedTuple):
         """Without this, within a batch of results the fallback would have seen rows that the model had not."""
         self.model.run_owed_sweeps(rng)
 
+    def ease_of_sweeps(self) -> float:
+        return 1.0 if self.standing[EVIDENCE] < 0 else self.model.ease_of_sweeps()
+
     def advance(self, rng: Generator) -> None:
         if self.standing[EVIDENCE] >= 0:
             self.model.advance(rng)
@@ -130,6 +133,9 @@ class Unguarded(NamedTuple):
 
     def run_owed_sweeps(self, rng: Generator) -> None:
         self.model.run_owed_sweeps(rng)
+
+    def ease_of_sweeps(self) -> float:
+        return self.model.ease_of_sweeps()
 
     def advance(self, rng: Generator) -> None:
         self.model.advance(rng)

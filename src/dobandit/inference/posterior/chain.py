@@ -30,13 +30,13 @@ from dobandit.inference.posterior.state import (
     Network,
     Tables,
 )
-from dobandit.inference.posterior.sweep import sweep
+from dobandit.inference.posterior.sweep import redraw_tables, split_cells
 
-ROUNDS, OWED, UNANSWERED, REWEIGH_AT, FRESH_DRAW, FRESH_MEAN, TABLE_WORK = range(7)
+ROUNDS, OWED, UNANSWERED, REWEIGH_AT, FRESH_DRAW, FRESH_MEAN, BANKED, TABLE_WORK = range(8)
 
 # Up to this round every round has a sweep; later, the rows grow by 1 part in this between sweeps.
 _PACE = 200.0
-_BATCH_PACE = 100.0  # The same for the decisions of a batch.
+_BATCH_PACE = 16.0  # The same within a batch, however long the study is.
 _EASY_WORK = 10_000.0  # A sweep that takes more steps than this comes round less often.
 _LOG_ROWS = 300.0
 
@@ -52,6 +52,7 @@ class Posterior(NamedTuple):
     arm_regimes: Ints
     clock: Floats  # [ROUNDS | ...]
     means: Floats  # [DRAW | MEAN, arm]
+    bank: Floats  # [draw, arm]: the latest draws for a batch without a context
     asked: Ints  # the levels of the context that they are for
     pull: float  # how far a draw is drawn towards the mean
     values: Ints  # scratch, as are the rest
@@ -60,22 +61,35 @@ class Posterior(NamedTuple):
     row: Floats
 
     def draw(self, rng: Generator, context: Floats, out: Floats) -> None:
-        """One draw of the arms' means. Decisions that wait for results get sweeps too, and draws as they are."""
+        """One draw of the arms' means. Decisions that wait for results get sweeps too, and draws as they are.
+
+        Between a large batch's sweeps each decision still has a draw of its own, or neighbouring rows would share
+        an arm: one from the bank or, with a context, from tables drawn anew.
+        """
         clock, means = self.clock, self.means
         waiting = clock[UNANSWERED]
-        if waiting:
-            clock[OWED] += min(1.0, _BATCH_PACE * max(_ease(self), 0.25) / waiting)
-        self.run_owed_sweeps(rng)
         clock[UNANSWERED] += 1
+        if waiting:
+            clock[OWED] += max(_sweeps_at(self, clock[ROUNDS] + waiting), min(1.0, _BATCH_PACE / waiting))
+        if waiting and clock[OWED] < 1:
+            if not len(context):
+                _copy(self.bank[int(rng.random() * min(clock[BANKED], len(self.bank)))], out)
+                return
+            _redraw(self, rng, False)
+        self.run_owed_sweeps(rng)
         _ask(self, context)
         if not clock[FRESH_DRAW]:
             _evaluate(self, rng, self.asked, self.registers, self.row, means[DRAW])
             clock[FRESH_DRAW] = 1.0
-        pull = 0.0 if waiting else self.pull
-        if pull:
-            self.expect(0, context)
+        if waiting:
+            _copy(means[DRAW], out)
+            _copy(out, self.bank[int(clock[BANKED]) % len(self.bank)])
+            clock[BANKED] += 1
+            return
+        self.expect(0, context)
         for arm in range(len(out)):
-            out[arm] = means[DRAW, arm] + pull * (means[MEAN, arm] - means[DRAW, arm])
+            out[arm] = means[DRAW, arm] + self.pull * (means[MEAN, arm] - means[DRAW, arm])
+        clock[BANKED] = 0.0
 
     def expect(self, arm: int, context: Floats) -> float:
         _ask(self, context)
@@ -92,9 +106,12 @@ class Posterior(NamedTuple):
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
         clock = self.clock
         observe(self, self.arm_regimes[arm], observation, 1.0)
-        pace = _PACE * max(_ease(self), 0.05)
         clock[ROUNDS] += 1
-        clock[OWED], clock[UNANSWERED] = clock[OWED] + min(1.0, pace / clock[ROUNDS]), 0.0
+        clock[OWED], clock[UNANSWERED] = clock[OWED] + _sweeps_at(self, clock[ROUNDS]), 0.0
+
+    def ease_of_sweeps(self) -> float:
+        """1 for a small model, and less in proportion as a sweep costs more."""
+        return min(1.0, _EASY_WORK / (self.cells.used[WORK] + self.clock[TABLE_WORK]))
 
     def advance(self, rng: Generator) -> None:
         _advance(self, rng)
@@ -118,8 +135,25 @@ def _advance(state: Posterior, rng: Generator) -> None:
         clock[TABLE_WORK] = len(state.program.instructions)
         for table in network.tables:
             clock[TABLE_WORK] += table[BLOCK] * (10 + (state.contexts.used[0] if table[END_OF_VIEWS] else 0))
-    sweep(network, state.tables, state.cells, state.contexts, rng, _LOG_ROWS + clock[ROUNDS], reweigh)
-    clock[FRESH_DRAW] = clock[FRESH_MEAN] = 0.0
+    split_cells(network, state.tables, state.cells, state.contexts, rng, _LOG_ROWS + clock[ROUNDS])
+    _redraw(state, rng, reweigh)
+
+
+@inlined
+def _redraw(state: Posterior, rng: Generator, reweigh: bool) -> None:
+    redraw_tables(state.network, state.tables, state.contexts, rng, reweigh)
+    state.clock[FRESH_DRAW] = state.clock[FRESH_MEAN] = 0.0
+
+
+@inlined
+def _sweeps_at(state: Posterior, round_: float) -> float:
+    return min(1.0, _PACE * max(state.ease_of_sweeps(), 0.05) / round_)
+
+
+@inlined
+def _copy(source: Floats, out: Floats) -> None:
+    for index in range(len(out)):
+        out[index] = source[index]
 
 
 @inlined
@@ -138,11 +172,6 @@ def _evaluate(
         row,
         out,
     )
-
-
-@inlined
-def _ease(state: Posterior) -> float:
-    return min(1.0, _EASY_WORK / (state.cells.used[WORK] + state.clock[TABLE_WORK]))
 
 
 @inlined

@@ -40,6 +40,7 @@ from dobandit.problems.rows import Rows
 _CELLS, _FACTORS, _PATTERNS, _STATES = 4_096, 32_768, 131_072, 1_024
 _SETTLES = 32  # distinct rows of a log that fix a variable's bins
 _BURN_IN = 200
+_BANKED = 64
 
 
 def start(
@@ -69,6 +70,7 @@ def start(
         layout.arm_regimes,
         np.zeros(TABLE_WORK + 1),
         np.zeros((2, len(layout.arm_regimes))),
+        np.zeros((_BANKED, len(layout.arm_regimes))),
         np.zeros(features, dtype=np.int64),
         _pull(len(layout.arm_regimes)),
         np.zeros(variables, dtype=np.int64),

@@ -43,14 +43,8 @@ _TINY = 1e-100
 
 
 @kernel
-def sweep(
-    network: Network,
-    tables: Tables,
-    cells: Cells,
-    contexts: Contexts,
-    rng: Generator,
-    most_logged: float,
-    reweigh: bool,
+def split_cells(
+    network: Network, tables: Tables, cells: Cells, contexts: Contexts, rng: Generator, most_logged: float
 ) -> None:
     """In cells, a log counts as at most `most_logged` rows. More would freeze the chain in what it leaves open."""
     imputed = tables.counts[IMPUTED]
@@ -70,6 +64,12 @@ def sweep(
             total = weigh_states(network, tables, cells, contexts, cell)
             _split(rng, count, cells.weights, total, cells.cells[cell, STATES], cells.shares)
             impute(network, cells, cell, imputed)
+
+
+@kernel
+def redraw_tables(
+    network: Network, tables: Tables, contexts: Contexts, rng: Generator, reweigh: bool
+) -> None:
     for table in range(len(network.tables)):
         if reweigh and network.tables[table, END_OF_VIEWS]:
             weigh_views(network, tables, contexts, table)

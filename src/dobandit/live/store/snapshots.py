@@ -30,8 +30,8 @@ def save(learner: Learner, counters: dict[str, int]) -> bytes:
         if isinstance(part, tuple):
             return [type(part).__module__, type(part).__name__, *map(described, part)]
         if isinstance(part, np.ndarray):
-            arrays.append(part)
-            return f"arr_{len(arrays) - 1}"
+            arrays.append(np.trim_zeros(part.ravel(), "b"))  # Most of a state is room to grow.
+            return {"key": f"arr_{len(arrays) - 1}", "shape": part.shape}
         return np.asarray(part).item()
 
     rng: Any = learner.rng.bit_generator.state
@@ -53,8 +53,13 @@ def restore(policy: Policy, setup: Setup, content: bytes) -> tuple[Learner, dict
     """The learner and its counters. Only our own states' classes can be named in an archive."""
 
     def built(part: Any) -> Any:
+        if isinstance(part, dict):
+            values = archive[part["key"]]
+            array = np.zeros(part["shape"], values.dtype)
+            array.ravel()[: len(values)] = values
+            return array
         if not isinstance(part, list):
-            return archive[part] if isinstance(part, str) else part
+            return part
         module, name, *fields = part
         if not module.startswith(_HOMES):
             raise LookupError(module)

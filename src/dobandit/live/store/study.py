@@ -24,7 +24,7 @@ from dobandit.live.store.definition import Definition
 from dobandit.live.store.events import Event, Events
 from dobandit.policies.policy import generator
 
-_SNAPSHOT_EVENTS, _SNAPSHOT_SECONDS = 5_000, 0.2
+_SNAPSHOT_EVENTS, _SNAPSHOT_SECONDS = 10_000, 0.2
 _COUNTERS = "events", "decisions", "results", "expired", "late", "swept"
 _WAITING = 20_000  # decisions without a result that are kept at hand
 _LATE_SHARE = 1 / 2_000  # Late results are swapped in together, once they are this share of the events.
