@@ -2,7 +2,7 @@
 
 The default policy on `six-variable`. The bare commit inserts one row through SQLAlchemy into the same database,
 with the same durability; the bare route is a FastAPI route that does only that. HTTP has one client on loopback.
-A batch's time is the mean of 20, each after the last one's results.
+A batch's time is the median of 20, each after the last one's results.
 Stores for opening hold a result for every decision.
 """
 
@@ -56,20 +56,20 @@ def posting(connection: http.client.HTTPConnection) -> Callable[[], object]:
     return repeated(post)
 
 
-def mean_batch(agent: db.Agent) -> float:
+def typical_batch(agent: db.Agent) -> float:
     rng, times = np.random.default_rng(0), []
     for _ in range(21):
         start = perf_counter()
         made = agent.choose_many(CALLS)
         times.append(perf_counter() - start)
         agent.update_many((decision, WORLD.sample(rng, decision.action)) for decision in made)
-    return float(np.mean(times[1:]))
+    return float(np.median(times[1:]))
 
 
 def on_database(name: str, store: str) -> Iterator[Figure]:
     with db.Agent(WORLD.problem, store=store, seed=0) as agent:
         single, bare = side_by_side(repeated(agent.choose), repeated(bare_commit(store)))
-        batch = mean_batch(agent)
+        batch = typical_batch(agent)
     yield within(f"A durable decision, {name}", single / CALLS, "a bare commit", bare / CALLS, 1.5)
     yield faster(f"In batches of {CALLS}, {name}", batch / CALLS, "one at a time", single / CALLS, 20)
     with (
