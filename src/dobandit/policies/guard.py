@@ -46,9 +46,8 @@ class Guarded(NamedTuple):
         means = self.means
         # Even a distrusted model keeps learning, and may win trust back.
         self.model.draw(rng, context, means)
-        for arm in range(
-            len(means) if self.owed else 0
-        ):  # No draw foresees a jackpot larger than any reward so far.
+        # No draw foresees a jackpot larger than any reward so far.
+        for arm in range(len(means) if self.owed else 0):
             if (self.plays[arm] + 1) * len(means) <= self.owed * math.sqrt(self.moments[PLAYS]):
                 self.plays[arm] += 1
                 return arm

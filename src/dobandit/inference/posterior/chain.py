@@ -53,7 +53,7 @@ class Posterior(NamedTuple):
     clock: Floats  # [ROUNDS | ...]
     means: Floats  # [DRAW | MEAN, arm]
     bank: Floats  # [draw, arm]: the latest draws for a batch without a context
-    asked: Ints  # the levels of the context that they are for
+    asked: Ints  # the levels of the context that `means` are for
     pull: float  # how far a draw is drawn towards the mean
     values: Ints  # scratch, as are the rest
     levels: Ints

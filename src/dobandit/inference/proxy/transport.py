@@ -92,9 +92,6 @@ class Transport(NamedTuple):
                 rows * (score - self.payoffs[arm, particle]) / self.weights[arm, particle]
             )
 
-    def advance(self, rng: Generator) -> None:
-        pass
-
     def sample_means(self, rng: Generator, context: Floats) -> Floats:
         out = np.empty(len(self.payoffs))
         _draw(self, rng, context, 0.0, 1.0, np.empty(len(self.posterior)), np.empty(self.moments.shape), out)

@@ -95,7 +95,7 @@ def load(database: Database, policy: Policy | str | None) -> Definition:
 
 
 def _settings(policy: Policy) -> dict[str, Any] | None:
-    """`None` for what only the user can supply again. A store never names code to import."""
+    """`None` for what only the user can supply again. A store never names a user's code."""
     if policy.name not in POLICIES or type(policy) is not built_in(policy.name) or not is_dataclass(policy):
         return None
     settings = {field.name: getattr(policy, field.name) for field in fields(policy)}

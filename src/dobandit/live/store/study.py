@@ -141,14 +141,15 @@ class Study:
     def _restart(self, connection: sa.Connection) -> None:
         policy, setup = self._definition.policy, self._setup
         content = connection.scalar(sa.select(SNAPSHOT.c.content))
-        self._learner, self._count = (content and snapshots.restore(policy, setup, content)) or (
+        restored = content and snapshots.restore(policy, setup, content)
+        self._learner, self._count = restored or (
             self._fresh or Learner(policy, setup, generator(setup.seed)),
             dict.fromkeys(_COUNTERS, 0),
         )
         self._waiting: dict[int, tuple[int, Row]] = {}
         self._fresh, self._saved = None, self._count["events"]
         self._last_turn, self._next_expiry = -2, 0.0
-        if content:  # Loading compiled code is no work that a newer snapshot would save.
+        if restored:  # Loading compiled code is no work that a newer snapshot would save.
             self._since = time.perf_counter()
 
     @contextmanager
