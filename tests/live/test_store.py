@@ -251,3 +251,29 @@ def test_opening_does_not_learn_the_logs_again(tmp_path, monkeypatch):
     monkeypatch.delattr(db.CausalPosterior, "start")
     with db.Agent.open(tmp_path / "s.db") as agent:
         assert agent.choose_many(50) == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
+def test_workers_forked_from_an_open_agent_lose_and_repeat_nothing(store):
+    agent, (reading, writing), children = db.Agent(SIMPLE, store=store, policy="thompson"), os.pipe(), []
+    agent.update(agent.choose(), {"Y": 1})
+    for _ in range(3):
+        if (child := os.fork()) == 0:
+            try:
+                for _ in range(150):
+                    decision = agent.choose()
+                    agent.update(decision, {"Y": 1})
+                    os.write(writing, f"{decision.id}\n".encode())
+            finally:
+                os._exit(0)
+        children.append(child)
+    os.close(writing)
+    with open(reading) as pipe:
+        acknowledged = [pipe.readline() for _ in range(30)]
+        agent.close()
+        acknowledged += pipe
+    for child in children:
+        os.waitpid(child, 0)
+    assert sorted(map(int, acknowledged)) == list(range(2, 452))
+    with db.Agent.open(store) as reopened:
+        assert reopened.progress() == (451, 451, 0)

@@ -1,5 +1,7 @@
 """The tables, and a connection whose failures say what happened."""
 
+import os
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -65,6 +67,9 @@ class Database:
                 self.engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=FULL")
             )
         weakref.finalize(self, self.engine.dispose)
+        self.lock = threading.RLock()
+        with _FORKING:
+            _OPEN.add(self)
         self._connection: sa.Connection | None = None
         self._errors = sa.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error
         turn = HEAD.update().values(turn=HEAD.c.turn + sa.literal_column("1")).returning(HEAD.c.turn)
@@ -97,6 +102,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        self.lock.acquire()
         try:
             if self._connection is None:
                 self._connection = self.engine.connect()
@@ -110,6 +116,8 @@ class Database:
         except self._errors as error:
             self.close()
             raise StoreError(self._explained(error)) from error
+        finally:
+            self.lock.release()
 
     @contextmanager
     def closed_on_error(self) -> Iterator[None]:
@@ -152,3 +160,28 @@ class Database:
             return str(self.damaged(cause))
         hint = " The disk may be full." if "I/O" in cause or "full" in cause else ""
         return f"The store {self.name} failed: {cause}.{hint} Nothing acknowledged is lost; the call may be repeated."
+
+
+_OPEN: weakref.WeakSet[Database] = weakref.WeakSet()
+_FORKING = threading.RLock()
+_HELD: list[Database] = []
+
+
+def _before_fork() -> None:
+    """No connection may cross a fork. SQLite would believe that it holds locks which the child does not have."""
+    _FORKING.acquire()
+    for database in list(_OPEN):
+        database.lock.acquire()
+        _HELD.append(database)
+        if database.name != IN_MEMORY:
+            database.close()
+
+
+def _after_fork() -> None:
+    while _HELD:
+        _HELD.pop().lock.release()
+    _FORKING.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
