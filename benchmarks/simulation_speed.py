@@ -18,9 +18,9 @@ import numpy as np
 import dobandit as db
 from benchmarks.measure import Figure, faster, side_by_side, within
 from benchmarks.real_networks import network
+from dobandit.data.logs.log import read_logs
 from dobandit.experiments import loop
 from dobandit.policies.catalogue import resolve, started
-from dobandit.problems.logs.log import read_logs
 
 ROUNDS = 10_000
 

@@ -1,4 +1,6 @@
+from .analysis.estimate import estimate as estimate
 from .compiler.kernels import compiled as compiled
+from .data.logs.log import Log as Log
 from .diagrams.diagram import Diagram as Diagram
 from .errors import Conflict as Conflict
 from .errors import DataError as DataError
@@ -14,7 +16,6 @@ from .identification.formula import Formula as Formula
 from .identification.identify import estimators as estimators
 from .identification.identify import identify as identify
 from .identification.sources import Source as Source
-from .inference.estimate import estimate as estimate
 from .live.agent import Agent as Agent
 from .live.ledger import Decision as Decision
 from .policies.binary_transport import BinaryTransport as BinaryTransport
@@ -30,7 +31,6 @@ from .policies.vae_transport import VAETransport as VAETransport
 from .policies.z2 import Z2KLUCB as Z2KLUCB
 from .policies.z2 import Z2Thompson as Z2Thompson
 from .problems.levels import Array as Array
-from .problems.logs.log import Log as Log
 from .problems.problem import Problem as Problem
 from .worlds.pools import Pool as Pool
 from .worlds.world import World as World

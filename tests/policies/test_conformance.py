@@ -34,7 +34,7 @@ def test_decisions_are_the_same_interpreted_compiled_and_live(name):
     )
 
     interpreted = loop.Record(ends, np.empty(rounds), np.empty(rounds), np.empty_like(ends), np.empty((0, 0)))
-    context, row = np.empty(0), np.empty(setup.rows.width)
+    context, row = np.empty(0), np.empty(setup.encoding.width)
     loop.play(
         policy.start(setup),
         world.start(setup, None),

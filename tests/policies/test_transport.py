@@ -64,7 +64,7 @@ def test_decisions_are_the_same_interpreted_compiled_and_live(name):
     )
     agent, live = db.Agent(BINARY.problem, logs=logs, policy=name, seed=5), []
     for row in compiled.rows:
-        decision = agent.choose({"w": int(row[setup.rows.slots["w"]])})
+        decision = agent.choose({"w": int(row[setup.encoding.slots["w"]])})
         agent.update(decision, {"y": int(row[-2])})
         live.append(decision.action["x"])
     assert compiled.arms.tolist() == interpreted.arms.tolist() == live
@@ -146,7 +146,7 @@ def test_what_is_missing_or_misshapen_is_named(monkeypatch):
         agent.choose({"w0": np.zeros((3, 2)), "w1": "north"})
     with pytest.raises(db.ProblemError, match="one binary"):
         db.Agent(PROBLEM, logs=db.Log(rows), policy="binary-transport")
-    monkeypatch.setitem(sys.modules, "dobandit.inference.neural.vae", None)
+    monkeypatch.setitem(sys.modules, "dobandit.models.neural.vae", None)
     with pytest.raises(db.InputError, match=r"pip install '\.\[neural\]'"):
         db.Agent(PROBLEM, logs=db.Log(rows), policy="vae-transport")
 

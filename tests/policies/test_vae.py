@@ -21,7 +21,7 @@ def test_transported_decoders_beat_a_cold_start():
 
 def test_corollary_3_5_only_the_decoders_need_no_adapting():
     """In the target, the gradient for p(w | z) is zero given the true z, and not through the source's encoder."""
-    from dobandit.inference.neural import vae
+    from dobandit.models.neural import vae
 
     rng = np.random.default_rng(0)
     shape, own = (shape := vae.Shape((0, 2), (), 1, 0, 8)), vae.trainer(shape)

@@ -6,7 +6,7 @@ import truth
 from scipy import optimize
 
 import dobandit as db
-from dobandit.inference.weights import least_variance
+from dobandit.models.weights import least_variance
 
 
 def test_the_weights_give_the_least_variance():

@@ -7,7 +7,6 @@ import truth
 
 import dobandit as db
 from dobandit.problems.counting import count
-from dobandit.problems.explain import explain
 
 
 def limited_problem(rng, size=5):
@@ -83,7 +82,7 @@ def test_counts_and_explanations_agree_with_the_lists():
             )
         kept = set(problem.intervention_sets())
         for names in problem.intervention_sets("all"):
-            explanation = explain(problem, names)
+            explanation = problem.explanation(names)
             assert (explanation.verdict == "worth trying") == (names in kept)
             assert names in kept or frozenset(explanation.instead) in kept
 

@@ -32,13 +32,13 @@ def arms(
 
     PROBLEM is a TOML file, a diagram file with flags, or the name of a built-in world.
     """
-    from dobandit.problems import explain as reasons
     from dobandit.problems.counting import count, small_first
+    from dobandit.problems.explain import described
 
     problem = load_problem(source, flags, needs_values=False)
     search = problem.search
     if explain:
-        asked = [reasons.explain(problem, split([names])) for names in explain]
+        asked = [problem.explanation(split([names])) for names in explain]
         if json:
             return show_json([explanation._asdict() for explanation in asked])
         return say("\n".join(explanation.reason for explanation in asked))
@@ -54,7 +54,7 @@ def arms(
         {"set": names, "arms": prod(len(problem.settable[name]) for name in names)}
         for names in first(kind, limit)
     ]
-    others = (reasons.explain(problem, names) for names in first("all", 1_000))
+    others = (problem.explanation(names) for names in first("all", 1_000))
     dropped = list(islice((other for other in others if other.instead is not None), min(limit, 8)))
     if json:
         return show_json(
@@ -88,7 +88,7 @@ def arms(
     if kind == "pomis" and not search.pomis_is_safe:
         say("Under this problem's limits these sets may miss the best arm.")
     say()
-    show_table([{"set": reasons.described(row["set"]), "arms": _amount(row["arms"])} for row in listed])
+    show_table([{"set": described(row["set"]), "arms": _amount(row["arms"])} for row in listed])
     if len(listed) < chosen.sets or not chosen.exact:
         say("... and more; --limit lists further sets.")
     if dropped:

@@ -30,7 +30,7 @@ def estimate(
         raise InputError("Give at least one --log FILE.")
     problem, tables = logs.load(load_problem(source, flags))
 
-    from dobandit.inference.estimate import estimate
+    from dobandit.analysis.estimate import estimate
 
     rows = estimate(
         problem,

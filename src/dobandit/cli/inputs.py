@@ -15,7 +15,7 @@ from dobandit.worlds.catalogue import NAMES
 if TYPE_CHECKING:
     from dobandit.policies.policy import Policy
     from dobandit.problems.problem import Problem
-    from dobandit.worlds.world import World
+    from dobandit.worlds.truth import Truth
 
 Flags = dict[str, Any]
 
@@ -42,7 +42,7 @@ def assignments_option(flag: str, text: str) -> Callable[[Command], Command]:
 
 def assignments(items: list[str] | None, problem: Problem) -> dict[str, Any] | None:
     """Values by name, from `name=value` items. They may be spelt as in a log, and a blank one is unrecorded."""
-    from dobandit.problems.logs.values import Matcher, as_number, is_blank
+    from dobandit.problems.spelling import Matcher, as_number, is_blank
 
     if items is None:
         return None
@@ -116,7 +116,7 @@ def load_problem(source: str, flags: Flags, needs_values: bool = True) -> Proble
     return load_world(source, flags).problem if is_world else Problem.read(source, **flags)
 
 
-def load_world(source: str, flags: Flags) -> World:
+def load_world(source: str, flags: Flags) -> Truth:
     from dobandit.worlds.world import World
 
     if Path(source).is_file() or Path(source).suffix:

@@ -11,7 +11,7 @@ import click
 from dobandit.cli.inputs import PATH, Command, names_option
 
 if TYPE_CHECKING:
-    from dobandit.problems.logs.log import Log
+    from dobandit.data.logs.log import Log
     from dobandit.problems.problem import Problem
 
 _KEYWORDS = {
@@ -40,7 +40,7 @@ class LogFlags(NamedTuple):
     levels_from_logs: bool
 
     def load(self, problem: Problem) -> tuple[Problem, list[Log]]:
-        from dobandit.problems.logs.log import Log
+        from dobandit.data.logs.log import Log
 
         logs = [
             (Log.described if path.suffix.lower() == ".toml" else Log)(path, **self.keywords)

@@ -124,7 +124,7 @@ def next_(
         arms = {tuple(arm.items()): index for index, arm in enumerate(setup.arms)}
         pairs = zip(decisions, asked, strict=True)
         entries = [
-            Entry(d.id, arms[tuple(d.action.items())], setup.rows.context(values), None)
+            Entry(d.id, arms[tuple(d.action.items())], setup.encoding.context(values), None)
             for d, values in pairs
         ]
         sheets.write(sheets.exported(setup, entries)[:, :-1].with_columns(others), out)

@@ -10,7 +10,7 @@ from os import PathLike
 from typing import Any
 
 from dobandit.diagrams.formats import reading, writing
-from dobandit.diagrams.formats.sketch import Edge, Sketch, check_size
+from dobandit.diagrams.formats.sketch import Edge, Outline, Sketch, check_size
 from dobandit.diagrams.graph import Graph, members
 from dobandit.errors import DiagramError, InputError, quote, suggestion, whole_number
 
@@ -127,6 +127,10 @@ class Diagram:
     def observed(self) -> tuple[str, ...]:
         return self.graph.named(self.graph.everything & ~self.graph.bits(self.hidden))
 
+    @property
+    def outline(self) -> Outline:
+        return Outline(self.nodes, self.directed, self.bidirected, self.hidden, self.outcome)
+
     def known(self, names: Iterable[str], what: str) -> tuple[str, ...]:
         """These names in the diagram's order, once each. `what` says where an unknown one came from."""
         names = names_in(names, what)
@@ -180,19 +184,19 @@ class Diagram:
         )
 
     def to_dagitty(self) -> str:
-        return writing.dagitty(self)
+        return writing.dagitty(self.outline)
 
     def to_dot(self) -> str:
-        return writing.dot(self)
+        return writing.dot(self.outline)
 
     def to_networkx(self) -> Any:
         """A `MultiDiGraph`. Nodes carry `hidden` and `outcome`; edges carry `bidirected`."""
-        return writing.networkx(self)
+        return writing.networkx(self.outline)
 
     def to_svg(self) -> str:
         from dobandit.diagrams.drawing import draw
 
-        return draw(self, self.outcome, ())
+        return draw(self.outline, self.outcome, ())
 
     _repr_svg_ = to_svg
 
@@ -207,7 +211,7 @@ class Diagram:
         return hash(self._identity())
 
     def __repr__(self) -> str:
-        return f"Diagram.parse({'; '.join(writing.dagitty_statements(self))!r})"
+        return f"Diagram.parse({'; '.join(writing.dagitty_statements(self.outline))!r})"
 
 
 def names_in(names: Iterable[str], what: str) -> tuple[str, ...]:

@@ -1,19 +1,13 @@
 """A diagram as SVG, in columns from causes to effects (Sugiyama, Tagawa and Toda 1981)."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable
 from itertools import pairwise
 from statistics import fmean
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from dobandit.diagrams.graph import members
-
-if TYPE_CHECKING:
-    from dobandit.diagrams.diagram import Diagram
+from dobandit.diagrams.formats.sketch import Outline
 
 MAX_DRAWN = 1_000  # variables and edges together
 
@@ -25,9 +19,9 @@ _HEIGHT, _GAP, _INK = 28, 48, "#39424e"
 
 
 def draw(
-    diagram: Diagram, reward: str | None, manipulable: Collection[str], proxies: Collection[str] = ()
+    diagram: Outline, reward: str | None, manipulable: Collection[str], proxies: Collection[str] = ()
 ) -> str:
-    if len(many := [name for name in diagram.observed if name in proxies]) > _MOST_PROXIES:
+    if len(many := [name for name in diagram.nodes if name in proxies]) > _MOST_PROXIES:
         diagram = _with_one_for(diagram, many)
     svg = Element(
         "svg", {"xmlns": "http://www.w3.org/2000/svg", "font-family": "sans-serif", "font-size": "13"}
@@ -91,29 +85,34 @@ def _path(route: list[Hashable], centres: dict[Hashable, Point]) -> str:
     return f"{path}Q{_at(last)} {_at(_rim(route[-1], centres, last))}"
 
 
-def _with_one_for(diagram: Diagram, proxies: list[str]) -> Diagram:
+def _with_one_for(diagram: Outline, proxies: list[str]) -> Outline:
     names = dict.fromkeys(proxies, f"{proxies[0]} … {proxies[-1]}")
-    arrows = [(cause, names.get(effect, effect)) for cause, effect in diagram.directed]
-    return type(diagram)(arrows, diagram.bidirected, hidden=diagram.hidden)
+    return diagram._replace(
+        nodes=tuple(dict.fromkeys(names.get(name, name) for name in diagram.nodes)),
+        directed=tuple(
+            dict.fromkeys((cause, names.get(effect, effect)) for cause, effect in diagram.directed)
+        ),
+    )
 
 
-def _layout(diagram: Diagram) -> tuple[dict[Hashable, Point], list[list[Hashable]]]:
+def _layout(diagram: Outline) -> tuple[dict[Hashable, Point], list[list[Hashable]]]:
     """Where each variable lies, and each edge's route, which has a stop in every column that it crosses."""
-    graph = diagram.graph
-    depth: list[int] = []
-    for parents in graph.parents:
-        depth.append(max((depth[parent] + 1 for parent in members(parents)), default=0))
-    for position in reversed(range(len(depth))):  # Causes move up to their first effect.
-        depth[position] = min(
-            (depth[child] - 1 for child in members(graph.children[position])), default=depth[position]
+    depth: dict[str, int] = {}
+    for name in diagram.nodes:
+        depth[name] = max(
+            (depth[cause] + 1 for cause, effect in diagram.directed if effect == name), default=0
         )
-    columns: list[list[Hashable]] = [[] for _ in range(max(depth) + 1)]
-    for name, column in zip(graph.names, depth, strict=True):
+    for name in reversed(diagram.nodes):  # Causes move up to their first effect.
+        depth[name] = min(
+            (depth[effect] - 1 for cause, effect in diagram.directed if cause == name), default=depth[name]
+        )
+    columns: list[list[Hashable]] = [[] for _ in range(max(depth.values()) + 1)]
+    for name, column in depth.items():
         columns[column].append(name)
     routes: list[list[Hashable]] = []
     before, after = defaultdict(list), defaultdict(list)
     for cause, effect in diagram.directed:
-        crossed = range(depth[graph.position[cause]] + 1, depth[graph.position[effect]])
+        crossed = range(depth[cause] + 1, depth[effect])
         for column in crossed:
             columns[column].append((cause, effect, column))
         routes.append([cause, *((cause, effect, column) for column in crossed), effect])

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dobandit.arrays import Ints
 from dobandit.compiler.kernels import is_compiled
+from dobandit.data.logs.log import read_logs
 from dobandit.experiments import loop
-from dobandit.identification.factors import Ints
 from dobandit.policies.catalogue import started
 from dobandit.policies.policy import Policy, Setup, State, generator
-from dobandit.problems.logs.log import read_logs
-from dobandit.worlds.world import World
+from dobandit.worlds.truth import Truth
 
 
 class Findings(NamedTuple):
@@ -29,7 +29,7 @@ class Played(NamedTuple):
 class Contest(NamedTuple):
     """One policy in one world. A run's randomness depends only on the seed, the world's place and the run."""
 
-    world: World
+    world: Truth
     policy: Policy
     setup: Setup
     seed: int

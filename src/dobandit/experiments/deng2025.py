@@ -165,7 +165,7 @@ def _published(data: Path | None) -> pl.DataFrame:
 def _trace(world: ProxyWorld, shift: tuple[float, float], runs: int, seed: int) -> pl.DataFrame:
     """Equation 6 round by round. It depends only on the proxies, whatever is played."""
     contest = Contest(world, BinaryTransport(), Setup.of(world.problem), seed, 0, np.array([ROUNDS]))
-    slot, rounds = contest.setup.rows.slots["w"], np.arange(5, ROUNDS + 1, 5)
+    slot, rounds = contest.setup.encoding.slots["w"], np.arange(5, ROUNDS + 1, 5)
     played: Iterator[Any] = (contest.play(run, ROUNDS) for run in range(runs))
     chances = np.clip(
         [

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.compiler.drivers import are_ours, driver, explained
 from dobandit.compiler.handle import Handle
 from dobandit.compiler.kernels import is_compiled, kernel
-from dobandit.identification.factors import Floats, Ints
 from dobandit.policies.catalogue import bad_choice
 from dobandit.policies.policy import Policy, Setup, State
-from dobandit.worlds.world import WorldState
+from dobandit.worlds.truth import WorldState
 
 
 class Record(NamedTuple):
@@ -78,9 +78,9 @@ def run(
         np.empty(len(ends)),
         np.empty(len(ends)),
         np.empty_like(ends),
-        np.empty((rows, setup.rows.width + 1)),
+        np.empty((rows, setup.encoding.width + 1)),
     )
-    arms, widths = len(setup.arms), (len(setup.rows.context_sizes), setup.rows.width)
+    arms, widths = len(setup.arms), (len(setup.encoding.context_sizes), setup.encoding.width)
     if is_compiled(state) and is_compiled(world):
         arguments = state, world, *rngs, np.full(widths[0], np.nan), np.full(widths[1], np.nan), arms, record
         with explained():

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from dobandit.arrays import Floats
 from dobandit.errors import InputError
 from dobandit.experiments.contest import Contest, Findings
 from dobandit.experiments.loop import Record
-from dobandit.identification.factors import Floats
 from dobandit.problems.problem import Problem, label
 
 if TYPE_CHECKING:

@@ -16,6 +16,7 @@ from dobandit.experiments.contest import Contest
 from dobandit.experiments.results import Outcome, Results
 from dobandit.policies.catalogue import resolve
 from dobandit.policies.policy import Policy, Setup
+from dobandit.worlds.truth import Truth
 from dobandit.worlds.world import World
 
 MAX_ROUNDS = 1_000_000_000
@@ -28,7 +29,7 @@ _WORTH_PROCESSES = 10.0  # Seconds of plain Python, below which starting process
 
 
 def simulate(
-    worlds: World | str | Iterable[World | str],
+    worlds: Truth | str | Iterable[Truth | str],
     policies: Policy | str | Iterable[Policy | str] = "auto",
     *,
     arms: str | Iterable[str | None] | None = None,
@@ -123,9 +124,9 @@ def _several(stated: Any, what: str) -> list[Any]:
     return items
 
 
-def _world(stated: Any) -> World:
+def _world(stated: Any) -> Truth:
     world = World.named(stated) if isinstance(stated, str) else stated
-    if not isinstance(world, World) or not hasattr(world, "problem"):
+    if not isinstance(world, Truth) or not hasattr(world, "problem"):
         raise ProblemError(f"A world must be a built-in name, or a db.World with a problem, not {stated!r}.")
     return world
 

@@ -6,14 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import opt_einsum
-from numpy.typing import NDArray
 
+from dobandit.arrays import Floats
 from dobandit.errors import TooLarge
 
 MAX_CELLS = 50_000_000
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 
 class Factor(NamedTuple):

@@ -14,7 +14,7 @@ from dobandit.identification.expressions import Expression, Mean, Product, Sum, 
 from dobandit.identification.sources import Source
 
 if TYPE_CHECKING:
-    from dobandit.identification.factors import Floats
+    from dobandit.arrays import Floats
     from dobandit.identification.samples import Sample
 
 
@@ -84,7 +84,9 @@ class Formula:
         """
         from dobandit.identification.samples import evaluate_on
 
-        return evaluate_on(self, samples, sizes)
+        return evaluate_on(
+            self.expression, self.diagram.graph, (*self.do, *self.given), self.outcome, samples, sizes
+        )
 
     def to_latex(self) -> str:
         return self._render(_LATEX)

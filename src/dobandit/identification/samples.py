@@ -1,22 +1,18 @@
 """A source's rows, and formulas evaluated on their counts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dobandit.diagrams.graph import members
+from dobandit.arrays import Floats, Ints
+from dobandit.diagrams.graph import Graph, members
 from dobandit.errors import TooLarge
 from dobandit.identification.districts import WHOLE_LOG
 from dobandit.identification.evaluation import Evaluator
-from dobandit.identification.expressions import Term
-from dobandit.identification.factors import MAX_CELLS, Factor, Floats, Ints, contract
-
-if TYPE_CHECKING:
-    from dobandit.identification.formula import Formula
+from dobandit.identification.expressions import Expression, Term
+from dobandit.identification.factors import MAX_CELLS, Factor, contract
 
 
 class Sample(NamedTuple):
@@ -80,10 +76,16 @@ class _Frequencies(Numbers):
         return Factor(axes, divided(table, table.sum(tuple(range(-term.of.bit_count(), 0)), keepdims=True)))
 
 
-def evaluate_on(formula: Formula, samples: Sequence[Sample], sizes: Mapping[str, int]) -> Floats:
-    graph = formula.diagram.graph
-    names = (*formula.do, *formula.given, *formula.outcome)
+def evaluate_on(
+    expression: Expression,
+    graph: Graph,
+    conditions: Sequence[str],
+    outcome: Sequence[str],
+    samples: Sequence[Sample],
+    sizes: Mapping[str, int],
+) -> Floats:
+    names = (*conditions, *outcome)
     evaluator = Evaluator(_Frequencies(graph.names, samples, sizes))
-    table = evaluator.table(formula.expression, [graph.position[name] for name in names])
-    total = table.sum(tuple(range(-len(formula.outcome), 0)), keepdims=True)
+    table = evaluator.table(expression, [graph.position[name] for name in names])
+    total = table.sum(tuple(range(-len(outcome), 0)), keepdims=True)
     return np.broadcast_to(np.where(np.isclose(total, 1), table, np.nan), [sizes[name] for name in names])

@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from dobandit.data.logs.log import Log, read_logs, with_proxy_kinds
 from dobandit.errors import DataError, ProblemError, whole_number
 from dobandit.live.expiry import expiry_of
 from dobandit.live.learner import Learner
 from dobandit.live.ledger import Decision, Entry, Ledger, Memory, Progress, Report
 from dobandit.policies.catalogue import resolve
 from dobandit.policies.policy import Policy, Setup, generator
-from dobandit.problems.logs.discovery import with_proxy_kinds
-from dobandit.problems.logs.log import Log, each_log, read_logs
-from dobandit.problems.problem import Arm, Problem
+from dobandit.problems.problem import Arm, Problem, each_log
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,7 +52,7 @@ class Agent:
             int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else whole_number(seed, "seed")
         )
         setup = replace(Setup.of(problem, arms), logs=read_logs(logs, problem), seed=seed)
-        expiry = expiry_of(expire_after, default_reward, setup.rows)
+        expiry = expiry_of(expire_after, default_reward, setup.encoding)
         if store is None and expiry is None:
             self._begin(setup, chosen, Memory(chosen, setup))
             return
@@ -86,7 +85,7 @@ class Agent:
         return [dict(arm) for arm in self.setup.arms]
 
     def choose(self, context: Mapping[str, Any] | None = None) -> Decision:
-        row = self.setup.rows.context(context) if context is not None or self.problem.context else ()
+        row = self.setup.encoding.context(context) if context is not None or self.problem.context else ()
         with self._lock:
             return self._ledger.decide((row,))[0]
 
@@ -96,13 +95,13 @@ class Agent:
         With a store, repeating a call with the same `key` returns the same decisions.
         """
         if isinstance(batch, Integral):
-            rows = [self.setup.rows.context(None)] * whole_number(
+            rows = [self.setup.encoding.context(None)] * whole_number(
                 batch, "The number of decisions", most=MAX_BATCH
             )
         else:
-            from dobandit.problems.tables import records
+            from dobandit.data.tables import records
 
-            rows = [self.setup.rows.context(context) for context in records(batch, MAX_BATCH)]
+            rows = [self.setup.encoding.context(context) for context in records(batch, MAX_BATCH)]
         with self._lock:
             return self._ledger.decide(rows, key)
 
@@ -129,9 +128,9 @@ class Agent:
         """
         import polars as pl
 
-        from dobandit.live.summary import RECENT, snapshot, summarise, typical_contexts
+        from dobandit.analysis.summary import RECENT, snapshot, summarise, typical_contexts
 
-        asked = None if context is None else [self.setup.rows.context(context)]
+        asked = None if context is None else [self.setup.encoding.context(context)]
         with self._lock:
             learner, _ = self._ledger.current()
             state, plays = snapshot(learner.state), learner.plays.copy()
@@ -154,7 +153,7 @@ class Agent:
             [] if self.problem.has_proxy else [entry for entry in self.history(RECENT) if entry.observation]
         )
         observations = np.array([entry.observation for entry in answered], dtype=np.float64).reshape(
-            -1, self.setup.rows.width
+            -1, self.setup.encoding.width
         )
         return contradicted(
             self.setup, state, np.array([entry.arm for entry in answered], dtype=np.int64), observations

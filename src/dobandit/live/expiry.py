@@ -5,8 +5,8 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from dobandit.errors import InputError, quote
+from dobandit.problems.encoding import Encoding
 from dobandit.problems.levels import Level, number
-from dobandit.problems.rows import Rows
 
 _UNITS = {
     "s": 1,
@@ -27,7 +27,7 @@ class Expiry(NamedTuple):
     reward: Level
 
 
-def expiry_of(after: Any, reward: Any, rows: Rows) -> Expiry | None:
+def expiry_of(after: Any, reward: Any, rows: Encoding) -> Expiry | None:
     """`after` is text such as "2 days", a `timedelta`, or seconds."""
     if after is None and reward is None:
         return None

@@ -15,7 +15,7 @@ class Learner:
     def __init__(self, policy: Policy, setup: Setup, rng: Generator, state: State | None = None) -> None:
         self.policy, self.rng, self.state = policy, rng, started(policy, setup) if state is None else state
         self.plays = [0] * len(setup.arms)
-        widths = len(setup.rows.context_sizes), setup.rows.width
+        widths = len(setup.encoding.context_sizes), setup.encoding.width
         self._handle = Handle(self.state, rng, *widths)
         self._context, self._observation = self._handle.context.data, self._handle.observation.data
         self._put_context, self._put_observation = (Struct(f"{width}d").pack_into for width in widths)

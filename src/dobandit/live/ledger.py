@@ -72,7 +72,7 @@ def number_of(decision: Decision | int, made: int) -> int:
 
 def checked(setup: Setup, report: Report, entry: Entry, among_many: bool) -> list[float] | None:
     """A result as an observation, or `None` if the decision already has that very result."""
-    (decision, result), action, rows = report, setup.arms[entry.arm], setup.rows
+    (decision, result), action, rows = report, setup.arms[entry.arm], setup.encoding
     if isinstance(decision, Decision) and decision.action != action:
         raise DataError(
             f"This agent's decision {entry.id} was {label(action)}, not {label(decision.action)}."

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dobandit.data.logs.cells import Column, set_names, variable_reader
+from dobandit.data.logs.columns import match_columns, own_columns
+from dobandit.data.logs.sheets import Sheet, open_sheet
 from dobandit.errors import DataError, InputError, listing, quote, suggestion
 from dobandit.live.ledger import Decision, Entry, Report
 from dobandit.policies.policy import Setup
-from dobandit.problems.logs.cells import Column, set_names, variable_reader
-from dobandit.problems.logs.columns import match_columns, own_columns
-from dobandit.problems.logs.sheets import Sheet, open_sheet
-from dobandit.problems.logs.values import Matcher, as_number, as_text, is_blank
+from dobandit.problems.encoding import Encoding
 from dobandit.problems.problem import Problem
-from dobandit.problems.rows import Rows
+from dobandit.problems.spelling import Matcher, as_number, as_text, is_blank
 
 
 def exported(setup: Setup, entries: Sequence[Entry]) -> pl.DataFrame:
     """A row for each decision, with what was set in it and what that was chosen on."""
-    problem, rows = setup.problem, setup.rows
+    problem, rows = setup.problem, setup.encoding
     decision, set_, chosen_on = own_columns(problem)
     known = [entry.observation or rows.known(setup.arms[entry.arm], entry.context) for entry in entries]
     columns = [pl.Series(decision, [entry.id for entry in entries], pl.Int64)]
@@ -82,9 +82,9 @@ def read_results(path: Path, setup: Setup) -> tuple[list[Report], int]:
     """The results in a filled-in batch, and the number of its rows that have no reward yet."""
     problem = setup.problem
     decision, set_, chosen_on = own_columns(problem)
-    names = [name for name in problem.diagram.nodes if name not in setup.rows.arrays]
+    names = [name for name in problem.diagram.nodes if name not in setup.encoding.arrays]
     sheet, found = _open(
-        path, [decision, set_, chosen_on, *names, *setup.rows.arrays], [decision, problem.reward]
+        path, [decision, set_, chosen_on, *names, *setup.encoding.arrays], [decision, problem.reward]
     )
     if ignored := [name for index, name in enumerate(sheet.header) if name and index not in found.values()]:
         warnings.warn(
@@ -125,7 +125,7 @@ def _read(
     sheet: Sheet, problem: Problem, variables: dict[str, int], extras: dict[str, int]
 ) -> Iterator[tuple[int, dict[str, Any], dict[str, Any]]]:
     """Each row's number, its variables' values, and its other cells as they are."""
-    rows = Rows(problem)
+    rows = Encoding(problem)
     readers = {
         name: variable_reader(Column(sheet, position), problem, name) for name, position in variables.items()
     }

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dobandit.identification.factors import Floats, Ints
-from dobandit.inference.contradictions import contradictions
+from dobandit.analysis.contradictions import contradictions
+from dobandit.arrays import Floats, Ints
+from dobandit.data.logs.counts import Counts
 from dobandit.policies.guard import has_fallen_back
 from dobandit.policies.policy import Setup
 from dobandit.policies.transfer_view import transfer_doubts
-from dobandit.problems.logs.counts import Counts
 
 RECENT = 20_000
 """How many of the latest results are looked at."""

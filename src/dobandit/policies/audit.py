@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.compiler.drivers import driver
 from dobandit.compiler.kernels import kernel
-from dobandit.identification.factors import Floats, Ints
 from dobandit.policies.guard import Guarded, fall_back
 from dobandit.policies.policy import Setup
 from dobandit.policies.warm import Plays, logged_plays
@@ -35,7 +35,7 @@ def _typical_plays(setup: Setup) -> Plays:
     """Each arm's plays in equal groups by score. A group's middle play stands for it, with the group's mean."""
     most = max(1, min(_MOST_PER_ARM, _MOST_PLAYS // len(setup.arms)))
     kept = Plays(
-        np.empty(0, np.int64), np.empty((0, len(setup.rows.context_names))), np.empty(0), np.empty(0)
+        np.empty(0, np.int64), np.empty((0, len(setup.encoding.context_names))), np.empty(0), np.empty(0)
     )
     for plays in logged_plays(setup, "matching"):
         arms, contexts, scores, counts = map(np.concatenate, zip(kept, plays, strict=True))

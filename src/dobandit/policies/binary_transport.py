@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.compiler.kernels import compiled, kernel
 from dobandit.errors import DataError, ProblemError
-from dobandit.identification.factors import Floats
-from dobandit.inference.proxy.source import source_rows
+from dobandit.models.proxy.source import source_rows
 from dobandit.policies.policy import Policy, Setup, State
 from dobandit.policies.tally import best_of
 
@@ -22,7 +22,7 @@ class BinaryTransport(Policy):
     name = "binary-transport"
 
     def start(self, setup: Setup) -> State:
-        source = source_rows(setup.rows, setup.settings, setup.logs, self.name)
+        source = source_rows(setup.encoding, setup.settings, setup.logs, self.name)
         hidden, proxy = (np.unique(part[~np.isnan(part)]) for part in (source.hidden, source.contexts))
         if source.hidden.shape[1] != 1 or source.contexts.shape[1] != 1 or max(len(hidden), len(proxy)) > 2:
             raise ProblemError(

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.compiler.kernels import compiled, inlined, kernel
-from dobandit.identification.factors import Floats
-from dobandit.inference.moments import PLAYS, SQUARES, accumulate
+from dobandit.models.moments import PLAYS, SQUARES, accumulate
 from dobandit.policies.policy import Setup
 from dobandit.policies.tally import best_of, reward_scale
 
@@ -159,8 +159,8 @@ def guarded(
     if fallback is None:
         return Unguarded(model, setup.costs, means)
     low, span = reward_scale(setup)
-    span *= len(set(setup.rows.scores or ())) == 2
-    owed = 2.0 * (setup.rows.scores is None and not setup.problem.has_proxy)
+    span *= len(set(setup.encoding.scores or ())) == 2
+    owed = 2.0 * (setup.encoding.scores is None and not setup.problem.has_proxy)
     standing = np.array([most_trust, 0, -1, 0])
     return Guarded(
         model,

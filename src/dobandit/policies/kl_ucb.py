@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.compiler.kernels import compiled, kernel
-from dobandit.identification.factors import Floats
-from dobandit.inference.moments import MEAN, PLAYS
+from dobandit.models.moments import MEAN, PLAYS
 from dobandit.policies.policy import Setup, State
 from dobandit.policies.tally import (
     Baseline,

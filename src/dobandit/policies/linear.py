@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.compiler.drivers import driver
 from dobandit.compiler.kernels import compiled, inlined, kernel
 from dobandit.errors import TooLarge
-from dobandit.identification.factors import Floats, Ints
-from dobandit.inference.moments import MEAN, PLAYS, SQUARES, accumulate
+from dobandit.models.moments import MEAN, PLAYS, SQUARES, accumulate
 from dobandit.policies.policy import Setup, State
 from dobandit.policies.tally import Baseline, best_of
 from dobandit.policies.warm import Warmth, logged_plays
@@ -119,7 +119,7 @@ def new_linear(sizes: Sequence[int], costs: Floats, alpha: float, standardize: b
 
 
 def start_linear(setup: Setup, warm: Warmth, alpha: float, standardize: bool) -> Linear:
-    state = new_linear(setup.rows.context_sizes, setup.costs, alpha, standardize)
+    state = new_linear(setup.encoding.context_sizes, setup.costs, alpha, standardize)
     for plays in logged_plays(setup, warm):
         driver(_learn_all, state)(state, *map(np.ascontiguousarray, plays))
     return state

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.errors import ProblemError, quote
-from dobandit.identification.factors import Floats, Ints
 from dobandit.problems.counting import playable_arms
+from dobandit.problems.encoding import Encoding
 from dobandit.problems.problem import Arm, Problem
-from dobandit.problems.rows import Rows
 
 if TYPE_CHECKING:
-    from dobandit.problems.logs.counts import Counts
+    from dobandit.data.logs.counts import Counts
 
 Plan = TypeVar("Plan")
 
 
 class State(Protocol):
-    """What a policy has learned. Arms are positions in `Setup.arms`; `dobandit.problems.rows` lays out rows.
+    """What a policy has learned. Arms are positions in `Setup.arms`; `dobandit.problems.encoding` lays out rows.
 
     A state whose draws lag behind its results also has `advance(rng)`, which a summary calls on a copy before
     each draw.
@@ -65,8 +65,8 @@ class Setup:
         return result
 
     @cached_property
-    def rows(self) -> Rows:
-        return self.once(_rows)
+    def encoding(self) -> Encoding:
+        return self.once(_encoding)
 
     @property
     def costs(self) -> Floats:
@@ -96,8 +96,8 @@ def generator(seed: int | None, *key: int) -> Generator:
     return Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
 
 
-def _rows(setup: Setup) -> Rows:
-    return Rows(setup.problem)
+def _encoding(setup: Setup) -> Encoding:
+    return Encoding(setup.problem)
 
 
 def _costs(setup: Setup) -> Floats:
@@ -105,7 +105,7 @@ def _costs(setup: Setup) -> Floats:
 
 
 def _settings(setup: Setup) -> Ints:
-    slots, codes = setup.rows.slots, setup.problem.codes
+    slots, codes = setup.encoding.slots, setup.problem.codes
     settings = np.full((len(setup.arms), len(slots)), -1)
     for row, arm in zip(settings, setup.arms, strict=True):
         for name, level in arm.items():

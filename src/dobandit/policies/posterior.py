@@ -3,11 +3,11 @@
 import warnings
 from dataclasses import dataclass
 
+from dobandit.data.origins import Origin, origins
 from dobandit.errors import ProblemError
-from dobandit.inference.evidence import Origin, origins
-from dobandit.inference.moments import PLAYS, SQUARES
-from dobandit.inference.posterior.layout import Layout, lay_out
-from dobandit.inference.posterior.start import start
+from dobandit.models.moments import PLAYS, SQUARES
+from dobandit.models.tables.layout import Layout, lay_out
+from dobandit.models.tables.start import start
 from dobandit.policies.audit import audit
 from dobandit.policies.guard import Guarded, guarded
 from dobandit.policies.policy import Policy, Setup, State, generator
@@ -22,12 +22,12 @@ class CausalPosterior(Policy):
     name = "posterior"
 
     def start(self, setup: Setup) -> State:
-        if setup.rows.arrays:
+        if setup.encoding.arrays:
             raise ProblemError('The posterior cannot model arrays. Use policy="auto".')
         found = tuple(origins(setup.problem, setup.logs, numeric=True))
         if (layout := setup.once(_layout, found)) is None:
             return Thompson().start(setup)
-        model = start(layout, setup.rows, setup.logs, found, generator(setup.seed, 2))
+        model = start(layout, setup.encoding, setup.logs, found, generator(setup.seed, 2))
         fallback = Thompson(warm="cold").start(setup) if self.guard else None
         # Finding out that a context matters costs the model some predictions, which is no sign of a wrong diagram.
         most_trust, logged = 15.0 if setup.problem.context else 5.0, model.bins.moments

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.compiler.handle import Handle
 from dobandit.compiler.kernels import compiled, kernel
-from dobandit.identification.factors import Floats
-from dobandit.inference.proxy.reader import Reader, read
+from dobandit.models.proxy.reader import Reader, read
 from dobandit.policies.policy import Setup, generator
 
 
@@ -82,7 +82,7 @@ class Translated:
 
     def __init__(self, state: Proxied, translate: Callable[[Floats], Floats], setup: Setup) -> None:
         self.state = state
-        self._handle = Handle(state, generator(setup.seed, 3), len(state.last), setup.rows.width)
+        self._handle = Handle(state, generator(setup.seed, 3), len(state.last), setup.encoding.width)
         self._translate, self._last = translate, b""
 
     def choose(self, rng: Generator, context: Floats) -> int:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.compiler.drivers import driver
 from dobandit.compiler.kernels import compiled, inlined, kernel
 from dobandit.errors import ProblemError
-from dobandit.identification.factors import Floats, Ints
-from dobandit.inference.moments import MEAN, PLAYS, SQUARES, accumulate
+from dobandit.models.moments import MEAN, PLAYS, SQUARES, accumulate
 from dobandit.policies.policy import Policy, Setup
 from dobandit.policies.warm import Warmth, check_warmth, logged_plays
 
@@ -46,13 +46,13 @@ class Tally(NamedTuple):
 
 def reward_scale(setup: Setup) -> tuple[float, float]:
     """The lowest score and the span of the scores, or 0 and 1 for a numeric reward."""
-    low = min(setup.rows.scores or [0.0])
-    return low, max(setup.rows.scores or [1.0]) - low or 1e-9
+    low = min(setup.encoding.scores or [0.0])
+    return low, max(setup.encoding.scores or [1.0]) - low or 1e-9
 
 
 def keeps_apart(setup: Setup) -> bool:
     """Whether every context can have its own tally."""
-    sizes = setup.rows.context_sizes
+    sizes = setup.encoding.context_sizes
     return all(sizes) and math.prod(size + 1 for size in sizes) * len(setup.arms) <= MAX_CELLS
 
 
@@ -62,9 +62,9 @@ def start_tally(setup: Setup, warm: Warmth) -> Tally:
             f"This policy keeps each context apart, so the context needs levels, and at most {MAX_CELLS:,} "
             'contexts times arms. Use policy="auto", "thompson" or "linucb".'
         )
-    sizes = [size + 1 for size in setup.rows.context_sizes]  # One more for "unrecorded".
+    sizes = [size + 1 for size in setup.encoding.context_sizes]  # One more for "unrecorded".
     cells, arms = math.prod(sizes), len(setup.arms)
-    scores = set(setup.rows.scores or ())
+    scores = set(setup.encoding.scores or ())
     low, span = reward_scale(setup)
     tally = Tally(
         np.zeros((cells, arms, 3)),

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.compiler.kernels import compiled
-from dobandit.identification.factors import Floats
 from dobandit.policies.linear import start_linear
 from dobandit.policies.policy import Setup, State
 from dobandit.policies.tally import (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from dobandit.inference.proxy.accounts import SHIFTED, TRUSTED
+from dobandit.models.proxy.accounts import SHIFTED, TRUSTED
 from dobandit.policies.binary_transport import BinaryState, restored
 from dobandit.policies.guard import has_fallen_back
 from dobandit.policies.proxied import Proxied, Translated

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from dobandit.inference.proxy.estimator import through_estimator
-from dobandit.inference.proxy.likelihoods import fit_likelihood
-from dobandit.inference.proxy.particles import particles_of
-from dobandit.inference.proxy.payoffs import fit_payoffs
-from dobandit.inference.proxy.source import source_rows, thinned
-from dobandit.inference.proxy.transport import start_transport
+from dobandit.models.proxy.estimator import through_estimator
+from dobandit.models.proxy.likelihoods import fit_likelihood
+from dobandit.models.proxy.particles import particles_of
+from dobandit.models.proxy.payoffs import fit_payoffs
+from dobandit.models.proxy.source import source_rows, thinned
+from dobandit.models.proxy.transport import start_transport
 from dobandit.policies.guard import guarded
 from dobandit.policies.linear import new_linear
 from dobandit.policies.policy import Policy, Setup, State, generator
@@ -33,7 +33,7 @@ class ProxyTransport(Policy):
     name = "transport"
 
     def start(self, setup: Setup) -> State:
-        rows, rng = setup.rows, generator(setup.seed, 2)
+        rows, rng = setup.encoding, generator(setup.seed, 2)
         source = thinned(source_rows(rows, setup.settings, setup.logs, self.name), _MOST_ROWS, rng)
         seen = ~np.isnan(source.contexts).all(axis=1)
         if (

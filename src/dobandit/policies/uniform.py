@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.compiler.kernels import compiled
-from dobandit.identification.factors import Floats
 from dobandit.policies.policy import Policy, Setup, State
 from dobandit.policies.thompson import Thompson
 

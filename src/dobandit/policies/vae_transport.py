@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.errors import DataError, ProblemError, quote, whole_number
-from dobandit.identification.factors import Floats
-from dobandit.inference.neural.loading import neural
-from dobandit.inference.proxy.source import source_rows
+from dobandit.models.neural.loading import neural
+from dobandit.models.proxy.source import source_rows
 from dobandit.policies.policy import Policy, Setup, State, generator
 from dobandit.problems.levels import non_negative
 
@@ -57,7 +57,7 @@ class VAETransport(Policy):
 
 class VAEState:
     def __init__(self, policy: VAETransport, setup: Setup) -> None:
-        rows, vae = setup.rows, neural()
+        rows, vae = setup.encoding, neural()
         source = source_rows(rows, setup.settings, setup.logs, policy.name)
         if policy.keep != "nothing" and not len(source.counts):
             raise DataError(

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from dobandit.arrays import Floats, Ints
 from dobandit.errors import ProblemError, quote
-from dobandit.identification.factors import Floats, Ints
 from dobandit.policies.policy import Setup
 
 Warmth = Literal["matching", "naive", "cold"]
@@ -27,11 +27,11 @@ def check_warmth(warm: str) -> None:
 
 
 def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Plays]:
-    problem, slots = setup.problem, setup.rows.slots
+    problem, slots = setup.problem, setup.encoding.slots
     for log in setup.logs if warm != "cold" else ():
         if warm == "matching" and (log.shifted or not set(log.chosen_on) <= set(problem.context)):
             continue
-        for observations, sets, counts, contexts in log.chunks(setup.rows):
+        for observations, sets, counts, contexts in log.chunks(setup.encoding):
             for names, (arms, settings) in setup.once(_arms_by_set).items():
                 fits = ~np.isnan(observations[:, [-1, *map(slots.__getitem__, names)]]).any(axis=1)
                 if warm == "matching":
@@ -52,7 +52,7 @@ def _arms_by_set(setup: Setup) -> dict[tuple[str, ...], tuple[Ints, Ints]]:
     groups: dict[tuple[str, ...], list[int]] = {}
     for index, arm in enumerate(setup.arms):
         groups.setdefault(tuple(arm), []).append(index)
-    slots = setup.rows.slots
+    slots = setup.encoding.slots
     return {
         names: (np.array(arms), setup.settings[arms][:, [slots[name] for name in names]])
         for names, arms in groups.items()

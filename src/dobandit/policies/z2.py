@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.compiler.drivers import driver
 from dobandit.compiler.kernels import compiled, inlined, kernel
+from dobandit.data.origins import Origin, origins, places_of
 from dobandit.errors import ProblemError, whole_number
-from dobandit.identification.factors import Floats, Ints
-from dobandit.inference.evidence import Origin, origins, places_of
-from dobandit.inference.moments import MEAN, PLAYS
-from dobandit.inference.shared import REFRESHED, ROWS, Shared, absorb, absorb_all, refresh, with_replicates
-from dobandit.inference.shared_plan import Plan, plan
+from dobandit.models.moments import MEAN, PLAYS
+from dobandit.models.z2.bootstrap import REFRESHED, ROWS, Shared, absorb, absorb_all, refresh, with_replicates
+from dobandit.models.z2.plan import Plan, plan
 from dobandit.policies.kl_ucb import entropy, highest_bound
 from dobandit.policies.policy import Policy, Setup, State, generator
 from dobandit.policies.tally import reward_scale
@@ -48,7 +48,7 @@ class Z2Thompson(Policy):
         take(shared, np.empty(0, dtype=np.int64), np.empty((0, 0)), np.empty(0), np.empty(0))
         for number, log in enumerate(setup.logs):
             sources = places_of(found, number, log)
-            for observations, sets, counts, _ in log.chunks(setup.rows):
+            for observations, sets, counts, _ in log.chunks(setup.encoding):
                 take(shared, sources[sets], observations, (observations[:, -1] - low) / span, counts)
         arms = len(setup.arms)
         return Z2State(

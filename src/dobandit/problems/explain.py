@@ -1,10 +1,10 @@
 """Why a set of variables is, or is not, worth setting."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from dobandit.errors import braces
-from dobandit.problems.problem import Problem
+from dobandit.problems.sets import Search
 
 
 class Explanation(NamedTuple):
@@ -19,14 +19,13 @@ def described(names: Sequence[str]) -> str:
     return braces(names) if names else "observing"
 
 
-def explain(problem: Problem, variables: Iterable[str]) -> Explanation:
-    names = problem.diagram.known(variables, "The set to explain")
-    search = problem.search
+def explain(search: Search, names: tuple[str, ...]) -> Explanation:
     named = search.graph.named
+    (reward,) = named(search.reward)
     bits = search.graph.bits(names)
     subject = f"Setting {braces(names)}" if names else "Observing"
 
-    if barred := _barred(problem, names):
+    if barred := _barred(search, names):
         return Explanation(names, "infeasible", None, f"{subject} is not an option: {barred}.")
 
     minimal = search.minimal(bits)
@@ -45,10 +44,10 @@ def explain(problem: Problem, variables: Iterable[str]) -> Explanation:
     instead = named(kept)
     if obstacle or better == minimal:
         rest = " once the rest is set" if minimal else ""
-        because = f"{braces(named(bits & ~minimal))} has no path to {problem.reward}{rest}"
+        because = f"{braces(named(bits & ~minimal))} has no path to {reward}{rest}"
         return Explanation(names, "equal", instead, f"{subject} equals {described(instead)}: {because}.")
     because = (
-        f"no hidden cause joins {braces(instead)} to what lies between it and {problem.reward}, "
+        f"no hidden cause joins {braces(instead)} to what lies between it and {reward}, "
         "so its best setting does at least as well"
     )
     return Explanation(
@@ -56,9 +55,9 @@ def explain(problem: Problem, variables: Iterable[str]) -> Explanation:
     )
 
 
-def _barred(problem: Problem, names: tuple[str, ...]) -> str | None:
-    if fixed := [name for name in names if name not in problem.settable]:
+def _barred(search: Search, names: tuple[str, ...]) -> str | None:
+    if fixed := [name for name in names if not search.manipulable & search.graph.bits([name])]:
         return f"{', '.join(fixed)} cannot be set"
-    if len(names) > problem.search.largest:
-        return f"max_set_size is {problem.max_set_size}"
-    return None if names or problem.allow_observe else "allow_observe is false"
+    if len(names) > search.largest:
+        return f"max_set_size is {search.limits.max_set_size}"
+    return None if names or search.limits.allow_observe else "allow_observe is false"

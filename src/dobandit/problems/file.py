@@ -1,10 +1,8 @@
 """Problems as TOML files."""
 
 import re
-import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,11 +10,16 @@ from typing import Any
 from dobandit.diagrams.diagram import Diagram
 from dobandit.diagrams.formats.reading import text_of
 from dobandit.errors import ProblemError, TooLarge, quote, suggestion
-from dobandit.problems.problem import Problem, overridden
 
-KEYS = (*(key for key in signature(Problem).parameters if key != "has_proxy"), "hidden")
 _PROXY_NEEDS = ("action", "reward", "hidden", "proxy")
 _PROXY_KEYS = (*_PROXY_NEEDS, "levels", "success", "reward_values", "minimize", "settable")
+
+
+def overridden(keywords: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`keywords` with `changes` applied. A change also displaces the keyword that it may not be given with."""
+    rivals = [{"manipulable", "non_manipulable"}, {"success", "reward_values"}]
+    displaced = {name for pair in rivals if pair & changes.keys() for name in pair}
+    return {name: value for name, value in keywords.items() if name not in displaced} | dict(changes)
 
 
 def is_toml(path: str | PathLike[str]) -> bool:
@@ -24,6 +27,8 @@ def is_toml(path: str | PathLike[str]) -> bool:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
+    import tomllib
+
     try:
         return tomllib.loads(text)
     except ValueError as error:
@@ -58,7 +63,9 @@ def diagram_of(stated: Any, toml: str | PathLike[str]) -> Diagram:
 
 
 @contextmanager
-def keywords_of(path: str | PathLike[str], changes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def keywords_of(
+    path: str | PathLike[str], changes: Mapping[str, Any], keys: Collection[str]
+) -> Iterator[dict[str, Any]]:
     """The keywords of `Problem` that a TOML or diagram file states."""
     with text_of(path) as text:
         stated = overridden(parse_toml(text) if is_toml(path) else {}, changes)
@@ -68,11 +75,11 @@ def keywords_of(path: str | PathLike[str], changes: Mapping[str, Any]) -> Iterat
                 raise ProblemError(f"A problem with a proxy needs the setting {quote(missing[0])}.")
             yield stated
             return
-        check_keys(stated, KEYS)
+        check_keys(stated, keys)
         diagram = diagram_of(stated.get("diagram"), path) if is_toml(path) else Diagram.parse(text)
         for table in ("levels", "settable", "costs"):
             if isinstance(inner := stated.get(table), Mapping) and (
-                lost := (inner.keys() & KEYS) - {*diagram.nodes}
+                lost := (inner.keys() & keys) - {*diagram.nodes}
             ):
                 raise ProblemError(
                     f"The setting {quote(min(lost))} lies inside [{table}]. Move it above that heading."

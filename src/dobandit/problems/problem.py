@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import signature
 from itertools import combinations, product
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 from dobandit.diagrams.diagram import Diagram, names_in
-from dobandit.errors import ProblemError, listing, quote, whole_number
+from dobandit.errors import DataError, ProblemError, listing, quote, whole_number
+from dobandit.problems import file
+from dobandit.problems.explain import Explanation, explain
 from dobandit.problems.levels import Array, Codes, Domain, Level, domain, number
 from dobandit.problems.rewards import implied_levels, values_of
-from dobandit.problems.sets import Search
+from dobandit.problems.sets import Limits, Search
 
 if TYPE_CHECKING:
-    from dobandit.problems.logs.log import Log
+    from dobandit.problems.discovery import Seen
 
 Arm = dict[str, Level]
+
+
+@runtime_checkable
+class Recording(Protocol):
+    """What a problem asks of a `db.Log`."""
+
+    def seen(self, problem: Problem, names: Collection[str]) -> Seen: ...
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -111,9 +121,7 @@ class Problem:
     @classmethod
     def read(cls, path: str | PathLike[str], **keywords: Any) -> Problem:
         """Read a TOML file of the constructor's keywords, or a diagram file. `keywords` override it."""
-        from dobandit.problems import file
-
-        with file.keywords_of(path, keywords) as stated:
+        with file.keywords_of(path, keywords, KEYS) as stated:
             return cls.with_proxy(**stated) if "proxy" in stated else cls(**stated)
 
     @classmethod
@@ -145,13 +153,20 @@ class Problem:
 
     def replace(self, **changes: Any) -> Problem:
         """The same problem with some keywords changed."""
-        return Problem(**overridden(self.keywords, changes))
+        return Problem(**file.overridden(self.keywords, changes))
 
-    def with_levels_from(self, logs: Log | Iterable[Log], **changes: Any) -> Problem:
+    def with_levels_from(self, logs: Recording | Iterable[Recording], **changes: Any) -> Problem:
         """Fill in the levels that were not stated from logs. A column with fractions becomes numeric."""
-        from dobandit.problems.logs.discovery import levels_in
+        return self.replace(
+            levels=self.levels_in(logs, self.diagram.nodes) | dict(self.keywords["levels"]), **changes
+        )
 
-        return self.replace(levels=levels_in(logs, self) | dict(self.keywords["levels"]), **changes)
+    def levels_in(self, logs: Recording | Iterable[Recording], names: Iterable[str]) -> dict[str, Domain]:
+        """What the logs show of those of these variables whose levels were not stated."""
+        from dobandit.problems.discovery import domains
+
+        unstated = {name for name in names if not self.states_levels(name)}
+        return domains([log.seen(self, unstated) for log in each_log(logs)], self.reward)
 
     def intervention_sets(self, kind: str | None = None) -> Iterator[frozenset[str]]:
         """The feasible sets of one kind, lazily: `"all"`, `"mis"` (minimal) or `"pomis"` (possibly optimal).
@@ -176,9 +191,10 @@ class Problem:
 
     def explain(self, variables: Iterable[str]) -> str:
         """Whether setting these variables is worth trying, or else which set equals or dominates them."""
-        from dobandit.problems.explain import explain
+        return self.explanation(variables).reason
 
-        return explain(self, variables).reason
+    def explanation(self, variables: Iterable[str]) -> Explanation:
+        return explain(self.search, self.diagram.known(variables, "The set to explain"))
 
     def cost(self, variables: Iterable[str]) -> float:
         return sum(self.costs.get(name, 0.0) for name in variables)
@@ -215,13 +231,20 @@ class Problem:
 
     @cached_property
     def search(self) -> Search:
-        return Search(self)
+        graph = self.diagram.graph
+        restricted = graph.bits(name for name, levels in self.settable.items() if levels != self.levels[name])
+        limits = Limits(
+            graph.bits(self.manipulable), restricted, self.max_set_size, self.costs, self.allow_observe
+        )
+        return Search(graph, graph.bits([self.reward]), graph.bits(self.context), limits)
 
     def to_svg(self) -> str:
         """The diagram, coloured by what is rewarded and what can be set."""
         from dobandit.diagrams.drawing import draw
 
-        return draw(self.diagram, self.reward, self.settable, set(self.context) if self.has_proxy else ())
+        return draw(
+            self.diagram.outline, self.reward, self.settable, set(self.context) if self.has_proxy else ()
+        )
 
     _repr_svg_ = to_svg
 
@@ -286,11 +309,17 @@ class Problem:
         return costs
 
 
-def overridden(keywords: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`keywords` with `changes` applied. A change also displaces the keyword that it may not be given with."""
-    rivals = [{"manipulable", "non_manipulable"}, {"success", "reward_values"}]
-    displaced = {name for pair in rivals if pair & changes.keys() for name in pair}
-    return {name: value for name, value in keywords.items() if name not in displaced} | dict(changes)
+KEYS = (*(key for key in signature(Problem).parameters if key != "has_proxy"), "hidden")
+"""What a TOML file may state."""
+
+AnyLog = TypeVar("AnyLog", bound=Recording)
+
+
+def each_log(logs: AnyLog | Iterable[AnyLog]) -> list[AnyLog]:
+    listed: list[Any] = list(logs) if isinstance(logs, Iterable) and not isinstance(logs, str) else [logs]
+    if not all(isinstance(log, Recording) for log in listed):
+        raise DataError("logs must be a list of db.Log, such as [db.Log(path_or_table)].")
+    return listed
 
 
 def label(arm: Mapping[str, Level]) -> str:

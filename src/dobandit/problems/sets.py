@@ -3,18 +3,13 @@
 The definitions are Lee and Bareinboim's (2018, 2019); `docs/methods.md` proves the pruning under limits.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import combinations, islice
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from dobandit.diagrams.graph import Graph, closure, members, neighbours
 from dobandit.errors import ProblemError, quote, suggestion
-
-if TYPE_CHECKING:
-    from dobandit.problems.problem import Problem
 
 KINDS = ("pomis", "mis", "all")
 
@@ -37,22 +32,26 @@ def given_context(graph: Graph, context: int) -> Graph:
     )
 
 
+class Limits(NamedTuple):
+    """What may be set. Sets of variables are bit sets."""
+
+    manipulable: int
+    restricted: int
+    """The variables that cannot be set to every level."""
+    max_set_size: int | None
+    costs: Mapping[str, float]
+    allow_observe: bool
+
+
 class Search:
     """A problem's diagram projected on its reward and manipulable variables, with its limits."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        whole = problem.diagram.graph
-        self.reward = whole.bits([problem.reward])
-        self.manipulable = whole.bits(problem.manipulable)
-        context = whole.bits(problem.context)
+    def __init__(self, whole: Graph, reward: int, context: int, limits: Limits) -> None:
+        self.limits, self.reward, self.manipulable = limits, reward, limits.manipulable
         seen = self.reward | self.manipulable | context
         self.graph = given_context(whole.project(whole.everything & ~seen), context)
         self.causes = self.graph.ancestors(self.reward)
-        self.largest = len(problem.manipulable) if problem.max_set_size is None else problem.max_set_size
-        self.restricted = whole.bits(
-            name for name, levels in problem.settable.items() if levels != problem.levels[name]
-        )
+        self.largest = self.manipulable.bit_count() if limits.max_set_size is None else limits.max_set_size
         self.patience = _WORK // self.causes.bit_count()
         """How many candidates may be examined in vain before a search is given up."""
         self._spread = [a | b for a, b in zip(self.graph.children, self.graph.siblings, strict=True)]
@@ -70,12 +69,12 @@ class Search:
         return neighbours(self.graph.parents, territory) & ~territory
 
     def cost(self, bits: int) -> float:
-        return self.problem.cost(self.graph.named(bits)) if self.problem.costs else 0.0
+        return sum(cost for name, cost in self.limits.costs.items() if bits >> self.graph.position[name] & 1)
 
     @cached_property
     def idle(self) -> int | None:
         """The set that leaves the reward alone: the empty one or, if that is barred, a harmless variable."""
-        if self.problem.allow_observe:
+        if self.limits.allow_observe:
             return 0
         return min(
             (1 << other for other in members(self.manipulable & ~self.causes)), key=self.cost, default=None
@@ -91,17 +90,17 @@ class Search:
         """Why the set `better` cannot always replace `bits`, although it dominates it."""
         if (played := self.feasible(better)) is None:
             return "sets too many variables" if better else "is not allowed"
-        if better & self.restricted:
+        if better & self.limits.restricted:
             return "cannot be set to every level"
         return "costs more" if self.cost(played) > self.cost(bits) else None
 
     @cached_property
     def pomis_is_safe(self) -> bool:
         """Whether the POMISs are known to hold the best feasible arm."""
-        problem = self.problem
-        if any(problem.costs.values()):
+        limits = self.limits
+        if any(limits.costs.values()):
             return False
-        if not self.restricted and problem.max_set_size is None and problem.allow_observe:
+        if not limits.restricted and limits.max_set_size is None and limits.allow_observe:
             return True
         found = self._possibly_optimal()
         blocked = any(
@@ -128,7 +127,7 @@ class Search:
 
     def _all(self) -> Iterator[int]:
         singles = [1 << position for position in members(self.manipulable)]
-        for size in range(not self.problem.allow_observe, min(self.largest, len(singles)) + 1):
+        for size in range(not self.limits.allow_observe, min(self.largest, len(singles)) + 1):
             yield from map(sum, combinations(singles, size))
 
     def _minimal(self) -> Iterator[int]:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
+from dobandit.data.logs.log import Log
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import DataError, ProblemError, quote, suggestion, whole_number
-from dobandit.identification.factors import Floats
 from dobandit.problems.levels import Codes, number
-from dobandit.problems.logs.log import Log
 from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.model import Model, causes, distribution, random_table
-from dobandit.worlds.world import World, WorldState
+from dobandit.worlds.truth import Truth, WorldState
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,7 +37,7 @@ class Past(NamedTuple):
     declared: bool
 
 
-class CausalWorld(World):
+class CausalWorld(Truth):
     def __init__(self, model: Model, problem: Problem, name: str, past: tuple[Past, ...] = ()) -> None:
         self.past = past
         self.model, self.problem, self.name = model, problem, str(name)

@@ -13,18 +13,18 @@ from dobandit.diagrams.diagram import Diagram
 from dobandit.diagrams.formats import bif
 from dobandit.diagrams.formats.reading import format_of, text_of
 from dobandit.errors import ProblemError, quote, suggestion
-from dobandit.problems.file import KEYS, check_keys, diagram_of, diagram_path, is_toml, parse_toml
-from dobandit.problems.problem import Problem, overridden
+from dobandit.problems.file import check_keys, diagram_of, diagram_path, is_toml, overridden, parse_toml
+from dobandit.problems.problem import KEYS, Problem
 from dobandit.worlds.catalogue import NAMES, PROXY_TASKS, TASKS
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.equations import from_equations
 from dobandit.worlds.model import Mechanism
-from dobandit.worlds.world import World
+from dobandit.worlds.truth import Truth
 
 _NO_TRUTH = "A world needs its mechanisms: [equations] and [noise] in a TOML file, or a BIF network."
 
 
-def named(name: str, changes: Mapping[str, Any]) -> World:
+def named(name: str, changes: Mapping[str, Any]) -> Truth:
     if name not in NAMES:
         raise ProblemError(f"There is no built-in world {quote(name)} {suggestion(name, NAMES)}.")
     if name in PROXY_TASKS:

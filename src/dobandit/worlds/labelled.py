@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.errors import DataError, whole_number
-from dobandit.identification.factors import Floats, Ints
 from dobandit.problems.levels import Array
 from dobandit.problems.problem import Problem
 from dobandit.worlds.proxy import ProxyWorld, Units

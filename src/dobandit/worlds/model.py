@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.errors import TooLarge, quote
-from dobandit.identification.factors import Factor, Floats, contract
+from dobandit.identification.factors import Factor, contract
 from dobandit.problems.levels import Level
 
 MAX_CELLS = 2_000_000

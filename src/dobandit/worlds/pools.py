@@ -15,8 +15,8 @@ import polars as pl
 from numpy.random import Generator
 from scipy.special import expit
 
+from dobandit.arrays import Floats, Ints
 from dobandit.errors import DataError, ProblemError, quote, suggestion, whole_number
-from dobandit.identification.factors import Floats, Ints
 from dobandit.problems.levels import Array
 from dobandit.problems.problem import Problem
 from dobandit.worlds.catalogue import SHIFTS
@@ -69,7 +69,7 @@ class Pool:
         cls, data: Any, *, dimensions: int = 1, rows: int = 20_000, epochs: int = 100, seed: int = 0
     ) -> Pool:
         """Fit a VAE to a table of numbers, or to images [row, height, width], and draw from it."""
-        from dobandit.inference.neural.loading import neural
+        from dobandit.models.neural.loading import neural
 
         cls(np.zeros(len(data)), data)
         counts = (whole_number(count, "Each setting", 1, 1_000_000) for count in (dimensions, rows, epochs))

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.compiler.kernels import compiled
+from dobandit.data.logs.log import Log
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import DataError
-from dobandit.identification.factors import Floats, Ints
-from dobandit.problems.logs.log import Log
+from dobandit.problems.encoding import Encoding
 from dobandit.problems.problem import Arm, Problem
-from dobandit.problems.rows import Rows
-from dobandit.worlds.world import World, regrets
+from dobandit.worlds.truth import Truth, regrets
 
 if TYPE_CHECKING:
     from dobandit.policies.policy import Setup
@@ -36,7 +36,7 @@ class Units(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class ProxyWorld(World):
+class ProxyWorld(Truth):
     """A run that outlasts its target units goes through them again."""
 
     problem: Problem
@@ -74,7 +74,7 @@ class ProxyWorld(World):
             problem.manipulable[0]: arms,
             problem.reward: rewards,
         }
-        rows, contexts = Rows(problem), units.contexts[units.order]
+        rows, contexts = Encoding(problem), units.contexts[units.order]
         for name in problem.context:
             columns = contexts[:, np.equal(rows.context_names, name)]
             coded[name] = (
@@ -86,7 +86,7 @@ class ProxyWorld(World):
 
     def sample_context(self, rng: Generator) -> Mapping[str, Any]:
         units = self.target(rng, 1)
-        context = _Unit(Rows(self.problem).context_values(units.contexts[units.order[0]]))
+        context = _Unit(Encoding(self.problem).context_values(units.contexts[units.order[0]]))
         context.payoff, context.foreseen = (self._signed(part[units.order[0]]) for part in units[2:4])
         return context
 
@@ -102,7 +102,7 @@ class ProxyWorld(World):
         }
 
     def start(self, setup: Setup, rng: Generator) -> Deck:
-        units, rows = self.target(rng, DECK_ROWS), setup.rows
+        units, rows = self.target(rng, DECK_ROWS), setup.encoding
         levels = np.array([self._level(arm) for arm in setup.arms])
         return Deck(
             np.ascontiguousarray(units.contexts[:, : len(rows.context_names)], dtype=np.float64),

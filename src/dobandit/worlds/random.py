@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import ProblemError, quote, suggestion, whole_number
-from dobandit.identification.factors import Floats
 from dobandit.problems.problem import Problem
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.model import Mechanism, check_cells, random_table

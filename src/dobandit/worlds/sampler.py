@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats, Ints
 from dobandit.compiler.kernels import compiled, inlined
-from dobandit.identification.factors import Floats, Ints
 from dobandit.policies.policy import Setup
 from dobandit.worlds.model import causes
-from dobandit.worlds.world import regrets
+from dobandit.worlds.truth import regrets
 
 if TYPE_CHECKING:
     from dobandit.worlds.causal import CausalWorld
@@ -82,7 +82,7 @@ def sampler(world: CausalWorld, setup: Setup) -> Sampler:
     cells = levels = 0
     for name in names:
         mechanism = model[name]
-        size, slot = len(mechanism.levels), setup.rows.slots[name] if name in world.readings else -1
+        size, slot = len(mechanism.levels), setup.encoding.slots[name] if name in world.readings else -1
         variables.append([size, cells, levels, slot, len(parents), len(parents) + len(mechanism.parents)])
         parents += [number[parent] for parent in mechanism.parents]
         below = mechanism.table.cumsum(axis=-1)
@@ -104,7 +104,7 @@ def sampler(world: CausalWorld, setup: Setup) -> Sampler:
         np.array([number[name] for name in problem.context], dtype=np.int64),
         len(early),
         number[problem.reward],
-        setup.rows.sign * world.rewards,
+        setup.encoding.sign * world.rewards,
         shortfalls[:, : len(setup.arms)].copy(),
         np.zeros(len(names), dtype=np.int64),
     )

@@ -1,77 +1,26 @@
-"""What a world is, and the ways to get one."""
+"""The front door to worlds: subclass it, or ask it for a built-in one."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Protocol
-
-import numpy as np
-from numpy.random import Generator
+from typing import TYPE_CHECKING, Any
 
 from dobandit.diagrams.diagram import Diagram
-from dobandit.errors import ProblemError, TooLarge
-from dobandit.identification.factors import Floats
-from dobandit.problems.counting import playable_arms
-from dobandit.problems.problem import Arm, Problem
+from dobandit.worlds.truth import Truth
 
 if TYPE_CHECKING:
-    from dobandit.policies.policy import Setup
-    from dobandit.problems.logs.log import Log
     from dobandit.worlds.causal import CausalWorld
     from dobandit.worlds.proxy import ProxyWorld
 
 
-class WorldState(Protocol):
-    """One run of a world, on the rows of `dobandit.problems.rows`."""
-
-    def begin(self, rng: Generator, context: Floats) -> None:
-        """Start a round by writing its context."""
-
-    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
-        """Write the observation, and return the round's regret."""
-
-
-class World(ABC):
+class World(Truth):
     """The truth behind a problem. A subclass sets `problem`, and defines `mean` and `sample`."""
 
-    problem: Problem
-    name: str
-    rounds = 10_000
-    runs = 100
-    """What a simulation does unless it is told otherwise."""
-
-    @abstractmethod
-    def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
-        """The arm's exact expected reward, before costs."""
-
-    @abstractmethod
-    def sample(self, rng: Generator, arm: Arm, context: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
-        """One result of playing the arm, as `Agent.update` takes it."""
-
-    def sample_context(self, rng: Generator) -> Mapping[str, Any]:
-        return {}
-
-    def logs(self, rng: Generator) -> list[Log]:
-        """The logs that one run starts from."""
-        return []
-
-    def start(self, setup: Setup, rng: Generator) -> WorldState:
-        """The state for one run. Override it with a compiled one for speed."""
-        return _PlainState(self, setup)
-
-    def contenders(self, setup: Setup) -> list[Arm]:
-        """The arms whose best sets the regret: those on offer first, then the problem's default ones."""
-        try:
-            default = playable_arms(self.problem, None)
-        except TooLarge as error:
-            raise TooLarge(f"Regret needs the best feasible arm. {error}") from None
-        offered = {tuple(arm.items()) for arm in setup.arms}
-        return [*setup.arms, *(arm for arm in default if tuple(arm.items()) not in offered)]
-
-    def _repr_svg_(self) -> str:
-        return self.problem.to_svg()
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        """The built-in worlds are worlds too, although they lie below this file."""
+        return True if cls is World and Truth in other.__mro__ else NotImplemented
 
     @staticmethod
     def named(name: str, **keywords: Any) -> Any:
@@ -112,35 +61,3 @@ class World(ABC):
         from dobandit.worlds.labelled import labelled
 
         return labelled(features, labels, **keywords)
-
-
-def regrets(problem: Problem, arms: Sequence[Arm], means: Floats) -> Floats:
-    """How far each arm falls short of the best, along the last axis. Ties within rounding have none."""
-    net = (-means if problem.minimize else means) - np.array([problem.cost(arm) for arm in arms])
-    if not np.isfinite(net).all():
-        raise ProblemError("A world's means must be finite numbers.")
-    shortfall = net.max(axis=-1, keepdims=True) - net
-    return np.where(shortfall > 1e-12 * np.abs(net).max(), shortfall, 0.0)
-
-
-class _PlainState:
-    def __init__(self, world: World, setup: Setup) -> None:
-        self.world, self.rows = world, setup.rows
-        self.arms = setup.once(world.contenders)
-        self.context: Mapping[str, Any] | None = None
-        self.row: list[float] = []
-        self.regrets = np.empty(0)
-
-    def begin(self, rng: Generator, context: Floats) -> None:
-        drawn = self.world.sample_context(rng)
-        if drawn != self.context:
-            self.context, self.row = dict(drawn), self.rows.context(drawn)
-            means = np.array([self.world.mean(dict(arm), drawn) for arm in self.arms], dtype=np.float64)
-            self.regrets = regrets(self.world.problem, self.arms, means)
-        context[:] = self.row
-
-    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
-        action = self.arms[arm]
-        result = self.world.sample(rng, dict(action), self.context)
-        observation[:] = self.rows.observation(action, self.row, result)
-        return float(self.regrets[arm])

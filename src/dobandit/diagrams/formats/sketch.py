@@ -1,6 +1,7 @@
-"""What a reader has found in a file, before it is checked as a diagram."""
+"""A diagram as plain lists: what a reader has found in a file, and what a writer is given."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from dobandit.errors import DiagramError, TooLarge, quote
 
@@ -28,6 +29,16 @@ def check_size(variables: int, edges: int) -> None:
 
 def is_true(value: object) -> bool:
     return str(value).lower() not in {"no", "false", "0", "0.0", "none"}
+
+
+class Outline(NamedTuple):
+    """A checked diagram, as it is written and drawn. `nodes` has causes before their effects."""
+
+    nodes: tuple[str, ...]
+    directed: tuple[Edge, ...]
+    bidirected: tuple[Edge, ...]
+    hidden: tuple[str, ...]
+    outcome: str | None
 
 
 class Sketch:

@@ -1,15 +1,12 @@
 """A diagram as DAGitty text, as DOT and as a NetworkX graph. Each reads back to an equal diagram."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from dobandit.diagrams.diagram import Diagram
+from dobandit.diagrams.formats.sketch import Outline
 
 
-def dagitty_statements(diagram: Diagram) -> list[str]:
+def dagitty_statements(diagram: Outline) -> list[str]:
     names = {name: name if re.fullmatch(r"\w+", name, re.ASCII) else _quoted(name) for name in diagram.nodes}
     marks = {name: ",".join(_marks(diagram, name)) for name in diagram.nodes}
     return [
@@ -19,11 +16,11 @@ def dagitty_statements(diagram: Diagram) -> list[str]:
     ]
 
 
-def dagitty(diagram: Diagram) -> str:
+def dagitty(diagram: Outline) -> str:
     return "\n".join(["dag {", *dagitty_statements(diagram), "}\n"])
 
 
-def dot(diagram: Diagram) -> str:
+def dot(diagram: Outline) -> str:
     styles = {"latent": "latent=true, style=dashed", "outcome": "outcome=true, peripheries=2"}
     lines = ["digraph {"]
     for name in diagram.nodes:
@@ -37,7 +34,7 @@ def dot(diagram: Diagram) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def networkx(diagram: Diagram) -> Any:
+def networkx(diagram: Outline) -> Any:
     import networkx as nx
 
     graph = nx.MultiDiGraph()
@@ -48,7 +45,7 @@ def networkx(diagram: Diagram) -> Any:
     return graph
 
 
-def _marks(diagram: Diagram, name: str) -> list[str]:
+def _marks(diagram: Outline, name: str) -> list[str]:
     return ["latent"] * (name in diagram.hidden) + ["outcome"] * (name == diagram.outcome)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 import sqlalchemy as sa
 
+from dobandit.data.logs.counts import Counts
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import InputError, StoreError, quote
 from dobandit.live.expiry import Expiry
@@ -15,7 +16,6 @@ from dobandit.live.store.database import HEAD, LOGS, METADATA, STUDY, Database
 from dobandit.policies.catalogue import POLICIES, built_in, configured, resolve
 from dobandit.policies.policy import Policy, Setup
 from dobandit.problems.levels import Array
-from dobandit.problems.logs.counts import Counts
 from dobandit.problems.problem import Problem
 
 FORMAT = 1

@@ -44,9 +44,9 @@ class Event(NamedTuple):
 
 class Events:
     def __init__(self, database: Database, setup: Setup) -> None:
-        self._database, self._setup, self._rows = database, setup, setup.rows
+        self._database, self._setup, self._rows = database, setup, setup.encoding
         self._results = [
-            (name, slot) for name, slot in setup.rows.slots.items() if name not in setup.rows.arrays
+            (name, slot) for name, slot in setup.encoding.slots.items() if name not in setup.encoding.arrays
         ]
 
     def append_decisions(

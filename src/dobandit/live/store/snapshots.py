@@ -16,7 +16,7 @@ from dobandit.compiler.kernels import classes_in, is_compiled
 from dobandit.live.learner import Learner
 from dobandit.policies.policy import Policy, Setup, generator
 
-_HOMES = ("dobandit.policies.", "dobandit.inference.")
+_HOMES = ("dobandit.policies.", "dobandit.models.")
 
 
 def can_save(learner: Learner) -> bool:

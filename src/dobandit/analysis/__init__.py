@@ -1,0 +1,1 @@
+"""What rows and models say, for people to read."""

@@ -1,0 +1,1 @@
+"""Encoding: those of old logs, and those of a study."""

@@ -1,1 +1,0 @@
-"""What rows say about arms."""

@@ -1,0 +1,1 @@
+"""What rows say about actions. Every model keeps the protocol in `model.py`."""

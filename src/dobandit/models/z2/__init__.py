@@ -1,0 +1,1 @@
+"""Estimates that arms share through z²ID formulas (Lee and Bareinboim 2019)."""

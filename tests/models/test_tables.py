@@ -1,0 +1,106 @@
+"""The sampler against exact posteriors, and the default policy on what real problems have."""
+
+import numpy as np
+import pytest
+
+import dobandit as db
+from dobandit.models.tables import start
+
+
+def posterior_of(problem, *logs):
+    summary = db.Agent(problem, logs=logs, seed=0).summary()
+    return summary["mean", "low", "high"].to_numpy()
+
+
+def weighted(values, weights):
+    order = np.argsort(values)
+    ends = values[order][np.searchsorted(np.cumsum(weights[order]) / weights.sum(), [0.025, 0.975])]
+    return [np.average(values, weights=weights), *ends]
+
+
+def test_a_confounded_posterior_matches_importance_sampling_from_the_prior():
+    rng, draws = np.random.default_rng(0), 400_000
+    u, x, y = (
+        rng.dirichlet([0.5] * 3, draws),
+        rng.beta(0.5, 0.5, (draws, 3)),
+        rng.beta(0.5, 0.5, (2, draws, 3)),
+    )
+    do = (u * y).sum(-1)
+    seen = {(1, 1): (u * x * y[1]).sum(-1), (0, 0): (u * (1 - x) * (1 - y[0])).sum(-1)}
+    observe = (u * (x * y[1] + (1 - x) * y[0])).sum(-1)
+    weights = seen[1, 1] ** 30 * seen[0, 0] ** 5 * (1 - do[1]) ** 2 * do[0] * observe
+    observed = db.Log({"X": [1] * 30 + [0] * 5 + [None], "Y": [1] * 30 + [0] * 5 + [1]})
+    with pytest.warns(UserWarning, match="empty cell"):
+        found = posterior_of(
+            db.Problem("X -> Y; X <-> Y", "Y"), observed, db.Log({"X": [1, 1, 0], "Y": [0, 0, 1]}, do=["X"])
+        )
+    assert found == pytest.approx(
+        np.array([weighted(values, weights) for values in (observe, *do)]), abs=0.06
+    )
+
+
+def test_a_shifted_log_with_a_variable_that_is_hidden_now_matches_too():
+    rng, draws = np.random.default_rng(0), 400_000
+    z, w, y = (
+        rng.beta(0.5, 0.5, draws),
+        rng.beta([[0.5], [20.5]], [[20.5], [0.5]], (2, draws)),
+        rng.beta([[0.5], [20.5]], [[20.5], [0.5]], (2, draws)),
+    )
+    weights = (z * w[1] + (1 - z) * w[0]) ** 2 * (z * (1 - w[1]) + (1 - z) * (1 - w[0])) ** 8
+    problem = db.Problem("Z [latent]; Z -> {W Y}", "Y", manipulable=[])
+    old = db.Log(dict.fromkeys("ZWY", [0, 1] * 20), shifted=["Z"])
+    now = db.Log({"W": [1] * 2 + [0] * 8}, unrecorded=["Y"])
+    assert posterior_of(problem, old, now)[0] == pytest.approx(
+        weighted(z * y[1] + (1 - z) * y[0], weights), abs=0.03
+    )
+
+
+def test_intervals_hold_the_truth_at_about_their_rate():
+    hits, rng = [], np.random.default_rng(0)
+    for seed in range(40):
+        world = db.World.random(db.World.named("four-variable").problem.diagram, "Y", seed=seed)
+        agent = db.Agent(world.problem, seed=seed)
+        for _ in range(300):
+            decision = agent.choose()
+            agent.update(decision, world.sample(rng, decision.action))
+        summary = agent.summary()
+        assert "contradicted" not in summary.columns
+        hits += [
+            low <= world.mean(arm) <= high
+            for arm, (low, high) in zip(agent.arms, summary["low", "high"].rows(), strict=True)
+        ]
+    assert 0.9 <= np.mean(hits) <= 0.995
+
+
+def test_a_batch_is_spread_as_the_posterior_says():
+    world = db.World.named("six-variable")
+    agent = db.Agent(world.problem, logs=db.Log(world.table(np.random.default_rng(0), 40)), seed=0)
+    chances, actions = (
+        agent.summary()["chance_best"],
+        [decision.action for decision in agent.choose_many(3_000)],
+    )
+    assert [actions.count(arm) / 3_000 for arm in agent.arms] == pytest.approx(chances.to_list(), abs=0.04)
+
+
+def test_a_cause_with_many_states_can_make_observing_best():
+    world = db.World.from_equations({"X": "U", "Y": "X == U"}, {"U": [1 / 8] * 8}, reward="Y")
+    assert db.simulate(world, rounds=2_000, runs=10).summary()["regret"][0] < 80
+
+
+def test_rows_still_count_when_the_cells_are_full(monkeypatch):
+    monkeypatch.setattr(start, "_CELLS", 16)
+    for world in (db.World.named("four-variable"), db.World.named("four-variable").with_log(2_000)):
+        assert db.simulate(world, rounds=3_000, runs=10).summary()["best_rate"][0] > 0.7
+
+
+def test_a_problem_too_large_to_model_says_so_and_still_runs():
+    problem = db.Problem(db.Diagram([(f"X{index}", "Y") for index in range(30)]), "Y", max_set_size=1)
+    with pytest.warns(UserWarning, match="too large for a causal model"):
+        assert db.Agent(problem).choose().id == 1
+
+
+def test_hidden_variables_in_any_number_get_an_affordable_model():
+    diagram = db.Diagram.random(14, seed=1, bidirected=16)
+    world = db.World.random(diagram, max_set_size=1)
+    ours, plain = db.simulate(world, ["auto", "thompson"], rounds=1_500, runs=4).summary()["regret"]
+    assert ours < 1.5 * plain
