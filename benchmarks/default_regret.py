@@ -26,9 +26,9 @@ def draw_for_the_readme() -> None:
 def figures() -> Iterator[Figure]:
     draw_for_the_readme()
     for task, (must, goal) in {
-        "six-variable": (40, 24),
-        "four-variable": (23, 16),
-        "front-door": (14, 8),
+        "six-variable": (36, 22),
+        "four-variable": (25, 16),
+        "front-door": (12, 7),
     }.items():
         (row,) = db.simulate(task, runs=1_000).summary().to_dicts()
         (bare,) = db.simulate(task, db.CausalPosterior(guard=False), runs=200).summary().to_dicts()
@@ -62,7 +62,7 @@ def figures() -> Iterator[Figure]:
             )
             return Figure(work, detail, geometric_mean(ratios), must, goal, unit="×")
 
-        yield compared(f"**All models {half} the prior**, over Thompson", "auto", "thompson", 0.55, 0.33)
+        yield compared(f"**All models {half} the prior**, over Thompson", "auto", "thompson", 0.55, 0.25)
         yield compared("With 100,000 observational rows, over Thompson", "log", "thompson", 0.3, 0.1)
         worst = max(a.mean() / b.mean() for a, b in zip(found["log"], found["auto"], strict=True))
         yield Figure("The same over no log, on the worst diagram", "", worst, 1, unit="×")
@@ -72,5 +72,5 @@ def figures() -> Iterator[Figure]:
     ours, theirs = one_run_each(seen, "auto", 50_000)[:, 1], one_run_each(ignored, "thompson", 50_000)[:, 1]
     detail = f"{described(ours)}; Thompson that ignores them {described(theirs)}"
     yield Figure(
-        "34 arms, rare clicks, 230 idle contexts", detail, ours.mean() / theirs.mean(), 1.3, 1, unit="×"
+        "34 arms, rare clicks, 230 idle contexts", detail, ours.mean() / theirs.mean(), 1.3, 0.7, unit="×"
     )

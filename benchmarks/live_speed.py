@@ -1,6 +1,6 @@
 """Speed of live decisions
 
-One `choose` and one `update` from Python, with all of our checks, over 5,000 rounds from a fresh agent.
+One `choose` and one `update` from Python, with the propensity and all of our checks, over 5,000 rounds from a fresh agent.
 """
 
 from collections.abc import Callable, Iterator
@@ -100,7 +100,7 @@ def default_on_a_diagram() -> Figure:
     (theirs,) = per_round(
         [lambda: mabwiser_thompson(15)], [[row["Y"] for row in rows] for rows in results], 1
     )
-    return faster("The default on `six-variable`", ours, "MABWiser's Thompson", theirs, 2, 6)
+    return faster("The default on `six-variable`", ours, "MABWiser's Thompson", theirs, 2, 20)
 
 
 def figures() -> Iterator[Figure]:

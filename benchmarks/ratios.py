@@ -1,9 +1,9 @@
 """Regret over many worlds."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import joblib
 import numpy as np
 import polars as pl
 
@@ -12,15 +12,14 @@ import dobandit as db
 
 def one_run_each(worlds: Sequence[db.World], policy: Any, rounds: int, arms: str | None = None) -> np.ndarray:
     """[world, regret halfway | at the end]"""
+    return np.array(
+        joblib.Parallel(2)(joblib.delayed(_play)(*own, policy, rounds, arms) for own in enumerate(worlds))
+    )
 
-    def play(seed: int) -> list[float]:
-        curves = db.simulate(
-            worlds[seed], policy, arms=arms, rounds=rounds, runs=1, seed=seed, progress=False
-        ).curves()
-        return curves.filter(pl.col("round").is_in([rounds // 2, rounds]))["regret"].to_list()
 
-    with ThreadPoolExecutor(2) as pool:
-        return np.array(list(pool.map(play, range(len(worlds)))))
+def _play(seed: int, world: db.World, policy: Any, rounds: int, arms: str | None) -> list[float]:
+    curves = db.simulate(world, policy, arms=arms, rounds=rounds, runs=1, seed=seed, progress=False).curves()
+    return curves.filter(pl.col("round").is_in([rounds // 2, rounds]))["regret"].to_list()
 
 
 def described(regrets: np.ndarray) -> str:

@@ -8,7 +8,6 @@ in 3,000 runs against 300.
 import pickle
 import tracemalloc
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -18,9 +17,6 @@ import numpy as np
 import dobandit as db
 from benchmarks.measure import Figure, faster, side_by_side, within
 from benchmarks.real_networks import network
-from dobandit.data.logs.log import read_logs
-from dobandit.experiments import loop
-from dobandit.policies.catalogue import resolve, started
 
 ROUNDS = 10_000
 
@@ -76,26 +72,29 @@ def peak_memory(job: Callable[[], Any]) -> int:
 
 
 def growth(world: db.World) -> Iterator[Figure]:
-    """The time per round over the 2,000 rounds up to each of two moments."""
-    name, rng = world.name, np.random.default_rng(0)
-    setup = db.Setup.of(world.problem)
-    truth = world.start(setup, rng)
-    state = started(resolve("auto"), replace(setup, logs=read_logs(world.logs(rng), world.problem)))
-    times, sizes = [], []
+    """A live agent's time per round over the 2,000 rounds up to each of two moments, and its model's size."""
+    rng, times, sizes = np.random.default_rng(0), [], []
+    agent = db.Agent(world.problem, world.logs(rng), seed=0)
+    contexts = [world.sample_context(rng) for _ in range(50)]
+    results = [
+        [world.sample(rng, arm, context) for arm in agent.arms for _ in range(20)] for context in contexts
+    ]
     for rounds in (8_000, 2_000, 88_000, 2_000):
-        start = perf_counter()
-        loop.run(resolve("auto"), state, truth, setup, (rng, rng), np.array([rounds]))
+        picks, start = rng.integers([len(contexts), 20], size=(rounds, 2)).tolist(), perf_counter()
+        for unit, draw in picks:
+            decision = agent.choose(contexts[unit])
+            agent.update(decision, results[unit][20 * agent.setup.position(decision.action) + draw])
         times.append((perf_counter() - start) / rounds)
-        sizes.append(len(pickle.dumps(state)))
-    yield within(f"auto on `{name}`, a round at t = 100,000", times[3], "at 10,000", times[1], 1.5)
+        sizes.append(len(pickle.dumps(agent.reading().belief.model)))
+    yield within(f"auto on `{world.name}`, a round at t = 100,000", times[3], "at 10,000", times[1], 1.5)
     yield Figure(
-        "Its state then", f"{sizes[3]:,} bytes against {sizes[1]:,}", sizes[3] / sizes[1], 1, unit="×"
+        "Its model then", f"{sizes[3]:,} bytes against {sizes[1]:,}", sizes[3] / sizes[1], 1.5, unit="×"
     )
 
 
 def figures() -> Iterator[Figure]:
     ours, theirs = side_by_side(simulating("instrument", "thompson", 100), causalrl_on_instrument(2_000))
-    yield faster("Thompson on `instrument`", ours / 100 / ROUNDS, "causalrl", theirs / 2_000, 150, 500)
+    yield faster("Thompson on `instrument`", ours / 100 / ROUNDS, "causalrl", theirs / 2_000, 500, 2_000)
     for task in ("instrument", "six-variable"):
         ours, thompson = side_by_side(simulating(task, "kl-ucb", 50), simulating(task, "thompson", 50))
         yield within(f"kl-UCB on `{task}`", ours / 50 / ROUNDS, "our Thompson", thompson / 50 / ROUNDS, 2, 1)
@@ -113,7 +112,7 @@ def figures() -> Iterator[Figure]:
     ours, six = side_by_side(
         *(simulating(w, "auto", 10, rounds=5_000) for w in (network("alarm"), "six-variable")), repeats=2
     )
-    yield within("auto on `alarm`", ours / 50_000, "on `six-variable`", six / 50_000, 30, 10)
+    yield within("auto on `alarm`", ours / 50_000, "on `six-variable`", six / 50_000, 10, 1.5)
     yield from growth(db.World.named("six-variable"))
 
     two, one = (simulating("six-variable", "thompson", 500, workers) for workers in (2, 1))

@@ -73,7 +73,7 @@ def figures() -> Iterator[Figure]:
                 detail,
                 ours.mean(),
                 round(1.25 * blind + 25, 1),
-                round(blind, 1),
+                round(blind / 2, 1),
             )
     ratios = []
     for name, worlds, standardised in tables():
@@ -86,4 +86,4 @@ def figures() -> Iterator[Figure]:
         ratios.append(ours.mean() / rival)
         detail = f"{described(ours)}; LinUCB {rival:.0f}; Thompson that ignores the proxy {blind.mean():.0f}"
         yield Figure(f"Labelled table: {name}", detail, ratios[-1], 1.1, unit="×")
-    yield Figure("**Labelled tables**, geometric mean", "", geometric_mean(ratios), 0.6, 0.33, unit="×")
+    yield Figure("**Labelled tables**, geometric mean", "", geometric_mean(ratios), 0.45, 0.25, unit="×")

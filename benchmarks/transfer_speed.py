@@ -58,7 +58,7 @@ def figures() -> Iterator[Figure]:
     times = per_round(
         [lambda: ours(db.Agent(world.problem, logs=logs)), lambda: mabwiser_linucb(rows)], rows, 3
     )
-    yield faster("The default on IHDP", times[0], "MABWiser's LinUCB", times[1], 1, 4)
+    yield faster("The default on IHDP", times[0], "MABWiser's LinUCB", times[1], 1, 30)
     yield from growth(world)
     (seconds,) = side_by_side(lambda: db.simulate(world, "vae-transport", runs=1), repeats=2)
     yield faster(
@@ -66,6 +66,6 @@ def figures() -> Iterator[Figure]:
         seconds,
         "the authors' program about",
         15,
-        2,
         5,
+        30,
     )

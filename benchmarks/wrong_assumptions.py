@@ -18,7 +18,7 @@ def figures() -> Iterator[Figure]:
             one_run_each(worlds, policy, 10_000, arms) for policy in ("auto", db.Thompson(warm="cold"))
         )
         detail = f"{described(ours[:, 1])}; Thompson {described(theirs[:, 1])}"
-        yield Figure(work, detail, ours[:, 1].mean() / theirs[:, 1].mean(), 3, 1.5, unit="×")
+        yield Figure(work, detail, ours[:, 1].mean() / theirs[:, 1].mean(), 2.5, 1.2, unit="×")
         yield Figure(
             "Its regret over that at half the rounds",
             "",

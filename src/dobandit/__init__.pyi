@@ -1,6 +1,7 @@
 from .analysis.estimate import estimate as estimate
-from .compiler.kernels import compiled as compiled
+from .compiler.marks import compiled as compiled
 from .data.logs.log import Log as Log
+from .data.setup import Setup as Setup
 from .diagrams.diagram import Diagram as Diagram
 from .errors import Conflict as Conflict
 from .errors import DataError as DataError
@@ -17,12 +18,11 @@ from .identification.identify import estimators as estimators
 from .identification.identify import identify as identify
 from .identification.sources import Source as Source
 from .live.agent import Agent as Agent
-from .live.ledger import Decision as Decision
+from .live.records import Decision as Decision
 from .policies.binary_transport import BinaryTransport as BinaryTransport
 from .policies.kl_ucb import KLUCB as KLUCB
-from .policies.linear import LinUCB as LinUCB
+from .policies.linucb import LinUCB as LinUCB
 from .policies.policy import Policy as Policy
-from .policies.policy import Setup as Setup
 from .policies.posterior import CausalPosterior as CausalPosterior
 from .policies.thompson import Thompson as Thompson
 from .policies.transport import ProxyTransport as ProxyTransport

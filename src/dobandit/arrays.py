@@ -5,3 +5,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def no_ints() -> Ints:
+    return np.empty(0, dtype=np.int64)

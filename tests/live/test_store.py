@@ -14,8 +14,7 @@ import numpy as np
 import pytest
 
 import dobandit as db
-from dobandit.live.store import study
-from dobandit.policies.catalogue import POLICIES
+from dobandit.live.store import replica
 
 PROBLEM = db.Problem(
     db.Diagram([("=1+1", "<script>"), ("Größe", "<script>")]),
@@ -24,38 +23,6 @@ PROBLEM = db.Problem(
     levels={"=1+1": [1, 2]},
 )
 SIMPLE = db.Problem("X -> Y", "Y")
-
-
-def play(agent, world, rounds):
-    actions = []
-    for step in rounds:
-        rng = np.random.default_rng(step)
-        context = world.sample_context(rng)
-        decision = agent.choose(context)
-        agent.update(decision, world.sample(rng, decision.action, context))
-        actions.append(decision)
-    return actions
-
-
-@pytest.mark.parametrize(
-    "policy", [name for name in POLICIES if name not in ("posterior", "transport")] + ["auto with a proxy"]
-)
-def test_a_reopened_study_decides_as_an_uninterrupted_one(policy, tmp_path, monkeypatch):
-    if policy == "vae-transport":
-        pytest.importorskip("jax", reason="needs the extra neural")
-    monkeypatch.setattr(study, "_SNAPSHOT_EVENTS", 70)
-    world = (
-        db.World.named("binary-proxy")
-        if "transport" in policy or "proxy" in policy
-        else db.World.named("four-variable").with_log(50)
-    )
-    keywords = {"logs": world.logs(np.random.default_rng(0)), "policy": policy.split()[0], "seed": 3}
-    with db.Agent(world.problem, store=tmp_path / "s.db", **keywords) as agent:
-        first = play(agent, world, range(100))
-    with db.Agent.open(tmp_path / "s.db") as agent:
-        assert first + play(agent, world, range(100, 200)) == play(
-            db.Agent(world.problem, **keywords), world, range(200)
-        )
 
 
 def test_a_new_process_continues_with_names_and_levels_intact(store):
@@ -84,7 +51,7 @@ def test_two_agents_share_one_stream_and_each_others_results(store):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
 def test_killing_a_writer_at_200_moments_loses_and_repeats_nothing(store, monkeypatch):
-    monkeypatch.setattr(study, "_SNAPSHOT_EVENTS", 40)
+    monkeypatch.setattr(replica, "_SNAPSHOT_EVENTS", 40)
     db.Agent(SIMPLE, store=store, seed=0, policy="thompson").close()
     rng, acknowledged = random.Random(0), []
     for _ in range(200):
@@ -111,7 +78,7 @@ def test_killing_a_writer_at_200_moments_loses_and_repeats_nothing(store, monkey
         entries = agent.history()
         assert len(set(acknowledged)) == len(acknowledged) > 200
         for number, arm, answered in acknowledged:
-            assert entries[number - 1].arm == arm
+            assert entries[number - 1].action == {"X": arm}
             assert not answered or entries[number - 1].observation[-1] == number % 2
         assert agent.summary()["plays"].sum() == sum(entry.observation is not None for entry in entries)
 
@@ -155,10 +122,10 @@ def test_a_study_is_never_overwritten(store):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("UPDATE dobandit_study SET format = 2", "has format 2.*Upgrade"),
+        ("UPDATE dobandit_study SET format = 3", "has format 3.*Upgrade"),
         ("UPDATE dobandit_study SET definition = '{'", "damaged"),
         ("DELETE FROM dobandit_events WHERE seq = 2", "damaged.*event 2"),
-        ("UPDATE dobandit_events SET arm = 9", "damaged"),
+        ("UPDATE dobandit_events SET action = '{\"X\": 9}'", "damaged"),
         ("DROP TABLE dobandit_study", "not a dobandit study"),
         (lambda content: b"X,Y\n" * 100, "not a dobandit study"),
         (lambda content: content[:5_000], "damaged"),
@@ -193,7 +160,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     with db.Agent.open(shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path)) as agent:
         assert agent.progress() == (4, 2, 2)
         assert (len(agent.setup.logs[0]), agent.problem.levels["dose"]) == (6, (1, 2))
-        assert agent.export().rows()[0] == (1, "north", 2, "well", "dose", "region")
+        assert agent.export().rows()[0][:-1] == (1, "north", 2, "well", "dose", "region", None)
         assert agent.choose({"region": "south"}).id == 5
 
 
@@ -248,7 +215,7 @@ def test_opening_does_not_learn_the_logs_again(tmp_path, monkeypatch):
     settings = {"logs": world.logs(np.random.default_rng(0)), "seed": 0}
     db.Agent(world.problem, store=tmp_path / "s.db", **settings).close()
     expected = db.Agent(world.problem, **settings).choose_many(50)
-    monkeypatch.delattr(db.CausalPosterior, "start")
+    monkeypatch.delattr(db.CausalPosterior, "rule")
     with db.Agent.open(tmp_path / "s.db") as agent:
         assert agent.choose_many(50) == expected
 

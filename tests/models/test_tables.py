@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dobandit as db
-from dobandit.models.tables import start
+from dobandit.models.tables import posterior, start
 
 
 def posterior_of(problem, *logs):
@@ -88,7 +88,8 @@ def test_a_cause_with_many_states_can_make_observing_best():
 
 
 def test_rows_still_count_when_the_cells_are_full(monkeypatch):
-    monkeypatch.setattr(start, "_CELLS", 16)
+    for module in (start, posterior):
+        monkeypatch.setattr(module, "MOST_CELLS", 16)
     for world in (db.World.named("four-variable"), db.World.named("four-variable").with_log(2_000)):
         assert db.simulate(world, rounds=3_000, runs=10).summary()["best_rate"][0] > 0.7
 

@@ -3,7 +3,8 @@ import pytest
 from scipy import optimize, special, stats
 
 import dobandit as db
-from dobandit.policies.kl_ucb import entropy, highest_bound, upper_bound
+from dobandit.models.moments import no_moments
+from dobandit.policies.rules.divergence import entropy, share_highest, upper_bound
 
 
 def exact_bound(mean, radius):
@@ -23,17 +24,19 @@ def test_the_kl_bound_is_the_root(mean):
         assert upper_bound(mean, entropy(mean), radius) == pytest.approx(exact_bound(mean, radius), abs=1e-7)
 
 
-def test_kl_ucb_picks_the_highest_of_all_bounds():
+def test_kl_ucb_shares_its_chance_between_the_highest_bounds():
     rng = np.random.default_rng(0)
     for _ in range(500):
         plays = rng.integers(1, 60, 6)
         means, costs = rng.binomial(plays, rng.random(6)) / plays, rng.choice([0, 0, 0.1, 0.3], 6)
         allowance = np.log(plays.sum()) + 3 * np.log(np.log(plays.sum()))
         bounds = np.array([exact_bound(m, allowance / n) for m, n in zip(means, plays, strict=True)]) - costs
-        chosen = highest_bound(
-            rng, np.c_[plays, means], np.array(list(map(entropy, means))), costs, plays.sum()
-        )
-        assert bounds[chosen] == pytest.approx(bounds.max(), abs=1e-6)
+        moments, chances = no_moments(6), np.zeros(6)
+        moments["count"], moments["mean"] = plays, means
+        share_highest(moments, np.array(list(map(entropy, means))), costs, plays.sum(), chances)
+        assert chances.sum() == pytest.approx(1)
+        assert chances @ bounds == pytest.approx(bounds.max(), abs=1e-6)
+        assert len(set(chances[bounds == bounds.max()])) == 1
 
 
 def test_thompson_plays_each_arm_as_often_as_it_is_best():

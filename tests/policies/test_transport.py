@@ -7,9 +7,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import dobandit as db
-from dobandit.experiments import loop
-from dobandit.policies.catalogue import resolve
-from dobandit.policies.policy import generator
+from dobandit.data.streams import generator
 
 BINARY = db.World.named("binary-proxy", source=0.1, target=0.9)
 PROBLEM = db.Problem.with_proxy("x", "y", ["z"], ["w0", "w1"], levels={"x": [0, 1], "y": float, "z": float})
@@ -38,39 +36,6 @@ def regrets(world, *policies, runs=6):
     return db.simulate(world, policies, runs=runs, workers=1).summary()["regret"].to_list()
 
 
-@pytest.mark.parametrize("name", ["auto", "binary-transport", "random"])
-def test_decisions_are_the_same_interpreted_compiled_and_live(name):
-    logs, ends, policy = BINARY.logs(generator(0)), np.arange(1, 101), resolve(name)
-    setup = db.Setup(BINARY.problem, [{"x": 0}, {"x": 1}], [logs[0].read(BINARY.problem)], seed=5)
-    compiled = loop.run(
-        policy,
-        policy.start(setup),
-        BINARY.start(setup, generator(1)),
-        setup,
-        (generator(5), generator(6)),
-        ends,
-        100,
-    )
-    interpreted = loop.Record(ends, np.empty(100), np.empty(100), np.empty_like(ends), np.empty((0, 0)))
-    rows = np.empty(1), np.full(5, np.nan)
-    loop.play(
-        policy.start(setup),
-        BINARY.start(setup, generator(1)),
-        generator(5),
-        generator(6),
-        *rows,
-        2,
-        interpreted,
-    )
-    agent, live = db.Agent(BINARY.problem, logs=logs, policy=name, seed=5), []
-    for row in compiled.rows:
-        decision = agent.choose({"w": int(row[setup.encoding.slots["w"]])})
-        agent.update(decision, {"y": int(row[-2])})
-        live.append(decision.action["x"])
-    assert compiled.arms.tolist() == interpreted.arms.tolist() == live
-    assert agent.summary(context={"w": 1}).equals(agent.summary(context={"w": 1}))
-
-
 def test_naive_transfer_harms_and_transport_does_not():
     ours, paper, cold, naive = regrets(
         BINARY, "auto", "binary-transport", "thompson", db.Thompson(warm="naive"), runs=30
@@ -86,7 +51,8 @@ def test_binary_transport_says_when_it_cannot_restore_the_population():
     agent = db.Agent(
         problem, logs=db.Log(rows | {"w": [0, 0, 1, 1] * 40 + [1, 1, 0, 0] * 10}), policy="binary-transport"
     )
-    assert agent.choose_many({"w": [1] * 20})[-1].action == {"x": 0}
+    agent.update_many((decision, {"y": 1}) for decision in agent.choose_many({"w": [1] * 20}))
+    assert agent.choose({"w": 1}).action == {"x": 0}
     assert "clipped" in agent.contradictions()[0]
 
 

@@ -71,3 +71,14 @@ def test_a_pool_can_be_generated_from_raw_rows_or_images(tmp_path):
     assert np.array_equal(db.Pool.read(tmp_path / "pool.npz").z, pool.z)
     images = np.tile(np.eye(8), (200, 1, 1))
     assert np.abs(db.Pool.generate(images, rows=200, epochs=25).proxy.mean(axis=0) - np.eye(8)).mean() < 0.1
+
+
+def test_a_late_result_takes_its_defaults_place_in_the_replay_buffer():
+    world = db.World.named("binary-proxy")
+    policy, logs = db.VAETransport(epochs=5), world.logs(np.random.default_rng(0))
+    agent = db.Agent(world.problem, logs, policy=policy, expire_after=0, default_reward=0)
+    made = agent.choose_many([{"w": 1}] * 6)
+    assert agent.progress().expired == 6
+    agent.update_many((decision, {"y": 1}) for decision in made[:4])
+    model = agent.reading().belief.model
+    assert (model.rounds, (model.replay["score"][:7] > 0).tolist()) == (6, [True] * 4 + [False] * 3)

@@ -1,19 +1,17 @@
-"""What a policy believes about each arm, from draws of their means."""
+"""What a model believes about each arm, from draws of their means."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.random import Generator
 
 from dobandit.arrays import Floats
-from dobandit.compiler.drivers import driver
-from dobandit.compiler.kernels import compiled, is_compiled
+from dobandit.data.setup import Setup
+from dobandit.data.streams import Purpose, generator
 from dobandit.errors import ProblemError
-from dobandit.policies.policy import Setup, State, generator
+from dobandit.models.model import Model
 from dobandit.problems.problem import label
 
 DRAWS = 4_000
@@ -21,29 +19,22 @@ RECENT = 2_000
 """The decisions whose contexts a summary over all contexts looks at."""
 
 _CONTEXTS = 16
+_FEWEST_DRAWS = 500
+_REFRESHES = 50  # The draws come in so many parts, and a sampler moves on between them.
 _VALUES = 20_000_000  # With very many arms, fewer draws keep memory bounded.
-
-
-def snapshot(state: State) -> State:
-    """A state that a summary may work on while the agent goes on."""
-    if not hasattr(state, "sample_means"):
-        raise ProblemError("This policy's state has no method sample_means, which a summary needs.")
-    return deepcopy(state) if hasattr(state, "advance") or is_compiled(state) else state
 
 
 def summarise(
     setup: Setup,
-    state: Any,
+    model: Model,
     plays: Sequence[int],
     contexts: Floats,
     weights: Floats,
     baseline: Mapping[str, Any] | None,
 ) -> pl.DataFrame:
-    """Means are in the reward's units and before costs. Costs count in `chance_best`."""
+    """Means are in the reward's units and before costs. Costs count in `chance_best`. It moves the model on."""
     reference = None if baseline is None else _position(setup, baseline)
-    affordable = max(int(DRAWS * state.ease_of_sweeps()), 600) if hasattr(state, "ease_of_sweeps") else DRAWS
-    draws = min(max(DRAWS // len(weights), 300), affordable, _VALUES // len(setup.arms))
-    scores = _draw(state, np.ascontiguousarray(contexts), weights, setup.seed, (draws, len(setup.arms)))
+    scores = _draw(setup, model, np.ascontiguousarray(contexts), weights)
     net = scores - setup.costs
     winners = net == net.max(axis=1, keepdims=True)
     means = setup.encoding.sign * scores
@@ -80,32 +71,16 @@ def typical_contexts(setup: Setup, recent: Sequence[Sequence[float]]) -> tuple[F
     return rows[first[picked]], times / _CONTEXTS
 
 
-def _draw(state: Any, contexts: Floats, weights: Floats, seed: int, shape: tuple[int, int]) -> Floats:
-    """Every context gets the same random numbers, so that what they share is not averaged away."""
-    rngs, scores = tuple(generator(seed, 4) for _ in range(_CONTEXTS)), np.zeros(shape)
-    function = _advance_and_fill if hasattr(state, "advance") else _fill
-    fill = driver(function, state, allocates=True) if is_compiled(state) else function
-    fill(state, generator(seed, 1), rngs, contexts, weights, scores)
-    return scores
-
-
-def _advance_and_fill(
-    state: Any, chain: Generator, rngs: Sequence[Generator], contexts: Floats, weights: Floats, scores: Floats
-) -> None:
-    for draw in range(len(scores)):
-        state.advance(chain)
-        _fill(state, chain, rngs, contexts, weights, scores[draw : draw + 1])
-
-
-@compiled
-def _fill(
-    state: Any, chain: Generator, rngs: Sequence[Generator], contexts: Floats, weights: Floats, scores: Floats
-) -> None:
-    for index in range(len(weights)):
-        for draw in range(len(scores)):
-            means = state.sample_means(rngs[index], contexts[index])
-            for arm in range(min(len(means), scores.shape[1])):
-                scores[draw, arm] += weights[index] * means[arm]
+def _draw(setup: Setup, model: Model, contexts: Floats, weights: Floats) -> Floats:
+    """[draw, arm], averaged over the contexts."""
+    draws = min(max(DRAWS // len(weights), _FEWEST_DRAWS), _VALUES // len(setup.arms))
+    rng, parts = generator(setup.seed, Purpose.SUMMARY), []
+    for _ in range(_REFRESHES):
+        model.refresh(rng)
+        parts.append(
+            np.tensordot(weights, model.draw(rng, setup.actions, contexts, -(-draws // _REFRESHES)), 1)
+        )
+    return np.concatenate(parts)
 
 
 def _interval(draws: Floats, *names: str) -> dict[str, Floats]:

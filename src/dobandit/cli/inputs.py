@@ -22,6 +22,13 @@ Flags = dict[str, Any]
 Command = Callable[..., Any]
 
 as_json = click.option("--json", is_flag=True, help="Print JSON.")
+floor_option = click.option(
+    "--floor",
+    type=float,
+    default=0.0,
+    metavar="SHARE",
+    help="This share of decisions is uniform over the arms.  [default: 0]",
+)
 PATH = click.Path(path_type=Path)
 
 

@@ -11,6 +11,7 @@ from dobandit.cli.inputs import (
     as_json,
     check_writable,
     count_option,
+    floor_option,
     load_policy,
     load_world,
     names_option,
@@ -29,6 +30,7 @@ from dobandit.worlds.catalogue import NAMES
 @count_option("--rounds", None, "Decisions in each run.  [default: 10000, or 1000 with a proxy]")
 @count_option("--runs", None, "Independent runs to average.  [default: 100, or 20 with a proxy]")
 @count_option("--seed", 0, "The same seed gives the same results.")
+@floor_option
 @count_option("--workers", None, "Parallel workers.  [default: every core]")
 @click.option(
     "--believed",
@@ -47,6 +49,7 @@ def simulate(
     rounds: int | None,
     runs: int | None,
     seed: int,
+    floor: float,
     workers: int | None,
     believed: str | None,
     log_rows: int | None,
@@ -68,7 +71,7 @@ def simulate(
 
     policies = [load_policy(name) for name in policy or ["auto"]]
     results = simulation.simulate(
-        world, policies, arms=arms, rounds=rounds, runs=runs, seed=seed, workers=workers
+        world, policies, arms=arms, rounds=rounds, runs=runs, seed=seed, floor=floor, workers=workers
     )
     (show_json if json else show_table)(results.summary().to_dicts())
     if report is not None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import signal
 import sys
 from collections.abc import Callable
-from functools import wraps
+from contextlib import closing
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from dobandit.cli.inputs import (
     assignments_option,
     check_writable,
     count_option,
+    floor_option,
     load_policy,
     load_problem,
     problem_flags,
@@ -31,18 +33,26 @@ if TYPE_CHECKING:
     from dobandit.live.agent import Agent
 
 
+def _opened(store: str, policy: str | None) -> Agent:
+    from dobandit.live.agent import Agent
+
+    return Agent.open(store, policy=policy and load_policy(policy))
+
+
+def store_options(command: Callable[..., None]) -> Callable[..., None]:
+    policy = click.option(
+        "--policy", metavar="MODULE:NAME", help="Your own policy, if the study was started with one."
+    )
+    return click.argument("store")(policy(command))
+
+
 def on_study(command: Callable[..., None]) -> Callable[..., None]:
     """Open STORE, and hand the command its agent."""
 
-    @click.argument("store")
-    @click.option(
-        "--policy", metavar="MODULE:NAME", help="Your own policy, if the study was started with one."
-    )
+    @store_options
     @wraps(command)
     def run(store: str, policy: str | None, **options: Any) -> None:
-        from dobandit.live.agent import Agent
-
-        with Agent.open(store, policy=policy and load_policy(policy)) as agent:
+        with _opened(store, policy) as agent:
             command(agent, **options)
 
     return run
@@ -54,6 +64,7 @@ def on_study(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--policy", default="auto", show_default=True, metavar="NAME", help="A name, or module:name.")
 @click.option("--arms", metavar="KIND", help="pomis, mis or all.  [default: those worth trying]")
 @count_option("--seed", None, "The same seed and results give the same decisions.")
+@floor_option
 @click.option(
     "--expire-after", metavar="TIME", help='Without a result after this long, such as "2 days", ...'
 )
@@ -88,7 +99,9 @@ def start(
         **options,
     ) as agent:
         if json:
-            return show_json({"arms": agent.arms, "policy": agent.policy.name, "seed": agent.seed})
+            return show_json(
+                {"arms": agent.arms, "policy": agent.policy.name, "seed": agent.seed, "floor": agent.floor}
+            )
         return say(f"Started a study of {len(agent.arms):,} arms. Ask for a decision with dobandit next.")
 
 
@@ -103,36 +116,36 @@ def next_(
     agent: Agent, count: int, context: list[str] | None, contexts: Path | None, out: Path | None, json: bool
 ) -> None:
     """The next decision, or a batch."""
+    import polars as pl
+
     from dobandit.errors import whole_number
     from dobandit.live import sheets
     from dobandit.live.agent import MAX_BATCH
-    from dobandit.live.ledger import Entry
     from dobandit.problems.problem import label
 
     check_writable(out, new=True)
     if contexts is not None and (context or count != 1):
         raise InputError("--contexts gives one decision for each row, so leave out --count and --context.")
     asked = [assignments(context, agent.problem)] * whole_number(count, "--count", 1, MAX_BATCH)
-    others = []
+    others = pl.DataFrame()
     if out is not None:
         sheets.check_format(out)
     if contexts is not None:
-        rows, table = sheets.read_contexts(contexts, agent.problem)
-        asked, others = [*rows], table.get_columns()
-    decisions, setup = agent.choose_many(asked), agent.setup
+        rows, others = sheets.read_contexts(contexts, agent.problem)
+        asked = [*rows]
+    decisions = agent.choose_many(asked)
     if out is not None:
-        arms = {tuple(arm.items()): index for index, arm in enumerate(setup.arms)}
-        pairs = zip(decisions, asked, strict=True)
-        entries = [
-            Entry(d.id, arms[tuple(d.action.items())], setup.encoding.context(values), None)
-            for d, values in pairs
-        ]
-        sheets.write(sheets.exported(setup, entries)[:, :-1].with_columns(others), out)
+        sheets.write(sheets.batch(agent.setup, decisions, asked, others), out)
         note(f"Wrote {len(decisions):,} decisions to {out}. Fill in {agent.problem.reward}, then record it.")
     if json:
         show_json([decision._asdict() for decision in decisions])
     elif out is None:
-        show_table([{"decision": str(decision.id), "arm": label(decision.action)} for decision in decisions])
+        show_table(
+            [
+                {"decision": str(own.id), "arm": label(own.action), "propensity": own.propensity}
+                for own in decisions
+            ]
+        )
 
 
 @click.command()
@@ -170,14 +183,13 @@ def status(
     agent: Agent, context: list[str] | None, baseline: list[str] | None, report: Path | None, json: bool
 ) -> None:
     """Each arm's mean and chance of being best, and anything that looks wrong."""
-    from dobandit.live.status import status
-
     check_writable(report)
-    found = status(agent, assignments(context, agent.problem), assignments(baseline, agent.problem))
+    reading = agent.reading()
+    found = reading.status(assignments(context, agent.problem), assignments(baseline, agent.problem))
     if report is not None:
         from dobandit.reports import pages
 
-        note(f"Wrote {pages.write(report, pages.status_page(agent.problem, found, agent.transfer()))}")
+        note(f"Wrote {pages.write(report, pages.status_page(agent.problem, found, reading.belief.transfer))}")
     if json:
         return show_json(found)
     say(
@@ -201,21 +213,23 @@ def export(agent: Agent, file: Path, json: bool) -> None:
 
 
 @click.command()
-@on_study
+@store_options
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs a token."
 )
 @click.option("--port", type=click.IntRange(0, 65_535), default=8000, show_default=True)
 @click.option("--token", envvar="DOBANDIT_TOKEN", show_envvar=True, help="What every request must present.")
-def serve(agent: Agent, host: str, port: int, token: str | None) -> None:
+def serve(store: str, policy: str | None, host: str, port: int, token: str | None) -> None:
     """Serve a study over HTTP, with a status page at / and the API's documentation at /docs."""
     with extra("service"):
         import uvicorn
 
         from dobandit.service.app import create_app
         from dobandit.service.guards import is_loopback
+        from dobandit.service.reporter import Reporter
 
     if not token and not is_loopback(host):
         raise InputError(f"Other machines could reach {host}, so set a token in DOBANDIT_TOKEN.")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Uvicorn passes it on; the store is then closed.
-    uvicorn.run(create_app(agent, token or None), host=host, port=port, access_log=False)
+    with _opened(store, policy) as agent, closing(Reporter(partial(_opened, store, policy))) as reporter:
+        uvicorn.run(create_app(agent, reporter, token or None), host=host, port=port, access_log=False)

@@ -1,1 +1,1 @@
-"""The one place that knows how Numba dispatches and caches."""
+"""Code that runs as plain Python, and compiles when that is worth the wait. Only `bridge.py` imports Numba."""

@@ -1,28 +1,35 @@
 """One policy in one world, ready to play any of its runs."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from dobandit.arrays import Ints
-from dobandit.compiler.kernels import is_compiled
+from dobandit.compiler.marks import can_compile
 from dobandit.data.logs.log import read_logs
+from dobandit.data.setup import Setup
+from dobandit.data.streams import generator
 from dobandit.experiments import loop
-from dobandit.policies.catalogue import started
-from dobandit.policies.policy import Policy, Setup, State, generator
+from dobandit.policies.catalogue import rule_of
+from dobandit.policies.policy import Policy
+from dobandit.policies.rules.rule import Rule
 from dobandit.worlds.truth import Truth
+
+if TYPE_CHECKING:
+    from dobandit.models.proxy.transfer import Transfer
 
 
 class Findings(NamedTuple):
     contradictions: list[str]
-    transfer: Any
+    transfer: Transfer | None
 
 
 class Played(NamedTuple):
     record: loop.Record
     setup: Setup
-    state: State
+    rule: Rule
     compiled: bool
 
 
@@ -35,23 +42,25 @@ class Contest(NamedTuple):
     seed: int
     place: int
     ends: Ints
+    floor: float = 0.0
 
-    def play(self, run: int, rows: int = 0) -> Played:
+    def play(self, run: int, rows: int = 0, check: Callable[[], None] = lambda: None) -> Played:
         policy_rng, world_rng, log_rng = (generator(self.seed, self.place, run, part) for part in range(3))
         logs = read_logs(self.world.logs(log_rng), self.world.problem)
-        setup = replace(self.setup, logs=logs, seed=int(log_rng.integers(2**63)))
-        world, state = self.world.start(setup, world_rng), started(self.policy, setup)
-        record = loop.run(self.policy, state, world, setup, (policy_rng, world_rng), self.ends, rows)
-        return Played(record, setup, state, is_compiled(state) and is_compiled(world))
+        setup = replace(self.setup, logs=logs, seed=int(log_rng.integers(2**63)), propensities=False)
+        world, rule = self.world.start(setup, world_rng), rule_of(self.policy, setup)
+        record = loop.run(
+            rule, world, setup, (policy_rng, world_rng), self.ends, floor=self.floor, rows=rows, check=check
+        )
+        return Played(record, setup, rule, can_compile(rule) and can_compile(world))
 
-    def play_block(self, runs: range) -> list[loop.Record]:
-        return [self.play(run).record for run in runs]
+    def play_block(self, runs: range, check: Callable[[], None] = lambda: None) -> list[loop.Record]:
+        return [self.play(run, check=check).record for run in runs]
 
     def findings(self) -> Findings:
         """What an agent's summary would say after the first run, which is played again to see its rows."""
-        from dobandit.policies.assumptions import RECENT, contradicted
-        from dobandit.policies.transfer_view import transfer_of
+        from dobandit.analysis.assumptions import contradicted, rows_wanted
 
-        record, setup, state, _ = self.play(0, min(int(self.ends[-1]), RECENT))
-        found = contradicted(setup, state, record.rows[:, -1].astype(np.int64), record.rows[:, :-1])
-        return Findings(found, transfer_of(setup.problem, state))
+        record, setup, rule, _ = self.play(0, min(int(self.ends[-1]), rows_wanted(self.setup)))
+        actions, belief = [setup.arms[arm] for arm in record.first_arms], rule.belief()
+        return Findings(contradicted(setup, belief, actions, record.first_observations), belief.transfer)

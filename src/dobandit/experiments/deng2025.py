@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from dobandit.data.plays import Warmth
+from dobandit.data.setup import Setup
+from dobandit.data.streams import generator
 from dobandit.errors import InputError
 from dobandit.experiments.contest import Contest
 from dobandit.experiments.parts import Parts, digest
 from dobandit.experiments.simulation import simulate
-from dobandit.policies.binary_transport import BinaryTransport, restored
-from dobandit.policies.linear import LinUCB
-from dobandit.policies.policy import Policy, Setup, generator
+from dobandit.models.proxy.binary import hidden_share
+from dobandit.policies.binary_transport import BinaryTransport, Greedy
+from dobandit.policies.linucb import LinUCB
+from dobandit.policies.policy import Policy
 from dobandit.policies.thompson import Thompson
 from dobandit.policies.ucb import UCB
-from dobandit.policies.vae_transport import VAETransport
-from dobandit.policies.warm import Warmth
+from dobandit.policies.vae_transport import VAERule, VAETransport
 from dobandit.worlds.catalogue import SHIFTS
 from dobandit.worlds.pools import Pool
 from dobandit.worlds.proxy import ProxyWorld
@@ -166,17 +169,12 @@ def _trace(world: ProxyWorld, shift: tuple[float, float], runs: int, seed: int) 
     """Equation 6 round by round. It depends only on the proxies, whatever is played."""
     contest = Contest(world, BinaryTransport(), Setup.of(world.problem), seed, 0, np.array([ROUNDS]))
     slot, rounds = contest.setup.encoding.slots["w"], np.arange(5, ROUNDS + 1, 5)
-    played: Iterator[Any] = (contest.play(run, ROUNDS) for run in range(runs))
-    chances = np.clip(
-        [
-            np.broadcast_to(
-                restored(p.state, p.record.rows[:, slot].cumsum()[rounds - 1] / rounds), len(rounds)
-            )
-            for p in played
-        ],
-        0,
-        1,
-    )
+    chances = np.empty((runs, len(rounds)))
+    for run, own in enumerate(chances):
+        record, _, rule, _ = contest.play(run, ROUNDS)
+        assert isinstance(rule, Greedy)
+        shares = record.first_observations[:, slot].cumsum()[rounds - 1] / rounds
+        own[:] = np.clip([hidden_share(rule.model, share) for share in shares], 0, 1)
     lines = {
         "estimate": (chances.mean(axis=0), chances.std(axis=0) / runs**0.5),
         "target": (shift[1], 0.0),
@@ -189,14 +187,16 @@ def _trace(world: ProxyWorld, shift: tuple[float, float], runs: int, seed: int) 
 
 
 def _inferred(world: ProxyWorld, seed: int) -> pl.DataFrame:
-    state: Any = (
-        Contest(world, VAETransport(), Setup.of(world.problem), seed, 0, np.array([ROUNDS])).play(0).state
-    )
+    rule = Contest(world, VAETransport(), Setup.of(world.problem), seed, 0, np.array([ROUNDS])).play(0).rule
+    assert isinstance(rule, VAERule)
     rng, edges = generator(seed), np.linspace(-4, 4, 33)
     units = world.target(rng, ROUNDS)
+    noise = rng.standard_normal((len(units.contexts), 1, rule.model.shape.latent))
     drawn: dict[str, Any] = {
         "true": units.hidden[:, 0],
-        "inferred": [state.sample_hidden(rng, context)[0] for context in units.contexts],
+        "inferred": [
+            rule.model.decoded(*pair).hidden[0, 0] for pair in zip(units.contexts, noise, strict=True)
+        ],
     }
     shares = {
         name: np.histogram(np.clip(values, -4, 4), edges)[0] / len(values) for name, values in drawn.items()

@@ -17,6 +17,7 @@ from dobandit.experiments.simulation import MAX_ROUNDS, MAX_RUNS, simulate
 from dobandit.policies.catalogue import configured, resolve
 from dobandit.policies.policy import Policy
 from dobandit.problems.file import check_keys, parse_toml
+from dobandit.problems.levels import share
 from dobandit.worlds.catalogue import NAMES
 from dobandit.worlds.world import World
 
@@ -37,6 +38,7 @@ class Cell(NamedTuple):
     seed: int
     rounds: int | None
     runs: int | None
+    floor: float
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -44,7 +46,13 @@ class Cell(NamedTuple):
 
     def play(self) -> pl.DataFrame:
         kind = None if self.arms == "default" else self.arms
-        settings: dict[str, Any] = {"rounds": self.rounds, "runs": self.runs, "seed": self.seed, "workers": 1}
+        settings: dict[str, Any] = {
+            "rounds": self.rounds,
+            "runs": self.runs,
+            "seed": self.seed,
+            "floor": self.floor,
+            "workers": 1,
+        }
         results = simulate(self.world.value, self.policy.value, arms=kind, progress=False, **settings)
         labels = {
             "world": self.world.label,
@@ -61,7 +69,8 @@ class Cell(NamedTuple):
 def read_grid(path: Path, load_policy: Callable[[str], Policy | str]) -> list[Cell]:
     with text_of(path) as text:
         grid = parse_toml(text)
-        check_keys(grid, ("worlds", "policies", "arms", "seeds", "rounds", "runs"))
+        check_keys(grid, ("worlds", "policies", "arms", "seeds", "rounds", "runs", "floor"))
+        floor = share(grid.get("floor", 0), "floor")
         worlds = [_world(stated, path.parent) for stated in _listed(grid, "worlds", None)]
         policies = [
             named for stated in _listed(grid, "policies", "auto") for named in _policies(stated, load_policy)
@@ -78,7 +87,10 @@ def read_grid(path: Path, load_policy: Callable[[str], Policy | str]) -> list[Ce
             seeds,
         )
         _check_size(math.prod(map(len, axes)))
-        cells = (Cell(world, policy, arms, seed, *sizes) for world, policy, arms, seed in product(*axes))
+        cells = (
+            Cell(world, policy, arms, seed, sizes[0], sizes[1], floor)
+            for world, policy, arms, seed in product(*axes)
+        )
         return list({cell.key: cell for cell in cells}.values())
 
 

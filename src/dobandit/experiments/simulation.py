@@ -1,7 +1,10 @@
 """Many seeded runs of policies against worlds, in parallel."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing
+from threading import Event
 from time import perf_counter
 from typing import Any
 
@@ -10,12 +13,14 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
+from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, TooLarge, whole_number
 from dobandit.experiments import loop
 from dobandit.experiments.contest import Contest
 from dobandit.experiments.results import Outcome, Results
 from dobandit.policies.catalogue import resolve
-from dobandit.policies.policy import Policy, Setup
+from dobandit.policies.policy import Policy
+from dobandit.problems.levels import share
 from dobandit.worlds.truth import Truth
 from dobandit.worlds.world import World
 
@@ -25,7 +30,7 @@ MAX_TRACED = 50_000_000
 
 _POINTS = 200
 _BLOCK_RUNS, _BLOCK_SECONDS = 16, 0.25
-_WORTH_PROCESSES = 10.0  # Seconds of plain Python, below which starting processes gains little.
+_WORTH_PROCESSES = 4.0  # Seconds of plain Python, below which starting processes gains little.
 
 
 def simulate(
@@ -36,6 +41,7 @@ def simulate(
     rounds: int | None = None,
     runs: int | None = None,
     seed: int = 0,
+    floor: float = 0.0,
     workers: int | None = None,
     traces: bool = False,
     progress: bool = True,
@@ -43,12 +49,13 @@ def simulate(
     """Play every policy, on every kind of arms, in every world. Any number of workers gives the same results.
 
     Rounds and runs default to the first world's: 10,000 and 100, or with a proxy 1,000 and 20.
-    `traces` keeps every round of every run. The progress bar shows only on a terminal or in a notebook.
+    `floor` is as for an agent, and `traces` keeps every round of every run.
+    The progress bar shows only on a terminal or in a notebook.
     """
     places = [_world(world) for world in _several(worlds, "world")]
     rounds = whole_number(places[0].rounds if rounds is None else rounds, "rounds", 1, MAX_ROUNDS)
     runs = whole_number(places[0].runs if runs is None else runs, "runs", 1, MAX_RUNS)
-    seed = whole_number(seed, "seed")
+    seed, floor = whole_number(seed, "seed"), share(floor, "floor")
     workers = None if workers is None else whole_number(workers, "workers", 1, 1_024)
     stated = _several(policies, "policy")
     players = [resolve(policy) for policy in stated]
@@ -70,11 +77,12 @@ def simulate(
             for kind in kinds:
                 setup = Setup.of(world.problem, kind)
                 for policy, policy_name in zip(players, policy_names, strict=True):
-                    contest = Contest(world, policy, setup, seed, place, ends)
+                    contest = Contest(world, policy, setup, seed, place, ends, floor)
                     outcome = Outcome(world_name, policy_name, kind or "default", contest, traces)
-                    for record in _records(contest, runs, workers):
-                        outcome.add(record)
-                        bar.advance(task)
+                    with closing(_records(contest, runs, workers)) as records:
+                        for record in records:
+                            outcome.add(record)
+                            bar.advance(task)
                     outcomes.append(outcome)
     problems = {name: world.problem for name, world in zip(world_names, places, strict=True)}
     return Results(outcomes, problems, seed)
@@ -87,7 +95,7 @@ def progress_bar(wanted: bool) -> Progress:
     )
 
 
-def _records(contest: Contest, runs: int, workers: int | None) -> Iterator[loop.Record]:
+def _records(contest: Contest, runs: int, workers: int | None) -> Generator[loop.Record]:
     """The runs in order. The first few play here, which compiles the loop and shows what a run costs."""
     done, seconds, compiled = 0, 0.0, False
     while done < min(runs, 2) and not (compiled and done):
@@ -99,22 +107,34 @@ def _records(contest: Contest, runs: int, workers: int | None) -> Iterator[loop.
         workers = joblib.cpu_count() if compiled or seconds * (runs - done) > _WORTH_PROCESSES else 1
     size = max(1, min(_BLOCK_RUNS, int(_BLOCK_SECONDS / seconds), (runs - done) // (16 * workers)))
     blocks = [range(first, min(first + size, runs)) for first in range(done, runs, size)]
-    for block in _mapped(contest.play_block, blocks, workers, threads=compiled):
-        yield from block
-
-
-def _mapped(
-    function: Callable[[range], Any], blocks: list[range], workers: int, threads: bool
-) -> Iterator[Any]:
     if workers == 1 or len(blocks) < 2:
-        yield from map(function, blocks)
-    elif threads:  # joblib polls for results every 10 ms, which is longer than many a whole contest.
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(workers) as pool:
-            yield from pool.map(function, blocks)
+        for block in blocks:
+            yield from contest.play_block(block)
+    elif compiled:
+        yield from _on_threads(contest, blocks, workers)
     else:
-        yield from joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(function), blocks))
+        with closing(
+            joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(contest.play_block), blocks))
+        ) as played:
+            for records in played:
+                yield from records
+
+
+def _on_threads(contest: Contest, blocks: list[range], workers: int) -> Iterator[loop.Record]:
+    """joblib polls for results every 10 ms, which is longer than many a whole contest."""
+    stopped = Event()
+
+    def check() -> None:
+        if stopped.is_set():
+            raise CancelledError
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            for records in pool.map(lambda block: contest.play_block(block, check), blocks):
+                yield from records
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)
 
 
 def _several(stated: Any, what: str) -> list[Any]:

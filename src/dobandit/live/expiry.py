@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from dobandit.errors import InputError, quote
+from dobandit.live.records import Entry
 from dobandit.problems.encoding import Encoding
 from dobandit.problems.levels import Level, number
 
@@ -26,13 +27,18 @@ class Expiry(NamedTuple):
     seconds: float
     reward: Level
 
+    def applied(self, entry: Entry, encoding: Encoding) -> Entry:
+        return entry.answered(
+            encoding.observation(entry.action, entry.context, {encoding.problem.reward: self.reward})
+        )
 
-def expiry_of(after: Any, reward: Any, rows: Encoding) -> Expiry | None:
+
+def expiry_of(after: Any, reward: Any, encoding: Encoding) -> Expiry | None:
     """`after` is text such as "2 days", a `timedelta`, or seconds."""
     if after is None and reward is None:
         return None
-    name = rows.problem.reward
-    if after is None or (level := rows.decode(name, rows.encode(name, reward))) is None:
+    name = encoding.problem.reward
+    if after is None or (level := encoding.decode(name, encoding.encode(name, reward))) is None:
         raise InputError("An expiry needs both a time and a default reward.")
     if isinstance(after, str):
         stated = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]+?)s?\s*", after.lower())

@@ -11,34 +11,65 @@ import numpy as np
 import polars as pl
 
 from dobandit.data.logs.cells import Column, set_names, variable_reader
-from dobandit.data.logs.columns import match_columns, own_columns
+from dobandit.data.logs.columns import OwnColumns, match_columns, own_columns
 from dobandit.data.logs.sheets import Sheet, open_sheet
+from dobandit.data.setup import Setup
 from dobandit.errors import DataError, InputError, listing, quote, suggestion
-from dobandit.live.ledger import Decision, Entry, Report
-from dobandit.policies.policy import Setup
+from dobandit.live.records import Decision, Entry, Report
 from dobandit.problems.encoding import Encoding
 from dobandit.problems.problem import Problem
 from dobandit.problems.spelling import Matcher, as_number, as_text, is_blank
 
 
-def exported(setup: Setup, entries: Sequence[Entry]) -> pl.DataFrame:
-    """A row for each decision, with what was set in it and what that was chosen on."""
-    problem, rows = setup.problem, setup.encoding
-    decision, set_, chosen_on = own_columns(problem)
-    known = [entry.observation or rows.known(setup.arms[entry.arm], entry.context) for entry in entries]
-    columns = [pl.Series(decision, [entry.id for entry in entries], pl.Int64)]
-    for name, slot in rows.slots.items():
-        if name in rows.arrays:
-            values = [json.dumps(rows.context_values(entry.context)[name]) for entry in entries]
+def exported(setup: Setup, entries: Sequence[Entry], with_times: bool) -> pl.DataFrame:
+    """A row for each decision, with what was set in it, what that was chosen on, and with which chance."""
+    own = own_columns(setup.problem)
+    table, chosen_on = _decisions(setup, entries, own), [";".join(setup.problem.context)] * len(entries)
+    table.insert_column(table.width - 1, pl.Series(own.chosen_on, chosen_on, pl.String))
+    if not with_times:
+        return table
+    seconds = pl.Series(own.decided_at, [entry.decided_at for entry in entries], pl.Float64)
+    return table.with_columns((seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us", "UTC")))
+
+
+def batch(
+    setup: Setup, decisions: Sequence[Decision], contexts: Sequence[Any], others: pl.DataFrame
+) -> pl.DataFrame:
+    """A row to fill in for each decision, followed by the other columns of its context's file."""
+    entries = [
+        Entry(
+            own.id,
+            own.action,
+            own.propensity,
+            setup.encoding.context(context),
+            observation=None,
+            decided_at=None,
+        )
+        for own, context in zip(decisions, contexts, strict=True)
+    ]
+    return _decisions(setup, entries, own_columns(setup.problem, others.columns)).with_columns(
+        others.get_columns()
+    )
+
+
+def _decisions(setup: Setup, entries: Sequence[Entry], own: OwnColumns) -> pl.DataFrame:
+    problem, encoding = setup.problem, setup.encoding
+    known = [entry.observation or encoding.known(entry.action, entry.context) for entry in entries]
+    columns = [pl.Series(own.decision, [entry.id for entry in entries], pl.Int64)]
+    for name, slot in encoding.slots.items():
+        if name in encoding.arrays:
+            values = [json.dumps(encoding.context_values(entry.context)[name]) for entry in entries]
         else:
-            values = [rows.decode(name, row[slot]) for row in known]
+            values = [encoding.decode(name, row[slot]) for row in known]
         if name in problem.variables or any(value is not None for value in values):
             mixed = len(set(map(type, problem.codes.get(name, ())))) > 1  # A column has one type.
             columns.append(
                 pl.Series(name, [None if v is None else str(v) for v in values] if mixed else values)
             )
-    columns.append(pl.Series(set_, [";".join(setup.arms[entry.arm]) for entry in entries], pl.String))
-    return pl.DataFrame(columns).with_columns(pl.lit(";".join(problem.context)).alias(chosen_on))
+    columns.append(pl.Series(own.set, [";".join(entry.action) for entry in entries], pl.String))
+    return pl.DataFrame(
+        [*columns, pl.Series(own.propensity, [entry.propensity for entry in entries], pl.Float64)]
+    )
 
 
 def write(table: pl.DataFrame, path: str | PathLike[str]) -> None:
@@ -64,7 +95,10 @@ def read_contexts(path: Path, problem: Problem) -> tuple[list[dict[str, Any]], p
     """Each row's context, and its other columns, such as a customer's name, to hand back with its decision."""
     if not problem.context:
         raise DataError("This problem has no context, so give the number of decisions.")
-    sheet, found = _open(path, [*problem.diagram.nodes, *own_columns(problem)], problem.context)
+    own = own_columns(problem)
+    sheet, found = _open(
+        path, [*problem.diagram.nodes, own.decision, own.set, own.chosen_on], problem.context
+    )
     others = {name: index for index, name in enumerate(sheet.header) if name and index not in found.values()}
     read = _read(sheet, problem, {name: found[name] for name in problem.context}, others)
     rows = [row for _, *row in read if not all(is_blank(cell) for part in row for cell in part.values())]
@@ -81,10 +115,13 @@ def check_format(path: str | PathLike[str]) -> None:
 def read_results(path: Path, setup: Setup) -> tuple[list[Report], int]:
     """The results in a filled-in batch, and the number of its rows that have no reward yet."""
     problem = setup.problem
-    decision, set_, chosen_on = own_columns(problem)
+    decision, set_, *unread = own_columns(problem)
+    unread += own_columns(problem, OwnColumns._fields)
     names = [name for name in problem.diagram.nodes if name not in setup.encoding.arrays]
     sheet, found = _open(
-        path, [decision, set_, chosen_on, *names, *setup.encoding.arrays], [decision, problem.reward]
+        path,
+        list(dict.fromkeys([decision, set_, *names, *setup.encoding.arrays, *unread])),
+        [decision, problem.reward],
     )
     if ignored := [name for index, name in enumerate(sheet.header) if name and index not in found.values()]:
         warnings.warn(
@@ -125,15 +162,15 @@ def _read(
     sheet: Sheet, problem: Problem, variables: dict[str, int], extras: dict[str, int]
 ) -> Iterator[tuple[int, dict[str, Any], dict[str, Any]]]:
     """Each row's number, its variables' values, and its other cells as they are."""
-    rows = Encoding(problem)
+    encoding = Encoding(problem)
     readers = {
         name: variable_reader(Column(sheet, position), problem, name) for name, position in variables.items()
     }
 
     def value(name: str, code: Any) -> Any:
-        if name in rows.arrays:
-            return np.reshape(code, rows.arrays[name].shape)
-        return None if code is None else rows.decode(name, code)
+        if name in encoding.arrays:
+            return np.reshape(code, encoding.arrays[name].shape)
+        return None if code is None else encoding.decode(name, code)
 
     for batch in sheet.batches([*variables.values(), *extras.values()]):
         coded = pl.DataFrame({name: reader(batch) for name, reader in readers.items()}).iter_rows(named=True)

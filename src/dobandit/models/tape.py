@@ -1,24 +1,39 @@
-"""Sums of products as a flat list of instructions, planned once in Python and run often in compiled code.
+"""Sums of products as steps on numbered registers, planned once and run often on many replicates.
 
 While planning, a table holds the numbers of registers in place of values.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import opt_einsum
+from numpy.typing import NDArray
 
 from dobandit.arrays import Floats, Ints
-from dobandit.compiler.kernels import kernel
+from dobandit.compiler.marks import compiled
 from dobandit.errors import TooLarge
 from dobandit.identification.factors import Factor
 
 ONE = 0
 """The register that always holds 1."""
 
-SET, ADD, INVERT = range(3)
+_LEAST = 1e-100  # what a reciprocal is taken of, at least
+_INSTRUCTION = np.dtype(
+    [("target", np.int64), ("left", np.int64), ("right", np.int64), ("add", np.bool_), ("invert", np.bool_)],
+    align=True,
+)
+
+
+class Stage(NamedTuple):
+    """Steps that need none of each other. Each target becomes a sum of products or, with `invert`, its reciprocal."""
+
+    targets: Ints
+    left: Ints  # [term, target]
+    right: Ints
+    invert: bool
 
 
 class Tape:
@@ -26,12 +41,29 @@ class Tape:
         self.most = most
         self.registers = 1
         self.length = 0
-        self._blocks: list[Ints] = [np.empty((0, 4), dtype=np.int64)]
+        self._steps: list[Stage] = []
 
-    @property
-    def instructions(self) -> Ints:
-        """Rows of operation, target, and two operands to multiply."""
-        return np.concatenate(self._blocks)
+    def stages(self) -> tuple[Stage, ...]:
+        """The steps in as few stages as their order and their numbers of terms allow."""
+        depths, alike = np.zeros(self.registers, dtype=np.int64), defaultdict(list)
+        for step in self._steps:
+            depths[step.targets] = depth = max(depths[step.left].max(), depths[step.right].max()) + 1
+            alike[int(depth), len(step.left), step.invert].append(step[:3])
+        stages = []
+        for (_, _, invert), steps in sorted(alike.items()):
+            targets, left, right = map(np.hstack, zip(*steps, strict=True))
+            stages.append(Stage(targets, left, right, invert))
+        return tuple(stages)
+
+    def instructions(self) -> NDArray[np.void]:
+        """The steps term by term, for compiled code."""
+        parts = [np.empty(0, _INSTRUCTION)]
+        for targets, left, right, invert in self._steps:
+            part = np.zeros(left.shape, _INSTRUCTION)
+            part["target"], part["left"], part["right"], part["invert"] = targets, left, right, invert
+            part["add"][1:] = True
+            parts.append(part.ravel())
+        return np.concatenate(parts)
 
     def allocate(self, shape: Sequence[int]) -> Any:
         size = self._afford(shape)
@@ -40,7 +72,7 @@ class Tape:
 
     def reciprocal(self, table: Any) -> Any:
         result = self.allocate(table.shape)
-        self._emit(INVERT, result, table, ONE)
+        self._emit(result, table, ONE, invert=True)
         return result
 
     def contract(self, factors: Sequence[Factor], keep: Sequence[Hashable]) -> Any:
@@ -73,8 +105,7 @@ class Tape:
         self._afford(list(sizes.values()))
         result = self.allocate([sizes[axis] for axis in kept])
         left, right, *_ = (*(_aligned(factor, order) for factor in factors), ONE)
-        self._emit(ADD, result, left, right)
-        self._blocks[-1][: result.size, 0] = SET
+        self._emit(result, left, right)
         return Factor(kept, result)
 
     def _afford(self, shape: Sequence[int]) -> int:
@@ -82,9 +113,12 @@ class Tape:
             raise TooLarge(f"This needs more than {self.most:,} states.")
         return size
 
-    def _emit(self, *columns: Any) -> None:
-        self._blocks.append(np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, 4))
-        self.length += len(self._blocks[-1])
+    def _emit(self, targets: Any, left: Any, right: Any, invert: bool = False) -> None:
+        _, left, right = (
+            part.reshape(-1, targets.size) for part in np.broadcast_arrays(targets, left, right)
+        )
+        self._steps.append(Stage(targets.ravel(), left, right, invert))
+        self.length += left.size
 
 
 def _aligned(factor: Factor, order: Sequence[Hashable]) -> Any:
@@ -93,22 +127,26 @@ def _aligned(factor: Factor, order: Sequence[Hashable]) -> Any:
     return np.expand_dims(turned, [index for index, axis in enumerate(order) if axis not in axes])
 
 
-@kernel
-def run(instructions: Ints, registers: Floats) -> None:
+def run_stages(stages: Sequence[Stage], registers: Floats) -> None:
     """`registers` is [register, replicate]."""
-    for step in range(len(instructions)):
-        operation = instructions[step, 0]
-        target, left, right = (
-            registers[instructions[step, 1]],
-            registers[instructions[step, 2]],
-            registers[instructions[step, 3]],
-        )
-        if operation == ADD:
+    registers[ONE] = 1.0
+    for targets, left, right, invert in stages:
+        sums = np.add.reduce(registers.take(left, axis=0) * registers.take(right, axis=0))
+        registers[targets] = 1 / np.maximum(sums, _LEAST) if invert else sums
+
+
+@compiled
+def run(instructions: NDArray[np.void], registers: Floats) -> None:
+    """The same for compiled code, which is faster without NumPy's temporary arrays."""
+    for index in range(len(instructions)):
+        step = instructions[index]
+        target, left, right = registers[step["target"]], registers[step["left"]], registers[step["right"]]
+        if step["add"]:
             for replicate in range(len(target)):
                 target[replicate] += left[replicate] * right[replicate]
-        elif operation == SET:
+        elif step["invert"]:
             for replicate in range(len(target)):
-                target[replicate] = left[replicate] * right[replicate]
+                target[replicate] = 1 / max(left[replicate], _LEAST)
         else:
             for replicate in range(len(target)):
-                target[replicate] = 1 / max(left[replicate], 1e-100)
+                target[replicate] = left[replicate] * right[replicate]

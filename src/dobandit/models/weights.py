@@ -1,12 +1,12 @@
 """The minimum-variance weighted average of dependent estimators (Lee and Bareinboim 2019)."""
 
 from dobandit.arrays import Floats
-from dobandit.compiler.kernels import kernel
+from dobandit.compiler.marks import compiled
 
 _PASSES = 40
 
 
-@kernel
+@compiled
 def least_variance(covariance: Floats, count: int, weights: Floats) -> None:
     """Write the non-negative weights, summing to 1, that give the first `count` estimators the least variance.
 

@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass
 
-from dobandit.policies.policy import Policy, Setup, State
+from dobandit.data.setup import Setup
+from dobandit.policies.ruled import RuledPolicy
+from dobandit.policies.rules.rule import Rule
 
 
 @dataclass(frozen=True)
-class Auto(Policy):
+class Auto(RuledPolicy):
     name = "auto"
 
-    def start(self, setup: Setup) -> State:
+    def rule(self, setup: Setup) -> Rule:
         if setup.problem.has_proxy:
             from dobandit.policies.transport import ProxyTransport
 
-            return ProxyTransport().start(setup)
+            return ProxyTransport().rule(setup)
         from dobandit.policies.posterior import CausalPosterior
 
-        return CausalPosterior().start(setup)
+        return CausalPosterior().rule(setup)

@@ -1,11 +1,15 @@
-"""Policies by name, and the checks that stand between a user's policy and compiled code."""
+"""Policies by name, and the rule that each one starts."""
 
 import pkgutil
 from dataclasses import fields
 from typing import Any
 
+from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, quote, suggestion
-from dobandit.policies.policy import Policy, Setup, State
+from dobandit.policies.policy import Policy
+from dobandit.policies.ruled import RuledPolicy
+from dobandit.policies.rules.own import Own
+from dobandit.policies.rules.rule import Lag, Rule
 from dobandit.problems.file import check_keys
 
 POLICIES = {
@@ -13,7 +17,7 @@ POLICIES = {
     "thompson": "thompson:Thompson",
     "kl-ucb": "kl_ucb:KLUCB",
     "ucb": "ucb:UCB",
-    "linucb": "linear:LinUCB",
+    "linucb": "linucb:LinUCB",
     "random": "uniform:Uniform",
     "z2-thompson": "z2:Z2Thompson",
     "z2-kl-ucb": "z2:Z2KLUCB",
@@ -45,15 +49,12 @@ def resolve(policy: str | Policy) -> Policy:
     return configured(policy, {})
 
 
-def started(policy: Policy, setup: Setup) -> State:
+def rule_of(policy: Policy, setup: Setup) -> Rule:
+    """A policy that has its own `start` is a user's, even if it inherits from one of ours."""
+    if isinstance(policy, RuledPolicy) and type(policy).start is RuledPolicy.start:
+        return policy.rule(setup)
     state = policy.start(setup)
     for verb in ("choose", "update"):
         if not callable(getattr(state, verb, None)):
             raise ProblemError(f"The state that {policy.name} starts has no method {verb}.")
-    return state
-
-
-def bad_choice(policy: Policy, choice: Any, arms: int) -> ProblemError:
-    return ProblemError(
-        f"{policy.name} chose {choice!r}, but a choice is an arm's position, from 0 to {arms - 1}."
-    )
+    return Own(state, len(setup.arms), Lag())

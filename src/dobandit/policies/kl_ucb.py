@@ -1,6 +1,5 @@
-"""kl-UCB (Cappé, Garivier, Maillard, Munos and Stoltz 2013), with the allowance log t + 3 log log t."""
+"""kl-UCB on independent arms."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,21 +7,15 @@ import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Floats
-from dobandit.compiler.kernels import compiled, kernel
-from dobandit.models.moments import MEAN, PLAYS
-from dobandit.policies.policy import Setup, State
-from dobandit.policies.tally import (
-    Baseline,
-    Tally,
-    cell_of,
-    draw_means,
-    record,
-    start_tally,
-    wins_tie,
-)
-from dobandit.policies.ucb import UCBState
-
-_ALMOST_ONE = 1 - 1e-12
+from dobandit.compiler.drivers import tiered
+from dobandit.compiler.marks import compiled
+from dobandit.data.rows import NOT_OFFERED, Rows
+from dobandit.data.setup import Setup
+from dobandit.models.independent import Independent, cell_of, independent
+from dobandit.policies.baseline import Baseline
+from dobandit.policies.rules.divergence import entropy, share_highest
+from dobandit.policies.rules.rule import Belief, Lag, Rule
+from dobandit.policies.ucb import UCB
 
 
 @dataclass(frozen=True)
@@ -31,100 +24,47 @@ class KLUCB(Baseline):
 
     name = "kl-ucb"
 
-    def start(self, setup: Setup) -> State:
-        tally = start_tally(setup, self.warm)
-        if not tally.bounded:
-            return UCBState(tally, 0.5)
-        played = np.nonzero(tally.moments[..., PLAYS])
-        entropies = np.zeros(tally.moments.shape[:2])
-        entropies[played] = [entropy(mean) for mean in tally.moments[..., MEAN][played]]
-        return KLUCBState(tally, entropies)
+    def rule(self, setup: Setup) -> Rule:
+        if setup.encoding.scores is None:
+            return UCB(exploration=0.5, warm=self.warm).rule(setup)
+        model = self.warmed(independent(setup), setup)
+        played, entropies = np.nonzero(model.moments["count"]), np.zeros(model.moments.shape)
+        entropies[played] = [entropy(mean) for mean in model.moments["mean"][played]]
+        return KLUCBRule(model, entropies, setup.costs / model.span, Lag())
 
 
 @compiled
-class KLUCBState(NamedTuple):
-    tally: Tally
+class KLUCBRule(NamedTuple):
+    model: Independent
     entropies: Floats  # [context, arm], of each mean
+    costs: Floats  # in the model's units
+    lag: Lag
 
-    def choose(self, rng: Generator, context: Floats) -> int:
-        tally = self.tally
-        cell = cell_of(tally.context_sizes, context)
-        return highest_bound(
-            rng, tally.moments[cell], self.entropies[cell], tally.costs, tally.totals[cell, PLAYS]
+    def update(self, rng: Generator, rows: Rows) -> None:
+        _learn(self, rows)
+
+    def chances(self, rng: Generator, contexts: Floats) -> Floats:
+        return _highest_bounds(self, contexts)
+
+    def belief(self) -> Belief:
+        return Belief(self.model)
+
+
+@tiered
+def _learn(rule: KLUCBRule, rows: Rows) -> None:
+    rule.model.learn(rows)
+    for row in range(len(rows.weights)):
+        cell, arm = cell_of(rule.model.context_sizes, rows.contexts[row]), rows.actions.arms[row]
+        if arm != NOT_OFFERED:
+            rule.entropies[cell, arm] = entropy(rule.model.moments[cell, arm]["mean"])
+
+
+@tiered
+def _highest_bounds(rule: KLUCBRule, contexts: Floats) -> Floats:
+    model, chances = rule.model, np.zeros((len(contexts), len(rule.costs)))
+    for row in range(len(contexts)):
+        cell = cell_of(model.context_sizes, contexts[row])
+        share_highest(
+            model.moments[cell], rule.entropies[cell], rule.costs, model.totals[cell]["count"], chances[row]
         )
-
-    def update(self, arm: int, context: Floats, observation: Floats) -> None:
-        cell = cell_of(self.tally.context_sizes, context)
-        record(self.tally, cell, arm, observation[-1], 1.0)
-        self.entropies[cell, arm] = entropy(self.tally.moments[cell, arm, MEAN])
-
-    def sample_means(self, rng: Generator, context: Floats) -> Floats:
-        return draw_means(self.tally, rng, context)
-
-
-@kernel
-def entropy(mean: float) -> float:
-    return -mean * math.log(mean) - (1 - mean) * math.log(1 - mean) if 0 < mean < 1 else 0.0
-
-
-@kernel
-def upper_bound(mean: float, mean_entropy: float, radius: float) -> float:
-    """The largest q with KL(mean, q) <= radius, by Newton's method from above, where it cannot overshoot."""
-    if mean >= _ALMOST_ONE:
-        return 1.0
-    # KL(p, q) >= (q - p)^2 / (2 v), where v is the largest x (1 - x) between p and q.
-    bound = mean + math.sqrt(2 * radius * (mean * (1 - mean) if mean > 0.5 else 0.25))
-    if bound >= _ALMOST_ONE:
-        bound = min(1 - math.exp(-(radius + mean_entropy) / (1 - mean)), _ALMOST_ONE)
-    for _ in range(50):
-        excess = -mean_entropy - mean * math.log(bound) - (1 - mean) * math.log(1 - bound) - radius
-        if excess <= 0:
-            break
-        step = excess * bound * (1 - bound) / (bound - mean)
-        bound -= step
-        if step < 1e-4 * min(bound - mean, 1 - bound):  # The next would be under 1e-8 of that distance.
-            break
-    return bound
-
-
-@kernel
-def highest_bound(rng: Generator, moments: Floats, entropies: Floats, costs: Floats, rounds: float) -> int:
-    """The arm whose upper bound, less its cost, is highest.
-
-    Only the leader's bound is solved for. Whether another arm's is higher takes one divergence, whose
-    logarithms all arms of equal cost share.
-    """
-    best, untried = 0, 0
-    for arm in range(len(costs)):
-        if moments[arm, PLAYS] == 0:
-            untried += 1
-            best = arm if wins_tie(rng, untried) else best
-        elif untried == 0 and moments[arm, PLAYS] > moments[best, PLAYS]:
-            best = arm
-    if untried:
-        return best
-    log_rounds = math.log(max(rounds, 3.0))
-    allowance = log_rounds + 3 * math.log(log_rounds)
-    first, tied = best, 1
-    highest = (
-        upper_bound(moments[best, MEAN], entropies[best], allowance / moments[best, PLAYS]) - costs[best]
-    )
-    logged, log_win, log_loss = -1.0, 0.0, 0.0
-    for arm in range(len(costs)):
-        if arm == first:
-            continue
-        plays, mean, needed = moments[arm, PLAYS], moments[arm, MEAN], highest + costs[arm]
-        if mean < needed:
-            if needed >= 1:
-                continue
-            if needed != logged:
-                logged, log_win, log_loss = needed, math.log(needed), math.log(1 - needed)
-            if plays * (-entropies[arm] - mean * log_win - (1 - mean) * log_loss) > allowance * (1 + 1e-6):
-                continue
-        bound = upper_bound(mean, entropies[arm], allowance / plays) - costs[arm]
-        if bound > highest + 1e-12:
-            best, highest, tied = arm, bound, 1
-        elif bound >= highest - 1e-12:
-            tied += 1
-            best = arm if wins_tie(rng, tied) else best
-    return best
+    return chances

@@ -1,41 +1,60 @@
 """The default policy on a diagram: Thompson sampling from one posterior over the whole causal model."""
 
+import os
 import warnings
 from dataclasses import dataclass
 
+import numpy as np
+
 from dobandit.data.origins import Origin, origins
+from dobandit.data.setup import Setup
+from dobandit.data.streams import Purpose, generator
 from dobandit.errors import ProblemError
-from dobandit.models.moments import PLAYS, SQUARES
+from dobandit.models.moments import accumulate_all, no_moments
 from dobandit.models.tables.layout import Layout, lay_out
 from dobandit.models.tables.start import start
-from dobandit.policies.audit import audit
-from dobandit.policies.guard import Guarded, guarded
-from dobandit.policies.policy import Policy, Setup, State, generator
-from dobandit.policies.thompson import Thompson
+from dobandit.policies.ruled import RuledPolicy
+from dobandit.policies.rules.audit import audit
+from dobandit.policies.rules.guard import Guard
+from dobandit.policies.rules.narrowed import narrowed
+from dobandit.policies.rules.rule import Rule, draws_for
+from dobandit.policies.rules.watch import Vigilance, watch
+from dobandit.policies.thompson import Thompson, plain_model
+
+_TRUST = float(os.environ.get("TRUST", 5))
+_TRUST_WITH_CONTEXT = (
+    15.0  # Finding out that a context matters costs some forecasts, but is no sign of a fault.
+)
+_CHALLENGES = float(os.environ.get("AL", 8))
+_MINIMUM_PLAYS = 2.0  # Only a numeric reward needs them, since levels bound what an arm may hide.
 
 
 @dataclass(frozen=True)
-class CausalPosterior(Policy):
+class CausalPosterior(RuledPolicy):
     """Without `guard` it trusts the diagram and the logs whatever happens."""
 
     guard: bool = True
     name = "posterior"
 
-    def start(self, setup: Setup) -> State:
+    def rule(self, setup: Setup) -> Rule:
         if setup.encoding.arrays:
             raise ProblemError('The posterior cannot model arrays. Use policy="auto".')
         found = tuple(origins(setup.problem, setup.logs, numeric=True))
         if (layout := setup.once(_layout, found)) is None:
-            return Thompson().start(setup)
-        model = start(layout, setup.encoding, setup.logs, found, generator(setup.seed, 2))
-        fallback = Thompson(warm="cold").start(setup) if self.guard else None
-        # Finding out that a context matters costs the model some predictions, which is no sign of a wrong diagram.
-        most_trust, logged = 15.0 if setup.problem.context else 5.0, model.bins.moments
-        spread = float(logged[SQUARES] / max(logged[PLAYS], 1)) ** 0.5
-        state = guarded(setup, model, fallback, most_trust=most_trust, logged_spread=spread)
-        if isinstance(state, Guarded):
-            audit(setup, state, generator(setup.seed, 3))
-        return state
+            return Thompson().rule(setup)
+        trusting = narrowed(
+            setup, start(layout, setup, found, draws_for(setup), generator(setup.seed, Purpose.START))
+        )
+        if not self.guard:
+            return trusting
+        vigilance = Vigilance(
+            trust=_TRUST_WITH_CONTEXT if setup.problem.context else _TRUST,
+            challenges=_CHALLENGES,
+            minimum_plays=_MINIMUM_PLAYS if setup.encoding.scores is None else 0.0,
+        )
+        guard = Guard(trusting, plain_model(setup), watch(setup, vigilance, _logged_spread(setup)))
+        audit(setup, guard)
+        return guard
 
 
 def _layout(setup: Setup, found: tuple[Origin, ...]) -> Layout | None:
@@ -45,3 +64,11 @@ def _layout(setup: Setup, found: tuple[Origin, ...]) -> Layout | None:
             "This problem is too large for a causal model, so plain Thompson sampling decides.", stacklevel=6
         )
     return layout
+
+
+def _logged_spread(setup: Setup) -> float:
+    (moments,) = no_moments(1)
+    for log in setup.logs:
+        scores = setup.encoding.score(log.column(setup.encoding.slots[setup.problem.reward]))
+        accumulate_all(moments, scores, log.table["count"].to_numpy().astype(np.float64))
+    return float(moments["squares"] / max(moments["count"], 1)) ** 0.5

@@ -1,27 +1,14 @@
-"""Thompson sampling (Thompson 1933): draw each arm's mean from its posterior, and play the best."""
+"""Thompson sampling without a causal model."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-from numpy.random import Generator
-
-from dobandit.arrays import Floats
-from dobandit.compiler.kernels import compiled
-from dobandit.policies.linear import start_linear
-from dobandit.policies.policy import Setup, State
-from dobandit.policies.tally import (
-    Baseline,
-    Tally,
-    best_of,
-    cell_of,
-    draw_into,
-    draw_means,
-    expected,
-    keeps_apart,
-    record,
-    start_tally,
-)
+from dobandit.data.setup import Setup
+from dobandit.models.independent import independent, keeps_apart
+from dobandit.models.linear import linear
+from dobandit.models.model import PlainModel
+from dobandit.policies.baseline import Baseline
+from dobandit.policies.rules.rule import Rule
+from dobandit.policies.rules.sampling import sampling
 
 
 @dataclass(frozen=True)
@@ -33,31 +20,9 @@ class Thompson(Baseline):
 
     name = "thompson"
 
-    def start(self, setup: Setup) -> State:
-        if not keeps_apart(setup):
-            return start_linear(setup, self.warm, -1.0, standardize=True)
-        return ThompsonState(start_tally(setup, self.warm), setup.costs, np.zeros(len(setup.arms)))
+    def rule(self, setup: Setup) -> Rule:
+        return sampling(setup, self.warmed(plain_model(setup), setup))
 
 
-@compiled
-class ThompsonState(NamedTuple):
-    tally: Tally
-    costs: Floats
-    means: Floats  # scratch
-
-    def choose(self, rng: Generator, context: Floats) -> int:
-        draw_into(self.tally, rng, context, self.means)
-        return best_of(rng, self.means, self.costs)
-
-    def draw(self, rng: Generator, context: Floats, out: Floats) -> None:
-        draw_into(self.tally, rng, context, out)
-
-    def expect(self, arm: int, context: Floats) -> float:
-        tally = self.tally
-        return tally.low + tally.span * expected(tally, cell_of(tally.context_sizes, context), arm)
-
-    def update(self, arm: int, context: Floats, observation: Floats) -> None:
-        record(self.tally, cell_of(self.tally.context_sizes, context), arm, observation[-1], 1.0)
-
-    def sample_means(self, rng: Generator, context: Floats) -> Floats:
-        return draw_means(self.tally, rng, context)
+def plain_model(setup: Setup) -> PlainModel:
+    return independent(setup) if keeps_apart(setup) else linear(setup.encoding.context_sizes, len(setup.arms))

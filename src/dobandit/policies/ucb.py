@@ -4,23 +4,18 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Floats
-from dobandit.compiler.kernels import compiled
-from dobandit.models.moments import MEAN, PLAYS
-from dobandit.policies.policy import Setup, State
-from dobandit.policies.tally import (
-    Baseline,
-    Tally,
-    cell_of,
-    draw_means,
-    pooled_variance,
-    record,
-    start_tally,
-    variance,
-    wins_tie,
-)
+from dobandit.compiler.drivers import tiered
+from dobandit.compiler.marks import compiled
+from dobandit.data.rows import Rows
+from dobandit.data.setup import Setup
+from dobandit.models.independent import Independent, cell_of, independent, variance
+from dobandit.policies.baseline import Baseline
+from dobandit.policies.rules.choice import win_shares
+from dobandit.policies.rules.rule import Belief, Lag, Rule
 from dobandit.problems.levels import non_negative
 
 
@@ -38,36 +33,38 @@ class UCB(Baseline):
         super().__post_init__()
         non_negative(self.exploration, "exploration")
 
-    def start(self, setup: Setup) -> State:
-        return UCBState(start_tally(setup, self.warm), float(self.exploration))
+    def rule(self, setup: Setup) -> Rule:
+        model = self.warmed(independent(setup), setup)
+        return UCBRule(model, setup.costs / model.span, float(self.exploration), Lag())
 
 
 @compiled
-class UCBState(NamedTuple):
-    tally: Tally
+class UCBRule(NamedTuple):
+    model: Independent
+    costs: Floats  # in the model's units
     exploration: float
+    lag: Lag
 
-    def choose(self, rng: Generator, context: Floats) -> int:
-        tally = self.tally
-        cell = cell_of(tally.context_sizes, context)
-        pooled = pooled_variance(tally, cell)
-        allowance = self.exploration * math.log(max(tally.totals[cell, PLAYS], 1.0))
-        best, highest, tied = 0, -math.inf, 0
-        for arm in range(len(tally.costs)):
-            plays, bound = tally.moments[cell, arm, PLAYS], math.inf
-            if plays > 0:
-                squared_range = 1.0 if tally.bounded else 4 * variance(tally, cell, arm, pooled)
-                bound = tally.moments[cell, arm, MEAN] + math.sqrt(squared_range * allowance / plays)
-                bound -= tally.costs[arm]
-            if bound > highest:
-                best, highest, tied = arm, bound, 1
-            elif bound == highest:
-                tied += 1
-                best = arm if wins_tie(rng, tied) else best
-        return best
+    def update(self, rng: Generator, rows: Rows) -> None:
+        self.model.learn(rows)
 
-    def update(self, arm: int, context: Floats, observation: Floats) -> None:
-        record(self.tally, cell_of(self.tally.context_sizes, context), arm, observation[-1], 1.0)
+    def chances(self, rng: Generator, contexts: Floats) -> Floats:
+        return _highest_bounds(self, contexts)
 
-    def sample_means(self, rng: Generator, context: Floats) -> Floats:
-        return draw_means(self.tally, rng, context)
+    def belief(self) -> Belief:
+        return Belief(self.model)
+
+
+@tiered
+def _highest_bounds(rule: UCBRule, contexts: Floats) -> Floats:
+    model, bounds = rule.model, np.empty((len(contexts), 1, len(rule.costs)))
+    for row in range(len(contexts)):
+        cell = cell_of(model.context_sizes, contexts[row])
+        allowance = rule.exploration * math.log(max(model.totals[cell]["count"], 1.0))
+        for arm in range(len(rule.costs)):
+            own, bound = model.moments[cell, arm], math.inf
+            if own["count"] > 0:
+                squared_range = 1.0 if model.bounded else 4 * variance(model, cell, arm)
+                bound = own["mean"] + math.sqrt(squared_range * allowance / own["count"])
+            bounds[row, 0, arm] = bound
+    return win_shares(bounds, rule.costs)

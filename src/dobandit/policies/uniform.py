@@ -1,34 +1,40 @@
 """Arms at random: the baseline that learns nothing, and a way to collect a fair log."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Floats
-from dobandit.compiler.kernels import compiled
-from dobandit.policies.policy import Policy, Setup, State
-from dobandit.policies.thompson import Thompson
+from dobandit.compiler.marks import compiled
+from dobandit.data.rows import Rows
+from dobandit.data.setup import Setup
+from dobandit.models.model import Model
+from dobandit.policies.ruled import RuledPolicy
+from dobandit.policies.rules.rule import GROWTH, Belief, Lag, Rule
+from dobandit.policies.thompson import Thompson, plain_model
 
 
 @dataclass(frozen=True)
-class Uniform(Policy):
+class Uniform(RuledPolicy):
     name = "random"
 
-    def start(self, setup: Setup) -> State:
-        return UniformState(Thompson().start(setup), len(setup.arms))
+    def rule(self, setup: Setup) -> Rule:
+        return UniformRule(Thompson().warmed(plain_model(setup), setup), len(setup.arms), Lag(GROWTH))
 
 
 @compiled
-class UniformState(NamedTuple):
-    results: Any  # kept only for summaries
+class UniformRule(NamedTuple):
+    model: Model  # kept only for summaries
     arms: int
+    lag: Lag
 
-    def choose(self, rng: Generator, context: Floats) -> int:
-        return int(rng.random() * self.arms)
+    def update(self, rng: Generator, rows: Rows) -> None:
+        self.model.learn(rows)
 
-    def update(self, arm: int, context: Floats, observation: Floats) -> None:
-        self.results.update(arm, context, observation)
+    def chances(self, rng: Generator, contexts: Floats) -> Floats:
+        return np.full((len(contexts), self.arms), 1 / self.arms)
 
-    def sample_means(self, rng: Generator, context: Floats) -> Floats:
-        return self.results.sample_means(rng, context)
+    def belief(self) -> Belief:
+        return Belief(self.model)

@@ -34,6 +34,9 @@ class Encoding:
         values = problem.reward_values
         self.scores = None if values is None else [self.sign * value for value in values.values()]
         """The score of each of the reward's levels."""
+        low = min(self.scores or [0.0])
+        self.scale = low, max(self.scores or [1.0]) - low or 1e-9
+        """The lowest score and the span of the scores, or 0 and 1 for a numeric reward."""
         self.arrays = {name: kind for name, kind in problem.levels.items() if isinstance(kind, Array)}
         self.context_names = [
             name

@@ -80,6 +80,12 @@ def non_negative(value: Any, what: str) -> None:
         raise ProblemError(f"{what} cannot be negative.")
 
 
+def share(value: Any, what: str) -> float:
+    if isinstance(value, bool) or not 0 <= (found := number(value, what)) <= 1:
+        raise ProblemError(f"{what} must be a share from 0 to 1, such as 0.05, not {quote(value)}.")
+    return found
+
+
 class Codes(dict[Any, int]):
     """Each level's position. A level also answers to its text, as files and command lines give it."""
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from dobandit import __version__
 from dobandit.errors import Conflict, DataError, InputError, StoreError, TooLarge
 from dobandit.live.agent import Agent
-from dobandit.live.status import status
 from dobandit.service.guards import Guards
+from dobandit.service.reporter import Reporter
 
 MAX_BATCH = 10_000
 
@@ -44,6 +44,9 @@ class AskMany(_Body):
 class Made(BaseModel):
     id: int
     action: Values
+    propensity: float | None = Field(
+        description="The chance with which this action was drawn, if it is known."
+    )
 
 
 class Result(_Body):
@@ -55,7 +58,7 @@ class Recorded(BaseModel):
     new: int = Field(description="Results that were not known already.")
 
 
-def create_app(agent: Agent, token: str | None = None) -> FastAPI:
+def create_app(agent: Agent, reporter: Reporter, token: str | None = None) -> FastAPI:
     app = FastAPI(title="dobandit", version=__version__, redoc_url=None)
     app.add_middleware(Guards, token=token)
 
@@ -76,7 +79,7 @@ def create_app(agent: Agent, token: str | None = None) -> FastAPI:
     def decide(ask: Ask | None = None, key: Key = None) -> Made:
         """One decision."""
         (decision,) = agent.choose_many([ask and ask.context], key=key)
-        return Made(id=decision.id, action=decision.action)
+        return Made(**decision._asdict())
 
     @app.post("/decisions/batch")
     def decide_many(ask: AskMany, key: Key = None) -> list[Made]:
@@ -84,7 +87,7 @@ def create_app(agent: Agent, token: str | None = None) -> FastAPI:
         if (ask.count is None) == (ask.contexts is None) or (ask.context and ask.count is None):
             raise DataError("Give either count, with a context if the problem has one, or contexts.")
         batch = [ask.context] * ask.count if ask.count else ask.contexts
-        return [Made(id=made.id, action=made.action) for made in agent.choose_many(batch, key=key)]
+        return [Made(**made._asdict()) for made in agent.choose_many(batch, key=key)]
 
     @app.post("/results")
     def record(body: Result) -> Recorded:
@@ -97,13 +100,13 @@ def create_app(agent: Agent, token: str | None = None) -> FastAPI:
         return Recorded(new=agent.update_many([(item.decision, item.result) for item in body]))
 
     @app.get("/status")
-    def report(context: str | None = None, baseline: str | None = None) -> Values:
+    async def report(context: str | None = None, baseline: str | None = None) -> Values:
         """The arms, counts and warnings. `context` and `baseline` are JSON objects."""
         try:
             given = [None if text is None else json.loads(text) for text in (context, baseline)]
         except (ValueError, RecursionError):
             raise DataError("context and baseline must be JSON objects.") from None
-        return status(agent, *given)
+        return await reporter.status(*given)
 
     @app.get("/health")
     def health() -> Values:
@@ -115,9 +118,7 @@ def create_app(agent: Agent, token: str | None = None) -> FastAPI:
         return {"ok": True}
 
     @app.get("/", include_in_schema=False)
-    def page() -> HTMLResponse:
-        from dobandit.reports.pages import status_page
-
-        return HTMLResponse(status_page(agent.problem, status(agent), agent.transfer()), headers=_PAGE_POLICY)
+    async def page() -> HTMLResponse:
+        return HTMLResponse(await reporter.page(), headers=_PAGE_POLICY)
 
     return app

@@ -11,17 +11,17 @@ from numpy.random import Generator
 
 from dobandit.arrays import Floats
 from dobandit.data.logs.log import Log
+from dobandit.data.setup import Setup
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import DataError, ProblemError, quote, suggestion, whole_number
 from dobandit.problems.levels import Codes, number
 from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.model import Model, causes, distribution, random_table
-from dobandit.worlds.truth import Truth, WorldState
+from dobandit.worlds.sampler import Sampler, sampler
+from dobandit.worlds.truth import Truth, WorldState, regrets
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from dobandit.policies.policy import Setup
 
 
 MAX_LOG_ROWS = 10_000_000
@@ -149,16 +149,19 @@ class CausalWorld(Truth):
 
     def start(self, setup: Setup, rng: Generator) -> WorldState:
         state = setup.once(self._compile)
-        fresh: WorldState = state._replace(values=state.values.copy())
-        return fresh
+        return state._replace(values=state.values.copy())
 
     def __repr__(self) -> str:
         return f"<World {quote(self.name)}: {self.problem!r}>"
 
-    def _compile(self, setup: Setup) -> Any:
-        from dobandit.worlds.sampler import sampler
-
-        return sampler(self, setup)
+    def _compile(self, setup: Setup) -> Sampler:
+        arms = self.contenders(setup)
+        shortfalls = regrets(self.problem, arms, self.means(arms, self.problem.context)).reshape(
+            -1, len(arms)
+        )
+        return sampler(
+            self.model, self.readings, self.rewards, shortfalls[:, : len(setup.arms)].copy(), setup
+        )
 
     def _readings(self, name: str) -> Floats:
         codes = self.problem.codes.get(name)

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Floats, Ints
-from dobandit.compiler.kernels import compiled
+from dobandit.compiler.drivers import tiered
+from dobandit.compiler.marks import compiled
 from dobandit.data.logs.log import Log
+from dobandit.data.rows import Rows
+from dobandit.data.setup import Setup
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import DataError
 from dobandit.problems.encoding import Encoding
 from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.truth import Truth, regrets
-
-if TYPE_CHECKING:
-    from dobandit.policies.policy import Setup
 
 LOG_ROWS = 1_000
 DECK_ROWS = 20_000
@@ -102,23 +102,23 @@ class ProxyWorld(Truth):
         }
 
     def start(self, setup: Setup, rng: Generator) -> Deck:
-        units, rows = self.target(rng, DECK_ROWS), setup.encoding
+        units, encoding = self.target(rng, DECK_ROWS), setup.encoding
         levels = np.array([self._level(arm) for arm in setup.arms])
+        slots = [-1 if name in encoding.arrays else encoding.slots[name] for name in encoding.context_names]
         return Deck(
-            np.ascontiguousarray(units.contexts[:, : len(rows.context_names)], dtype=np.float64),
-            np.ascontiguousarray(self._signed(units.payoffs)[:, levels]),
-            np.ascontiguousarray(regrets(self.problem, setup.arms, self._signed(units.foreseen)[:, levels])),
-            units.order,
-            np.array(
-                [-1 if name in rows.arrays else rows.slots[name] for name in rows.context_names],
-                dtype=np.int64,
+            contexts=np.ascontiguousarray(units.contexts[:, : len(slots)], dtype=np.float64),
+            payoffs=np.ascontiguousarray(self._signed(units.payoffs)[:, levels]),
+            regrets=np.ascontiguousarray(
+                regrets(self.problem, setup.arms, self._signed(units.foreseen)[:, levels])
             ),
-            levels,
-            rows.slots[self.problem.manipulable[0]],
-            rows.slots[self.problem.reward],
-            -1.0 if self.noise is None else float(self.noise),
-            rows.sign,
-            np.zeros(1, dtype=np.int64),
+            order=units.order,
+            context_slots=np.array(slots, dtype=np.int64),
+            action_slot=encoding.slots[self.problem.manipulable[0]],
+            reward_slot=encoding.slots[self.problem.reward],
+            is_coin=self.noise is None,
+            noise=float(self.noise or 0),
+            sign=encoding.sign,
+            dealt=np.zeros(1, dtype=np.int64),
         )
 
     def _level(self, arm: Arm) -> int:
@@ -149,32 +149,41 @@ class Deck(NamedTuple):
     regrets: Floats
     order: Ints
     context_slots: Ints
-    levels: Ints
     action_slot: int
     reward_slot: int
-    noise: float  # negative for a coin
+    is_coin: bool
+    noise: float
     sign: float
-    dealt: Ints
+    dealt: Ints  # one number: the rounds so far
 
-    def begin(self, rng: Generator, context: Floats) -> None:
-        unit = self.order[self.dealt[0] % len(self.order)]
-        for entry in range(len(context)):
-            context[entry] = self.contexts[unit, entry]
+    def begin(self, rng: Generator, contexts: Floats) -> None:
+        _deal(self, contexts)
 
-    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
-        unit = self.order[self.dealt[0] % len(self.order)]
-        self.dealt[0] += 1
-        for entry, slot in enumerate(self.context_slots):
-            if slot >= 0:
-                observation[slot] = context[entry]
-        mean = self.payoffs[unit, arm]
-        reward = (
-            mean + self.noise * rng.standard_normal()
-            if self.noise >= 0
-            else 1.0
-            if rng.random() < mean
-            else 0.0
-        )
-        observation[self.action_slot], observation[self.reward_slot] = self.levels[arm], reward
-        observation[-1] = self.sign * reward
-        return self.regrets[unit, arm]
+    def respond(self, rng: Generator, rows: Rows, regrets: Floats) -> None:
+        _respond(self, rng, rows, regrets)
+
+
+@tiered
+def _deal(deck: Deck, contexts: Floats) -> None:
+    for row in range(len(contexts)):
+        unit = deck.order[(deck.dealt[0] + row) % len(deck.order)]
+        for entry in range(contexts.shape[1]):
+            contexts[row, entry] = deck.contexts[unit, entry]
+
+
+@tiered
+def _respond(deck: Deck, rng: Generator, rows: Rows, regrets: Floats) -> None:
+    for row in range(len(regrets)):
+        unit, arm = deck.order[deck.dealt[0] % len(deck.order)], rows.actions.arms[row]
+        deck.dealt[0] += 1
+        for entry in range(len(deck.context_slots)):
+            if deck.context_slots[entry] >= 0:
+                rows.observations[row, deck.context_slots[entry]] = rows.contexts[row, entry]
+        if deck.is_coin:
+            reward = 1.0 if rng.random() < deck.payoffs[unit, arm] else 0.0
+        else:
+            reward = deck.payoffs[unit, arm] + deck.noise * rng.standard_normal()
+        rows.observations[row, deck.action_slot] = rows.actions.values[row, 0]
+        rows.observations[row, deck.reward_slot] = reward
+        rows.observations[row, -1] = deck.sign * reward
+        regrets[row] = deck.regrets[unit, arm]

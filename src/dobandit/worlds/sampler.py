@@ -1,30 +1,33 @@
 """A causal model laid out flat, so that compiled code can draw from it."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from dobandit.arrays import Floats, Ints
-from dobandit.compiler.kernels import compiled, inlined
-from dobandit.policies.policy import Setup
-from dobandit.worlds.model import causes
-from dobandit.worlds.truth import regrets
+from dobandit.compiler.drivers import tiered
+from dobandit.compiler.marks import compiled
+from dobandit.data.rows import MAX_BLOCK, Rows
+from dobandit.data.setup import Setup
+from dobandit.problems.levels import Codes
+from dobandit.worlds.model import Model, causes
 
-if TYPE_CHECKING:
-    from dobandit.worlds.causal import CausalWorld
-
-SIZE, TABLE, READINGS, SLOT, FIRST_PARENT, END_OF_PARENTS = range(6)
+_HIDDEN = -1
+_VARIABLE = np.dtype(
+    [(field, np.int64) for field in ("size", "table", "readings", "slot", "first_parent", "end_of_parents")],
+    align=True,
+)
 
 
 @compiled
 class Sampler(NamedTuple):
     """Variables are numbered causes first, and the first `early` are drawn before the arm is chosen."""
 
-    variables: Ints  # [variable, SIZE | TABLE | ...]; the slot of a hidden variable is -1
+    variables: NDArray[np.void]
     parents: Ints
     cumulative: Floats
     readings: Floats
@@ -34,77 +37,95 @@ class Sampler(NamedTuple):
     reward: int
     scores: Floats
     regrets: Floats  # [context, arm]
-    values: Ints  # the present round's
+    values: Ints  # [round of the present block, variable]
 
-    def begin(self, rng: Generator, context: Floats) -> None:
-        for variable in range(self.early):
-            self.values[variable] = _draw(self, rng, variable)
-        for index, variable in enumerate(self.context):
-            context[index] = self.readings[self.variables[variable, READINGS] + self.values[variable]]
+    def begin(self, rng: Generator, contexts: Floats) -> None:
+        if self.early:
+            _begin(self, rng, contexts)
 
-    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
-        for variable in range(len(self.values)):
-            if variable >= self.early:
-                level = self.settings[arm, variable]
-                self.values[variable] = level if level >= 0 else _draw(self, rng, variable)
-            if self.variables[variable, SLOT] >= 0:
-                reading = self.readings[self.variables[variable, READINGS] + self.values[variable]]
-                observation[self.variables[variable, SLOT]] = reading
-        observation[-1] = self.scores[self.values[self.reward]]
+    def respond(self, rng: Generator, rows: Rows, regrets: Floats) -> None:
+        _respond(self, rng, rows.actions.arms, rows.observations, regrets)
+
+
+@tiered
+def _begin(world: Sampler, rng: Generator, contexts: Floats) -> None:
+    for row in range(len(contexts)):
+        for variable in range(world.early):
+            world.values[row, variable] = _draw(world, rng, row, variable)
+        for index in range(len(world.context)):
+            contexts[row, index] = _reading(world, row, world.context[index])
+
+
+@tiered
+def _respond(world: Sampler, rng: Generator, arms: Ints, observations: Floats, regrets: Floats) -> None:
+    for row in range(len(arms)):
+        for variable in range(len(world.variables)):
+            if variable >= world.early:
+                level = world.settings[arms[row], variable]
+                world.values[row, variable] = level if level >= 0 else _draw(world, rng, row, variable)
+            if world.variables[variable]["slot"] != _HIDDEN:
+                observations[row, world.variables[variable]["slot"]] = _reading(world, row, variable)
+        observations[row, -1] = world.scores[world.values[row, world.reward]]
         cell = 0
-        for variable in self.context:
-            cell = cell * self.variables[variable, SIZE] + self.values[variable]
-        return float(self.regrets[cell, arm])
+        for index in range(len(world.context)):
+            cell = (
+                cell * world.variables[world.context[index]]["size"] + world.values[row, world.context[index]]
+            )
+        regrets[row] = world.regrets[cell, arms[row]]
 
 
-@inlined
-def _draw(world: Sampler, rng: Generator, variable: int) -> int:
-    row = 0
-    for link in range(world.variables[variable, FIRST_PARENT], world.variables[variable, END_OF_PARENTS]):
+@compiled
+def _reading(world: Sampler, row: int, variable: int) -> float:
+    return world.readings[world.variables[variable]["readings"] + world.values[row, variable]]
+
+
+@compiled
+def _draw(world: Sampler, rng: Generator, row: int, variable: int) -> int:
+    own, setting = world.variables[variable], 0
+    for link in range(own["first_parent"], own["end_of_parents"]):
         parent = world.parents[link]
-        row = row * world.variables[parent, SIZE] + world.values[parent]
-    size = world.variables[variable, SIZE]
-    start = world.variables[variable, TABLE] + row * size
-    chance = rng.random()
-    level = 0
-    for entry in range(start, start + size - 1):
+        setting = setting * world.variables[parent]["size"] + world.values[row, parent]
+    start, chance, level = own["table"] + setting * own["size"], rng.random(), 0
+    for entry in range(start, start + own["size"] - 1):
         level += int(world.cumulative[entry] <= chance)
     return level
 
 
-def sampler(world: CausalWorld, setup: Setup) -> Sampler:
-    model, problem = world.model, world.problem
+def sampler(
+    model: Model, readings: Mapping[str, Floats], rewards: Floats, regrets: Floats, setup: Setup
+) -> Sampler:
+    """`readings` says how each level of an observed variable appears in a row, and `rewards` what it is worth."""
+    problem = setup.problem
     early = causes(model, problem.context)
     names = list(dict.fromkeys([*early, *causes(model, problem.variables)]))
     number = {name: index for index, name in enumerate(names)}
-    variables, tables, readings = [], [], []
-    parents: list[int] = []
-    cells = levels = 0
-    for name in names:
-        mechanism = model[name]
-        size, slot = len(mechanism.levels), setup.encoding.slots[name] if name in world.readings else -1
-        variables.append([size, cells, levels, slot, len(parents), len(parents) + len(mechanism.parents)])
-        parents += [number[parent] for parent in mechanism.parents]
-        below = mechanism.table.cumsum(axis=-1)
-        tables.append((below / below[..., -1:]).ravel())
-        readings.append(world.readings.get(name, np.full(size, math.nan)))
-        cells, levels = cells + mechanism.table.size, levels + size
+    variables = np.zeros(len(names), _VARIABLE)
+    variables["size"] = [len(model[name].levels) for name in names]
+    variables["slot"] = [setup.encoding.slots[name] if name in readings else _HIDDEN for name in names]
+    variables["table"][1:] = np.cumsum([model[name].table.size for name in names])[:-1]
+    variables["readings"][1:] = variables["size"].cumsum()[:-1]
+    variables["end_of_parents"] = np.cumsum([len(model[name].parents) for name in names])
+    variables["first_parent"][1:] = variables["end_of_parents"][:-1]
+    below = [model[name].table.cumsum(axis=-1) for name in names]
+    codes = {name: Codes(name, model[name].levels) for name in problem.manipulable}
     settings = np.full((len(setup.arms), len(names)), -1)
     for row, arm in zip(settings, setup.arms, strict=True):
         for name, level in arm.items():
-            row[number[name]] = world.codes[name].of(level)
-    arms = world.contenders(setup)
-    shortfalls = regrets(problem, arms, world.means(arms, problem.context)).reshape(-1, len(arms))
+            row[number[name]] = codes[name].of(level)
     return Sampler(
-        np.array(variables),
-        np.array(parents, dtype=np.int64),
-        np.concatenate(tables),
-        np.concatenate(readings),
-        settings,
-        np.array([number[name] for name in problem.context], dtype=np.int64),
-        len(early),
-        number[problem.reward],
-        setup.encoding.sign * world.rewards,
-        shortfalls[:, : len(setup.arms)].copy(),
-        np.zeros(len(names), dtype=np.int64),
+        variables=variables,
+        parents=np.array(
+            [number[parent] for name in names for parent in model[name].parents], dtype=np.int64
+        ),
+        cumulative=np.concatenate([(table / table[..., -1:]).ravel() for table in below]),
+        readings=np.concatenate(
+            [readings.get(name, np.full(len(model[name].levels), math.nan)) for name in names]
+        ),
+        settings=settings,
+        context=np.array([number[name] for name in problem.context], dtype=np.int64),
+        early=len(early),
+        reward=number[problem.reward],
+        scores=setup.encoding.sign * rewards,
+        regrets=regrets,
+        values=np.zeros((MAX_BLOCK, len(names)), dtype=np.int64),
     )

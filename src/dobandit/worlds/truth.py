@@ -4,29 +4,30 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Floats
+from dobandit.data.rows import Rows
+from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, TooLarge
 from dobandit.problems.counting import playable_arms
 from dobandit.problems.problem import Arm, Problem
 
 if TYPE_CHECKING:
     from dobandit.data.logs.log import Log
-    from dobandit.policies.policy import Setup
 
 
 class WorldState(Protocol):
-    """One run of a world, on the rows of `dobandit.problems.encoding`."""
+    """One run of a world, on the rows of `problems/encoding.py`. It deals a block of rounds at a time."""
 
-    def begin(self, rng: Generator, context: Floats) -> None:
-        """Start a round by writing its context."""
+    def begin(self, rng: Generator, contexts: Floats) -> None:
+        """Start these rounds by writing their contexts."""
 
-    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
-        """Write the observation, and return the round's regret."""
+    def respond(self, rng: Generator, rows: Rows, regrets: Floats) -> None:
+        """Write the observation and the regret of each round's action."""
 
 
 class Truth(ABC):
@@ -79,24 +80,32 @@ def regrets(problem: Problem, arms: Sequence[Arm], means: Floats) -> Floats:
     return np.where(shortfall > 1e-12 * np.abs(net).max(), shortfall, 0.0)
 
 
+class _Round(NamedTuple):
+    context: Mapping[str, Any]
+    row: list[float]
+    regrets: Floats
+
+
 class _PlainState:
     def __init__(self, world: Truth, setup: Setup) -> None:
-        self.world, self.rows = world, setup.encoding
+        self.world, self.encoding = world, setup.encoding
         self.arms = setup.once(world.contenders)
-        self.context: Mapping[str, Any] | None = None
-        self.row: list[float] = []
-        self.regrets = np.empty(0)
+        self.last: _Round | None = None
+        self.rounds: list[_Round] = []
 
-    def begin(self, rng: Generator, context: Floats) -> None:
-        drawn = self.world.sample_context(rng)
-        if drawn != self.context:
-            self.context, self.row = dict(drawn), self.rows.context(drawn)
-            means = np.array([self.world.mean(dict(arm), drawn) for arm in self.arms], dtype=np.float64)
-            self.regrets = regrets(self.world.problem, self.arms, means)
-        context[:] = self.row
+    def begin(self, rng: Generator, contexts: Floats) -> None:
+        self.rounds.clear()
+        for context in contexts:
+            drawn = self.world.sample_context(rng)
+            if self.last is None or drawn != self.last.context:
+                row = self.encoding.context(drawn)
+                means = np.array([self.world.mean(dict(arm), drawn) for arm in self.arms], dtype=np.float64)
+                self.last = _Round(dict(drawn), row, regrets(self.world.problem, self.arms, means))
+            self.rounds.append(self.last)
+            context[:] = self.last.row
 
-    def respond(self, rng: Generator, arm: int, context: Floats, observation: Floats) -> float:
-        action = self.arms[arm]
-        result = self.world.sample(rng, dict(action), self.context)
-        observation[:] = self.rows.observation(action, self.row, result)
-        return float(self.regrets[arm])
+    def respond(self, rng: Generator, rows: Rows, regrets: Floats) -> None:
+        for index, (arm, dealt) in enumerate(zip(rows.actions.arms.tolist(), self.rounds, strict=True)):
+            result = self.world.sample(rng, dict(self.arms[arm]), dealt.context)
+            rows.observations[index] = self.encoding.observation(self.arms[arm], dealt.row, result)
+            regrets[index] = dealt.regrets[arm]

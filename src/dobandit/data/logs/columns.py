@@ -19,10 +19,20 @@ class Layout(NamedTuple):
     chosen_on: tuple[str, ...]
 
 
-def own_columns(problem: Problem) -> list[str]:
-    """What a study's files call the decision, what was set, and what that was chosen on."""
-    taken, names = set(map(folded, problem.diagram.nodes)), ["decision", "set", "chosen_on"]
-    return [f"dobandit {name}" if folded(name) in taken else name for name in names]
+class OwnColumns(NamedTuple):
+    """What a study's files call the columns that hold no variable."""
+
+    decision: str
+    set: str
+    chosen_on: str
+    propensity: str
+    decided_at: str
+
+
+def own_columns(problem: Problem, others: Collection[str] = ()) -> OwnColumns:
+    """On a clash, a variable or other column of the user's keeps its name."""
+    taken = set(map(folded, (*problem.diagram.nodes, *others)))
+    return OwnColumns(*(f"dobandit {name}" if folded(name) in taken else name for name in OwnColumns._fields))
 
 
 def lay_out(log: Description, problem: Problem) -> Layout:
@@ -47,8 +57,10 @@ def lay_out(log: Description, problem: Problem) -> Layout:
             )
     columns = {name: found[name] for name in wanted if name in found}
     do_column, chosen_on = found[extra[0]] if extra else None, log.chosen_on
-    _, set_, chosen = own_columns(problem)
-    if len(own := match_columns(sheet, own_columns(problem), {})) == 3:  # A study's export describes itself.
+    decision, set_, chosen, *_ = own_columns(problem)
+    if (
+        len(own := match_columns(sheet, [decision, set_, chosen], {})) == 3
+    ):  # A study's export describes itself.
         do_column = own[set_] if do_column is None else do_column
         first = next(iter(sheet.batches([own[chosen]])), None)
         listed = first[str(own[chosen])][0] if first is not None and first.height else None

@@ -1,123 +1,82 @@
-"""The tables, and a connection whose failures say what happened."""
+"""A connection to a store, whose failures say what happened."""
 
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from os import PathLike, fspath
-from pathlib import Path
+from os import PathLike
 from typing import Any
 
 import sqlalchemy as sa
 
-from dobandit.errors import InputError, StoreError, extra
+from dobandit.errors import StoreError
+from dobandit.live.store.location import WAIT_SECONDS, engine_for
+from dobandit.live.store.schema import EVENTS, HEAD
 
-IN_MEMORY = ":memory:"
-DECISION, RESULT, EXPIRY = range(3)
-
-_WAIT_SECONDS = 60
-
-METADATA = sa.MetaData()
-_BIG = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-
-
-def _table(name: str, key: str, /, **columns: Any) -> sa.Table:
-    made = [
-        sa.Column(column, kind, primary_key=column == key, autoincrement=False, nullable=False)
-        for column, kind in columns.items()
-    ]
-    return sa.Table(f"dobandit_{name}", METADATA, *made)
-
-
-STUDY = _table("study", "format", format=sa.Integer, definition=sa.Text)
-HEAD = _table("head", "id", id=sa.Integer, turn=_BIG)  # Updating its one row is how a writer takes its turn.
-LOGS = _table("logs", "number", number=sa.Integer, definition=sa.Text, counts=sa.LargeBinary)
-EVENTS = _table(
-    "events",
-    "seq",
-    seq=_BIG,
-    decision=_BIG,
-    kind=sa.SmallInteger,
-    arm=sa.Integer,
-    time=sa.Double,
-    body=sa.Text,
-)
-sa.Index("dobandit_events_by_decision", EVENTS.c.decision, EVENTS.c.kind, unique=True)
-REQUESTS = _table("requests", "key", key=sa.String(200), digest=sa.String(64), first=_BIG)
-SNAPSHOT = _table("snapshot", "id", id=sa.Integer, content=sa.LargeBinary)
+_TAKE_TURN = f"UPDATE {HEAD.name} SET turn = turn + 1 RETURNING turn"
 
 
 class Database:
-    """One connection, for one thread at a time. After a failure the next call connects again."""
+    """One connection for each process, which its threads take in turn. After a failure it connects again."""
 
     def __init__(self, location: str | PathLike[str], must_exist: bool) -> None:
-        if not isinstance(location, str | PathLike) or not fspath(location):
-            raise InputError("A store is the path of a file, or a postgresql:// URL.")
-        self.name = fspath(location)
-        if "://" in self.name:
-            self.engine = self._postgresql()
-        elif must_exist and not Path(self.name).is_file():
-            raise StoreError(f"There is no study at {self.name}. Start one first.")
-        else:
-            url = sa.URL.create("sqlite", database=self.name)
-            options = {"timeout": _WAIT_SECONDS, "check_same_thread": False}
-            self.engine = sa.create_engine(url, connect_args=options, poolclass=sa.StaticPool)
-            sa.event.listen(
-                self.engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=FULL")
-            )
-        weakref.finalize(self, self.engine.dispose)
+        self.engine, self.name = engine_for(location, must_exist)
+        self.is_sqlite = self.engine.name == "sqlite"
         self.lock = threading.RLock()
+        self._errors = sa.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error
+        self._patience = "" if self.is_sqlite else f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s';"
+        self._connections: dict[int, sa.Connection] = {}  # by process; another's is never touched
+        weakref.finalize(self, _disconnect, self._connections)
         with _FORKING:
             _OPEN.add(self)
-        self._connection: sa.Connection | None = None
-        self._errors = sa.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error
-        turn = HEAD.update().values(turn=HEAD.c.turn + sa.literal_column("1")).returning(HEAD.c.turn)
-        self._take_turn, self._append = (
-            str(statement.compile(self.engine)) for statement in (turn, EVENTS.insert())
-        )
+
+    @contextmanager
+    def transaction(self, writing: bool = False) -> Iterator[sa.Connection]:
+        """A writer must begin with `take_turn`."""
+        with self.lock:
+            try:
+                connection = self._connections.get(os.getpid()) or self._connect()
+                try:
+                    if self._patience and not writing:
+                        connection.exec_driver_sql(self._patience)
+                    yield connection
+                    connection.commit()
+                except BaseException:
+                    with suppress(sa.exc.SQLAlchemyError):
+                        connection.rollback()
+                    raise
+            except self._errors as error:
+                self.close()
+                raise StoreError(self._explained(error)) from error
 
     def take_turn(self, connection: sa.Connection) -> int:
         """Wait for other writers. This and `append` are every write, so they go straight to the driver."""
         connection.begin()
         cursor = connection.connection.cursor()
-        cursor.execute(self._take_turn)
+        cursor.execute(self._patience + _TAKE_TURN)
+        if self._patience:
+            cursor.nextset()
         if not (turns := cursor.fetchall()):
             raise self.damaged("its head is missing")
         return int(turns[0][0])
 
-    def append(self, connection: sa.Connection, events: list[tuple[Any, ...]]) -> None:
+    def append(self, connection: sa.Connection, columns: str, events: Sequence[tuple[Any, ...]]) -> None:
         cursor: Any = connection.connection.cursor()
-        if len(events) == 1:
-            cursor.execute(self._append, events[0])
-        elif self.engine.name == "sqlite":
-            cursor.executemany(self._append, events)
-        elif events:
-            with cursor.copy(f"COPY {EVENTS.name} FROM STDIN") as copy:
+        if len(events) > 1 and not self.is_sqlite:
+            with cursor.copy(f"COPY {EVENTS.name} ({columns}) FROM STDIN") as copy:
                 for event in events:
                     copy.write_row(event)
+        elif events:
+            marks = ", ".join(["?" if self.is_sqlite else "%s"] * len(events[0]))
+            statement = f"INSERT INTO {EVENTS.name} ({columns}) VALUES ({marks})"
+            if len(events) == 1:
+                cursor.execute(statement, events[0])
+            else:
+                cursor.executemany(statement, events)
 
     def damaged(self, cause: object) -> StoreError:
         return StoreError(f"{self.name} is damaged ({cause}). Restore it from a backup.")
-
-    @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        self.lock.acquire()
-        try:
-            if self._connection is None:
-                self._connection = self.engine.connect()
-            try:
-                yield self._connection
-                self._connection.commit()
-            except BaseException:
-                with suppress(sa.exc.SQLAlchemyError):
-                    self._connection.rollback()
-                raise
-        except self._errors as error:
-            self.close()
-            raise StoreError(self._explained(error)) from error
-        finally:
-            self.lock.release()
 
     @contextmanager
     def closed_on_error(self) -> Iterator[None]:
@@ -128,29 +87,21 @@ class Database:
             raise
 
     def close(self) -> None:
-        with suppress(sa.exc.SQLAlchemyError):
-            if self._connection is not None:
-                self._connection.close()
-            if self.name != IN_MEMORY:
-                self.engine.dispose()
-        self._connection = None
+        with self.lock:
+            if self.is_sqlite and (connection := self._connections.get(os.getpid())) is not None:
+                with suppress(*self._errors):  # SQLite skips this itself if the file was moved while open.
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+            _disconnect(self._connections)
 
-    def _postgresql(self) -> sa.Engine:
-        try:
-            url = sa.make_url(self.name)
-        except (sa.exc.ArgumentError, ValueError):
-            raise InputError(
-                "The store's URL cannot be read. Write postgresql://user:password@host/database."
-            ) from None
-        self.name = url.difference_update_query(["password"]).render_as_string(hide_password=True)
-        if url.get_backend_name() not in ("postgresql", "postgres"):
-            raise InputError(f"{self.name}: a store is the path of a file, or a postgresql:// URL.")
-        with extra("postgresql"):
-            return sa.create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                connect_args={"connect_timeout": 10},
-                paramstyle="format",
-            )
+    @property
+    def is_busy(self) -> bool:
+        return any(connection.in_transaction() for connection in self._connections.values())
+
+    def _connect(self) -> sa.Connection:
+        while self.is_sqlite and self._connections:  # It came through a fork that Python was not told of.
+            self._connections.popitem()[1].close()
+        connection = self._connections[os.getpid()] = self.engine.connect()
+        return connection
 
     def _explained(self, error: Exception) -> str:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
@@ -158,8 +109,16 @@ class Database:
             return f"{self.name} is not a dobandit study, and was left as it is."
         if "malformed" in cause:
             return str(self.damaged(cause))
+        if "lock timeout" in cause or "is locked" in cause:
+            cause = f"another process has held its lock for over {WAIT_SECONDS} seconds"
         hint = " The disk may be full." if "I/O" in cause or "full" in cause else ""
         return f"The store {self.name} failed: {cause}.{hint} Nothing acknowledged is lost; the call may be repeated."
+
+
+def _disconnect(connections: dict[int, sa.Connection]) -> None:
+    if (connection := connections.pop(os.getpid(), None)) is not None:
+        with suppress(sa.exc.SQLAlchemyError):
+            connection.close()
 
 
 _OPEN: weakref.WeakSet[Database] = weakref.WeakSet()
@@ -173,7 +132,7 @@ def _before_fork() -> None:
     for database in list(_OPEN):
         database.lock.acquire()
         _HELD.append(database)
-        if database.name != IN_MEMORY:
+        if not database.is_busy:  # Or else a user's policy is forking, within this very thread's call.
             database.close()
 
 
@@ -183,5 +142,5 @@ def _after_fork() -> None:
     _FORKING.release()
 
 
-if hasattr(os, "register_at_fork"):
+if os.name == "posix":
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -1,45 +1,46 @@
-"""What a study is, as JSON and Parquet. `docs/studies.md` describes the format."""
+"""What a study is, as JSON and Parquet. `docs/store.md` describes the format."""
 
 import json
 from dataclasses import fields, is_dataclass
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 
 from dobandit.data.logs.counts import Counts
+from dobandit.data.setup import Setup
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import InputError, StoreError, quote
 from dobandit.live.expiry import Expiry
-from dobandit.live.store.database import HEAD, LOGS, METADATA, STUDY, Database
+from dobandit.live.store import migration
+from dobandit.live.store.database import Database
+from dobandit.live.store.schema import FORMAT, HEAD, LOGS, METADATA, STUDY
+from dobandit.live.terms import Terms
 from dobandit.policies.catalogue import POLICIES, built_in, configured, resolve
-from dobandit.policies.policy import Policy, Setup
-from dobandit.problems.levels import Array
+from dobandit.policies.policy import Policy
+from dobandit.problems.levels import Array, share
 from dobandit.problems.problem import Problem
 
-FORMAT = 1
 
-
-class Definition(NamedTuple):
-    setup: Setup
-    policy: Policy
-    expiry: Expiry | None
-
-
-def create(database: Database, definition: Definition) -> None:
-    setup, policy, expiry = definition
+def create(database: Database, terms: Terms) -> None:
+    setup, policy, floor, expiry = terms
     described = {
         "problem": _problem_json(setup.problem),
         "arms": setup.arms,
         "seed": setup.seed,
         "policy": {"name": policy.name, "settings": _settings(policy)},
         "expiry": expiry,
+        "floor": floor,
     }
-    sqlite = database.engine.name == "sqlite"
+    sqlite = database.is_sqlite
     with database.transaction() as connection:
         if sqlite:  # Its driver would otherwise commit each new table on its own.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+        elif (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+            raise StoreError(
+                f"{database.name} has the encoding {encoding}. Use a database created with ENCODING 'UTF8'."
+            )
         tables = sa.inspect(connection).get_table_names()
         if STUDY.name in tables or (sqlite and tables):
             raise StoreError(
@@ -61,25 +62,24 @@ def create(database: Database, definition: Definition) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
 
-def load(database: Database, policy: Policy | str | None) -> Definition:
+def load(database: Database, policy: Policy | str | None) -> Terms:
+    """A store in an earlier format is upgraded, once all else is in order."""
     with database.transaction() as connection:
         if not sa.inspect(connection).has_table(STUDY.name):
             raise StoreError(f"{database.name} is not a dobandit study, and was left as it is.")
-        version = connection.scalar(sa.select(STUDY.c.format))
+        version, text = connection.execute(STUDY.select()).first() or (None, None)
         if isinstance(version, int) and version > FORMAT:
             raise StoreError(
                 f"{database.name} has format {version}, and this dobandit reads up to {FORMAT}. Upgrade it."
             )
-        text, logs = (
-            connection.scalar(sa.select(STUDY.c.definition)),
-            connection.execute(LOGS.select().order_by("number")).all(),
-        )
+        logs = connection.execute(LOGS.select().order_by("number")).all()
     try:
         described = json.loads(str(text))
         counts = [_counts(json.loads(log.definition), log.counts) for log in logs]
         setup = Setup(_problem(described["problem"]), described["arms"], counts, described["seed"])
         name, settings = described["policy"]["name"], described["policy"]["settings"]
         expiry = described["expiry"] and Expiry(*described["expiry"])
+        floor = 0.0 if version == 1 else share(described["floor"], "floor")
     except (LookupError, TypeError, ValueError, OSError, pl.exceptions.PolarsError) as error:
         raise database.damaged(error) from None
     if policy is None and settings is None:
@@ -91,7 +91,9 @@ def load(database: Database, policy: Policy | str | None) -> Definition:
         raise InputError(
             f"This study uses the policy {quote(name)}. To change it, export the study and start another."
         )
-    return Definition(setup, chosen, expiry)
+    if version == 1:
+        migration.from_format_1(database, setup.arms)
+    return Terms(setup, chosen, floor, expiry)
 
 
 def _settings(policy: Policy) -> dict[str, Any] | None:

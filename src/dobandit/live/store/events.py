@@ -1,142 +1,177 @@
-"""Write and read the record. Contexts and results are stored as the values that users gave, in JSON."""
+"""Write and read the record. Actions, contexts and results are stored as the values that users know, in JSON."""
 
 import json
 import time
 from collections.abc import Iterator, Sequence
-from itertools import count, repeat
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from dobandit.live.ledger import Entry, Row
-from dobandit.live.store.database import DECISION, EVENTS, EXPIRY, RESULT, Database
-from dobandit.policies.policy import Setup
+from dobandit.live.records import Entry, Row
+from dobandit.live.store.database import Database
+from dobandit.live.store.schema import EVENTS, Kind
+from dobandit.live.terms import Terms
+from dobandit.problems.problem import Arm
 
-_PAGE = 5_000
+_PAGE = 2_000  # rows that are fetched at one time
+_REMEMBERED = 4_096  # Texts whose meaning is kept, since most studies repeat a few.
 
-_MADE, _EXPIRED = EVENTS.alias("made"), EVENTS.alias("expired")
-_LATE = sa.and_(EVENTS.c.kind == RESULT, _EXPIRED.c.seq.is_not(None))
+_MADE, _RESULT, _EXPIRY = (EVENTS.alias(name) for name in ("made", "result", "expiry"))
+
+
+def _of(alias: Any, kind: Kind, decision: Any) -> Any:
+    return sa.and_(alias.c.decision == decision, alias.c.kind == sa.literal_column(str(kind.value)))
+
+
+_DECISION = _MADE.c.decision, _MADE.c.action, _MADE.c.propensity, _MADE.c.body, _MADE.c.time
 _REPLAY = (
-    sa.select(
-        EVENTS.c.seq, EVENTS.c.kind, EVENTS.c.decision, EVENTS.c.arm, _MADE.c.body, EVENTS.c.body, _LATE
-    )
-    .outerjoin(_MADE, sa.and_(_MADE.c.decision == EVENTS.c.decision, _MADE.c.kind == DECISION))
-    .outerjoin(_EXPIRED, sa.and_(_EXPIRED.c.decision == EVENTS.c.decision, _EXPIRED.c.kind == EXPIRY))
-    .where(EVENTS.c.seq > sa.bindparam("after"), EVENTS.c.seq <= sa.bindparam("last"))
+    sa.select(EVENTS.c.seq, EVENTS.c.kind, EVENTS.c.body, _EXPIRY.c.body, *_DECISION)
+    .outerjoin_from(EVENTS, _MADE, _of(_MADE, Kind.DECISION, EVENTS.c.decision))
+    .outerjoin(_EXPIRY, _of(_EXPIRY, Kind.EXPIRY, EVENTS.c.decision))
+    .where(EVENTS.c.seq > sa.bindparam("after"))
     .order_by(EVENTS.c.seq)
     .limit(_PAGE)
 )
-_OF_DECISIONS = sa.select(EVENTS.c.kind, EVENTS.c.decision, EVENTS.c.arm, EVENTS.c.body).order_by(
-    EVENTS.c.decision, EVENTS.c.seq
+_ENTRIES = (
+    sa.select(_RESULT.c.body, _EXPIRY.c.body, *_DECISION)
+    .outerjoin_from(_MADE, _RESULT, _of(_RESULT, Kind.RESULT, _MADE.c.decision))
+    .outerjoin(_EXPIRY, _of(_EXPIRY, Kind.EXPIRY, _MADE.c.decision))
+    .where(_MADE.c.kind == Kind.DECISION.value)
+    .order_by(_MADE.c.decision)
 )
-_BY_ID = _OF_DECISIONS.where(EVENTS.c.decision.in_(sa.bindparam("numbers", expanding=True)))
+_IN_RANGE = _MADE.c.decision.between(sa.bindparam("first"), sa.bindparam("last"))
+_BETWEEN = _ENTRIES.where(_IN_RANGE)
+_FIRST_LATER = (
+    sa.select(_MADE.c.decision)
+    .where(_IN_RANGE, _MADE.c.kind == Kind.DECISION.value, _MADE.c.time > sa.bindparam("moment"))
+    .order_by(_MADE.c.decision)
+    .limit(1)
+)
+_BY_ID = _ENTRIES.where(_MADE.c.decision.in_(sa.bindparam("numbers", expanding=True)))
 
 
 class Event(NamedTuple):
     kind: int
-    decision: int
-    arm: int
-    context: Row
-    observation: Row
-    late: bool
-    """Whether this result came after its decision had expired."""
+    entry: Entry
+    replaced: Entry | None = None
+    """For a result that came after its decision had expired, that decision with the default reward."""
+
+
+class Stored(NamedTuple):
+    entry: Entry
+    expired: bool
+    """Whether the entry's result is only the default."""
 
 
 class Events:
-    def __init__(self, database: Database, setup: Setup) -> None:
-        self._database, self._setup, self._rows = database, setup, setup.encoding
+    def __init__(self, database: Database, terms: Terms) -> None:
+        self._database, self._setup, self._floor, self._encoding = (
+            database,
+            terms.setup,
+            terms.floor,
+            terms.setup.encoding,
+        )
         self._results = [
-            (name, slot) for name, slot in setup.encoding.slots.items() if name not in setup.encoding.arrays
+            (name, slot) for name, slot in self._encoding.slots.items() if name not in self._encoding.arrays
         ]
+        self._action_text = lru_cache(_REMEMBERED)(lambda arm: json.dumps(terms.setup.arms[arm]))
+        self._action = lru_cache(_REMEMBERED)(self._read_action)
+        self._context = lru_cache(_REMEMBERED)(self._read_context)
+        self._observation = lru_cache(_REMEMBERED)(self._read_observation)
 
     def append_decisions(
-        self, connection: sa.Connection, after: int, first: int, arms: Sequence[int], contexts: Sequence[Row]
+        self, connection: sa.Connection, after: int, arms: Sequence[int], made: Sequence[Entry]
     ) -> None:
-        values = self._rows.context_values
-        bodies = [json.dumps(values(context)) if context else "{}" for context in contexts]
-        rows = zip(count(after + 1), count(first), repeat(DECISION), arms, repeat(time.time()), bodies)
-        self._database.append(connection, list(rows))
+        values, kind = self._encoding.context_values, Kind.DECISION.value
+        rows = [
+            (
+                seq,
+                own.id,
+                kind,
+                own.decided_at,
+                json.dumps(values(own.context)) if own.context else "{}",
+                self._action_text(arm),
+                own.propensity,
+                self._floor,
+            )
+            for seq, (arm, own) in enumerate(zip(arms, made, strict=True), after + 1)
+        ]
+        self._database.append(connection, "seq, decision, kind, time, body, action, propensity, floor", rows)
 
     def append_results(self, connection: sa.Connection, after: int, events: Sequence[Event]) -> None:
         now = time.time()
         rows = [
-            (seq, event.decision, event.kind, event.arm, now, self._body(event.observation))
-            for seq, event in enumerate(events, start=after + 1)
+            (seq, event.entry.id, int(event.kind), now, self._body(event.entry.observation or ()))
+            for seq, event in enumerate(events, after + 1)
         ]
-        self._database.append(connection, rows)
+        self._database.append(connection, "seq, decision, kind, time, body", rows)
 
-    def after(
-        self, connection: sa.Connection, seq: int, last: int = 2**62, only_late: bool = False
-    ) -> Iterator[Event]:
-        query = _REPLAY.where(_LATE) if only_late else _REPLAY
+    def after(self, connection: sa.Connection, seq: int) -> Iterator[Event]:
         while True:
-            page = connection.execute(query, {"after": seq, "last": last}).all()
-            for number, kind, decision, arm, made, body, late in page:
-                if number != seq + 1 and not only_late:
-                    raise self._database.damaged(f"event {seq + 1} is missing")
-                seq, context = number, self._context(arm, made)
-                yield Event(
-                    kind,
-                    decision,
-                    arm,
-                    context,
-                    () if kind == DECISION else self._observation(arm, context, body),
-                    bool(late),
-                )
+            page = connection.execute(_REPLAY, {"after": seq}).all()
+            for number, kind, body, default, *made in page:
+                if number != (seq := seq + 1):
+                    raise self._database.damaged(f"event {seq} is missing")
+                late = kind == Kind.RESULT and default is not None
+                entry = self._entry(None if kind == Kind.DECISION else body, *made)
+                yield Event(kind, entry, self._entry(default, *made) if late else None)
             if len(page) < _PAGE:
                 return
 
-    def entries(self, connection: sa.Connection, first: int, last: int) -> list[Entry]:
-        found = self._folded(connection.execute(_OF_DECISIONS.where(EVENTS.c.decision.between(first, last))))
-        return [entry for entry, _ in found.values()]
+    def between(self, connection: sa.Connection, first: int, last: int) -> Iterator[Stored]:
+        """The rows are fetched at once, and made sense of as they are asked for."""
+        return self._stored(
+            connection.execute(_BETWEEN, {"first": first, "last": last}).all(), last - first + 1
+        )
 
-    def by_id(self, connection: sa.Connection, numbers: list[int]) -> dict[int, tuple[Entry, bool]]:
-        """Each decision, and whether its result is only the default."""
-        found: dict[int, tuple[Entry, bool]] = {}
-        for first in range(0, len(numbers), _PAGE):
-            found |= self._folded(connection.execute(_BY_ID, {"numbers": numbers[first : first + _PAGE]}))
-        if missing := set(numbers) - found.keys():
-            raise self._database.damaged(f"decision {min(missing)} is missing")
-        return found
+    def by_id(self, connection: sa.Connection, numbers: set[int]) -> dict[int, Stored]:
+        listed = sorted(numbers)
+        pages = (listed[start : start + _PAGE] for start in range(0, len(listed), _PAGE))
+        rows = [row for page in pages for row in connection.execute(_BY_ID, {"numbers": page})]
+        return {found.entry.id: found for found in self._stored(rows, len(listed))}
 
     def time_of(self, connection: sa.Connection, number: int) -> float:
-        return connection.scalar(sa.select(EVENTS.c.time).filter_by(decision=number, kind=DECISION)) or 0.0
-
-    def last_before(self, connection: sa.Connection, after: int, moment: float) -> int:
-        """The last decision of the unbroken run, following `after`, that was made by this moment."""
-        later = sa.select(EVENTS.c.decision).where(
-            EVENTS.c.decision > after, EVENTS.c.kind == DECISION, EVENTS.c.time > moment
+        return (
+            connection.scalar(sa.select(EVENTS.c.time).filter_by(decision=number, kind=Kind.DECISION.value))
+            or 0.0
         )
-        first = connection.scalar(later.order_by(EVENTS.c.decision).limit(1))
-        return first - 1 if first else connection.scalar(sa.select(sa.func.max(EVENTS.c.decision))) or 0
 
-    def _folded(self, events: Any) -> dict[int, tuple[Entry, bool]]:
-        found: dict[int, tuple[Entry, bool]] = {}
-        for kind, decision, arm, body in events:
-            context = found[decision][0].context if decision in found else self._context(arm, body)
-            observation = None if kind == DECISION else self._observation(arm, context, body)
-            found[decision] = Entry(decision, arm, context, observation), kind == EXPIRY
-        return found
+    def last_made_by(self, connection: sa.Connection, first: int, last: int, moment: float) -> int:
+        """The end of the unbroken run of these decisions that had been made by this moment."""
+        return (
+            int(connection.scalar(_FIRST_LATER, {"first": first, "last": last, "moment": moment}) or last + 1)
+            - 1
+        )
+
+    def _stored(self, rows: Sequence[Any], expected: int) -> Iterator[Stored]:
+        if len(rows) != expected:
+            raise self._database.damaged("a decision is missing, or has two results")
+        return (
+            Stored(self._entry(result or default, *made), bool(default and not result))
+            for result, default, *made in rows
+        )
+
+    def _entry(
+        self, body: str | None, number: int, action: str, propensity: float | None, context: str, at: float
+    ) -> Entry:
+        try:
+            observation = None if body is None else self._observation(action, context, body)
+            return Entry(number, self._action(action), propensity, self._context(context), observation, at)
+        except (TypeError, ValueError) as error:
+            raise self._database.damaged(error) from None
 
     def _body(self, row: Row) -> str:
-        decode = self._rows.decode
+        decode = self._encoding.decode
         return json.dumps(
             {name: decode(name, row[slot]) for name, slot in self._results if row[slot] == row[slot]}
         )
 
-    def _context(self, arm: int, body: str) -> Row:
-        try:
-            if not 0 <= arm < len(self._setup.arms):
-                raise ValueError(f"there is no arm {arm}")
-            return (
-                () if body == "{}" and not self._rows.context_names else self._rows.context(json.loads(body))
-            )
-        except (TypeError, ValueError) as error:
-            raise self._database.damaged(error) from None
+    def _read_action(self, text: str) -> Arm:
+        return self._setup.problem.arm(json.loads(text))
 
-    def _observation(self, arm: int, context: Row, body: str) -> Row:
-        action = self._setup.arms[arm]
-        try:
-            return self._rows.observation(action, context, json.loads(body))
-        except (TypeError, ValueError) as error:
-            raise self._database.damaged(error) from None
+    def _read_context(self, text: str) -> Row:
+        return self._encoding.context(json.loads(text))
+
+    def _read_observation(self, action: str, context: str, body: str) -> Row:
+        return self._encoding.observation(self._action(action), self._context(context), json.loads(body))

@@ -1,94 +1,106 @@
-"""A learner as a NumPy archive. It only saves starting and replaying, so any doubt about one discards it."""
+"""A tree of our own records, as JSON and raw arrays. It only saves replaying, so any doubt about one discards it."""
 
 import json
+import math
 import zlib
-from functools import cache
+from dataclasses import fields, is_dataclass
 from importlib import import_module
-from io import BytesIO
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
-from dobandit import __version__
-from dobandit.compiler.drivers import are_ours, fingerprint
-from dobandit.compiler.kernels import classes_in, is_compiled
-from dobandit.live.learner import Learner
-from dobandit.policies.policy import Policy, Setup, generator
+from dobandit.compiler.marks import is_ours
+from dobandit.compiler.source import source_digest
 
-_HOMES = ("dobandit.policies.", "dobandit.models.")
+_HOMES = ("dobandit.data.rows", "dobandit.live.", "dobandit.models.", "dobandit.policies.")
 
 
-def can_save(learner: Learner) -> bool:
-    return is_compiled(learner.state) and are_ours(learner.state)
+class Foreign(Exception):
+    """The tree holds something that only pickle could save, such as a user's estimator."""
 
 
-def save(learner: Learner, counters: dict[str, int]) -> bytes:
-    arrays: list[Any] = []
+def dumps(tree: object) -> bytes:
+    buffers: list[bytes] = []
+    places: dict[int, int] = {}  # An array or a dataclass that stands in two places stays one.
+    parts: list[Any] = []
 
     def described(part: Any) -> Any:
-        if isinstance(part, tuple):
-            return [type(part).__module__, type(part).__name__, *map(described, part)]
-        if isinstance(part, np.ndarray):
-            arrays.append(np.trim_zeros(part.ravel(), "b"))  # Most of a state is room to grow.
-            return {"key": f"arr_{len(arrays) - 1}", "shape": part.shape}
-        return np.asarray(part).item()
+        if part is None or isinstance(part, bool | int | float | str):
+            return part
+        if isinstance(part, np.generic):
+            return part.item()
+        if type(part) in (list, tuple, dict):
+            return {
+                type(part).__name__: [
+                    described(item) for item in (part.items() if type(part) is dict else part)
+                ]
+            }
+        if id(part) not in places:
+            parts.append(_array(part, buffers) if isinstance(part, np.ndarray) else record(part))
+            places[id(part)] = len(parts) - 1
+        return {"part": places[id(part)]}
 
-    rng: Any = learner.rng.bit_generator.state
-    rng["state"]["state"] = rng["state"]["state"].tolist()
-    about = {
-        "code": _code(*classes_in(learner.state)),
-        "state": described(learner.state),
-        "rng": rng,
-        "counters": counters,
-        "plays": learner.plays,
-    }
-    np.savez_compressed(
-        archive := BytesIO(), *arrays, about=np.frombuffer(json.dumps(about).encode(), np.uint8)
-    )
-    return archive.getvalue()
+    def record(part: Any) -> Any:
+        if not is_ours(type(part)) or not (is_dataclass(part) or isinstance(part, tuple)):
+            raise Foreign
+        values = part if isinstance(part, tuple) else [getattr(part, own.name) for own in fields(part)]
+        return {"class": [type(part).__module__, type(part).__name__], "fields": list(map(described, values))}
+
+    about = json.dumps({"tree": described(tree), "parts": parts}).encode()
+    return source_digest().encode() + zlib.compress(b"".join([about, b"\n", *buffers]), 1)
 
 
-def restore(policy: Policy, setup: Setup, content: bytes) -> tuple[Learner, dict[str, int]] | None:
-    """The learner and its counters. Only our own states' classes can be named in an archive."""
+def loads(content: bytes) -> Any | None:
+    """`None` if it is damaged, or if other code made it. It can name only our own records' classes."""
+    if not content.startswith(digest := source_digest().encode()):
+        return None
+    parts: list[Any] = []
 
     def built(part: Any) -> Any:
-        if isinstance(part, dict):
-            values = archive[part["key"]]
-            array = np.zeros(part["shape"], values.dtype)
-            array.ravel()[: len(values)] = values
-            return array
-        if not isinstance(part, list):
+        if not isinstance(part, dict):
             return part
-        module, name, *fields = part
-        if not module.startswith(_HOMES):
-            raise LookupError(module)
-        return getattr(import_module(module), name)._make(map(built, fields))
+        ((kind, inner),) = part.items()
+        return (
+            parts[inner]
+            if kind == "part"
+            else {"list": list, "tuple": tuple, "dict": dict}[kind](map(built, inner))
+        )
 
     try:
-        with np.load(BytesIO(content), allow_pickle=False) as archive:
-            about = json.loads(archive["about"].tobytes())
-            state = built(about["state"])
-    except (
-        AttributeError,
-        BadZipFile,
-        EOFError,
-        ImportError,
-        LookupError,
-        OSError,
-        TypeError,
-        ValueError,
-        zlib.error,
+        text, _, buffer = zlib.decompress(content[len(digest) :]).partition(b"\n")
+        about, offset = json.loads(text), 0
+        for part in about["parts"]:
+            if "class" in part:
+                parts.append(_class(*part["class"])(*map(built, part["fields"])))
+                continue
+            kind = np.dtype(
+                own if isinstance(own := part["type"], str) else list(map(tuple, own)), align=True
+            )
+            parts.append(
+                np.frombuffer(buffer, kind, math.prod(part["shape"]), offset).reshape(part["shape"]).copy()
+            )
+            offset += parts[-1].nbytes
+        return built(about["tree"])
+    except (AttributeError, ImportError, LookupError, TypeError, ValueError, zlib.error):
+        return None
+
+
+def _array(array: Any, buffers: list[bytes]) -> Any:
+    buffers.append(array.tobytes())
+    kind = (
+        [(name, array.dtype[name].str) for name in array.dtype.names]
+        if array.dtype.names
+        else array.dtype.str
+    )
+    return {"type": kind, "shape": array.shape}
+
+
+def _class(module: str, name: str) -> Any:
+    kind = getattr(import_module(module), name) if module.startswith(_HOMES) else None
+    if not (
+        isinstance(kind, type)
+        and kind.__module__ == module
+        and (is_dataclass(kind) or issubclass(kind, tuple))
     ):
-        return None
-    if about["code"] != _code(*classes_in(state)):
-        return None
-    learner = Learner(policy, setup, generator(setup.seed), state)
-    about["rng"]["state"]["state"] = np.array(about["rng"]["state"]["state"], dtype=np.uint64)
-    learner.rng.bit_generator.state, learner.plays = about["rng"], about["plays"]
-    return learner, about["counters"]
-
-
-@cache
-def _code(*classes: type) -> str:
-    return f"{__version__} {fingerprint(classes)}"
+        raise LookupError(name)
+    return kind

@@ -78,7 +78,7 @@ class Trainer:
         self.in_encoder = ravel_pytree(marked)[0] != ravel_pytree(others)[0]
         self._scan = jax.jit(self._all_steps)
         self.step = jax.jit(self._step)
-        self.draw = jax.jit(self._draw)
+        self.draw = jax.jit(jax.vmap(self._draw, in_axes=(None, None, 0)))
 
     def moments(self, flat: Array) -> Any:
         return _OPTIMISER.init(flat)

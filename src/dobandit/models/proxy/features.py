@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dobandit.arrays import Floats, Ints
-from dobandit.compiler.kernels import compiled
 
 NUMBER, BINARY, LABEL = range(3)
 
 _FEW_COLUMNS, _FEW_VALUES = 100, 8
 
 
-@compiled
 class Features(NamedTuple):
     entries: Ints  # for each feature, its entry in a row
     kinds: Ints

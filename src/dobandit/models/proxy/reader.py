@@ -3,12 +3,16 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from dobandit.arrays import Floats
-from dobandit.compiler.kernels import compiled, inlined, kernel
+from dobandit.compiler.drivers import tiered
+from dobandit.compiler.marks import compiled
 from dobandit.models.proxy.features import BINARY, LABEL, NUMBER, Features
 
+_LEAST_LOG = -30.0  # No particle is ruled out by more, so a posterior never divides by zero.
 
-@compiled
+
 class Reader(NamedTuple):
     """Scores are linear in the features. They are the log likelihoods or, with `second`, log kernel values."""
 
@@ -23,15 +27,22 @@ class Reader(NamedTuple):
     offsets: Floats  # [particle], with `second`
 
 
-@inlined
+@compiled
 def _add(total: Floats, weight: float, row: Floats) -> None:
     for index in range(len(total)):
         total[index] += weight * row[index]
 
 
-@kernel
-def read(reader: Reader, context: Floats, scores: Floats, out: Floats) -> None:
-    """Write likelihoods, scaled so that the highest is 1. `scores` is scratch."""
+@tiered
+def read(reader: Reader, contexts: Floats, out: Floats) -> None:
+    """Write each context's likelihoods, scaled so that the highest is 1."""
+    scores = np.empty(len(reader.base))
+    for row in range(len(contexts)):
+        _read(reader, contexts[row], scores, out[row])
+
+
+@compiled
+def _read(reader: Reader, context: Floats, scores: Floats, out: Floats) -> None:
     entries, kinds, centres, scales = reader.features
     for index in range(len(scores)):
         scores[index] = reader.base[index]
@@ -58,4 +69,4 @@ def read(reader: Reader, context: Floats, scores: Floats, out: Floats) -> None:
     for value in out:
         highest = max(highest, value)
     for particle in range(len(out)):
-        out[particle] = math.exp(max(out[particle] - highest, -30.0))
+        out[particle] = math.exp(max(out[particle] - highest, _LEAST_LOG))

@@ -1,14 +1,12 @@
 """The rows of the logs that a transport policy learns from."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dobandit.arrays import Floats, Ints
-from dobandit.data.logs.counts import Counts
+from dobandit.data.setup import Setup
 from dobandit.errors import DataError, ProblemError, listing
-from dobandit.problems.encoding import Encoding
 
 
 class SourceRows(NamedTuple):
@@ -21,37 +19,37 @@ class SourceRows(NamedTuple):
     counts: Floats
 
 
-def source_rows(rows: Encoding, settings: Ints, logs: Sequence[Counts], policy: str) -> SourceRows:
-    problem = rows.problem
+def source_rows(setup: Setup, policy: str) -> SourceRows:
+    problem, encoding = setup.problem, setup.encoding
     if not problem.has_proxy:
         raise ProblemError(f"{policy} needs a problem from Problem.with_proxy.")
-    hidden = [rows.slots[name] for name in problem.diagram.hidden]
+    hidden = [encoding.slots[name] for name in problem.diagram.hidden]
     (action,) = problem.manipulable
     arm_of = np.full(len(problem.codes[action]) + 1, -1)
-    arm_of[settings[:, rows.slots[action]]] = np.arange(len(settings))
+    arm_of[setup.actions.values[:, 0].astype(int)] = setup.actions.arms
     parts = [
         SourceRows(
             np.empty((0, len(hidden))),
-            np.empty((0, len(rows.context_names))),
+            np.empty((0, len(encoding.context_names))),
             np.empty(0, np.int64),
             *np.empty((2, 0)),
         )
     ]
-    for log in logs:
+    for log in setup.logs:
         for what, names in (("hidden context", problem.diagram.hidden), ("proxy", problem.context)):
             absent = [
                 name
                 for name in names
-                if not log.table.get_column(str(rows.slots[name]), default=log.table["set"][:0]).count()
+                if not log.table.get_column(str(encoding.slots[name]), default=log.table["set"][:0]).count()
             ]
             if len(log) and (absent if what == "hidden context" else len(absent) == len(names)):
                 raise DataError(
                     f"{log.name} does not record the {what} {listing(absent)}, so nothing can be carried over from it."
                 )
-        for observations, _, counts, contexts in log.chunks(rows):
-            contexts[:, np.isin(rows.context_names, log.shifted)] = np.nan
+        for observations, _, counts, contexts in log.chunks(encoding):
+            contexts[:, np.isin(encoding.context_names, log.shifted)] = np.nan
             scores = observations[:, -1] * (np.nan if problem.reward in log.shifted else 1)
-            arms = arm_of[np.nan_to_num(observations[:, rows.slots[action]], nan=-1).astype(int)]
+            arms = arm_of[np.nan_to_num(observations[:, encoding.slots[action]], nan=-1).astype(int)]
             known = ~np.isnan(observations[:, hidden]).any(axis=1)
             parts.append(
                 SourceRows._make(

@@ -1,4 +1,9 @@
-"""Lay a network out as arrays, and plan the arms' means."""
+"""Lay a network's tables out, entry by entry.
+
+A table has a row for each setting of its parents outside the context, and in it an entry for each level. A table
+with parents in the context is *pooled*: each context has a copy. An entry's *address* counts through the plain
+tables first, and then through one *stripe* of all pooled tables for each context.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,188 +12,147 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dobandit.arrays import Ints
+from dobandit.arrays import Bools, Ints
 from dobandit.diagrams.graph import neighbours
 from dobandit.errors import TooLarge
-from dobandit.identification.factors import Factor
 from dobandit.identification.sources import Source
-from dobandit.models.tables.means import Program
-from dobandit.models.tables.state import Network
+from dobandit.models.tables.program import Program, program
 from dobandit.models.tables.structure import Node, networks
-from dobandit.models.tape import Tape
 from dobandit.problems.problem import Arm, Problem
 
-_MOST_ENTRIES = 250_000  # in one block of each table
-_MOST_POOLED = 2_000_000
+NONE = -1
+
+_MOST_ENTRIES = 250_000  # in one copy of each table
+_MOST_POOLED = 2_000_000  # entries in all stripes
 _MOST_CONTEXTS = 4_096
-_MOST_STEPS = 2_000_000
 _MOST_SETS = 2_000
+_MOST_PAIRED = 4  # With more context parents than this, no view is of a pair of them.
+_WIDTHS = (1, 4, 8)  # how many neighbouring bins of a numeric context a view may join
+
+
+class Table(NamedTuple):
+    variable: int
+    rows: int
+    size: int
+    start: int
+    views: Ints
+    """[view, context entry]: what divides the entry's level, or 0 to ignore it. A plain table has no views."""
 
 
 class Layout(NamedTuple):
-    """Regimes are the logs' sources, then the arms' sets."""
+    """Variables come causes first. The present population's table of variable v is table v."""
 
-    network: Network
-    program: Program
-    registers: int
-    entries: int
+    sizes: Ints
+    columns: Ints
+    """Each variable's place in an observation, or `NONE` for a hidden cause without a name."""
+    context: Ints
+    levers: Ints
+    """The variable of each of `problem.context` and `problem.manipulable`, or `NONE` if it does not matter."""
+    reward: int
+    modelled: Bools
+    parents: tuple[tuple[int, ...], ...]
+    strides: Ints
+    """[variable, variable]: a row of levels times this gives each variable's entry within its table."""
+    tables: tuple[Table, ...]
+    table_of: Ints
+    """[population, variable]: those of the logs' sources, and last the present one."""
+    plain: int
+    stripe: int
     contexts: int
-    views: Ints
-    arm_regimes: Ints
+    """How many there is room for."""
+    program: Program
 
 
 def lay_out(problem: Problem, arms: Sequence[Arm], logged: Sequence[Source]) -> Layout | None:
     """The most detailed network that fits the limits, if any does."""
+    if len(set(map(tuple, arms))) > _MOST_SETS:
+        return None
     hidden = {name for source in logged for name in source.recorded or () if name in problem.diagram.hidden}
     for nodes in networks(problem, hidden, [name for source in logged for name in source.chosen_on]):
         try:
-            return _Builder(problem, nodes).layout(arms, logged)
+            return _layout(problem, nodes, arms, logged)
         except TooLarge:
             continue
     return None
 
 
-class _Builder:
-    def __init__(self, problem: Problem, nodes: list[Node]) -> None:
-        self.problem, self.nodes = problem, nodes
-        self.names = [problem.diagram.nodes[node.position] if node.position >= 0 else "" for node in nodes]
-        self.number = {name: index for index, name in enumerate(self.names) if name}
-        self.features = {self.number[name]: feature for feature, name in enumerate(problem.context)}
-        self.parents = [[parent for parent in node.parents if parent not in self.features] for node in nodes]
-        # Context with no other parents says nothing about anything else, so it needs no table.
-        self.modelled = [
-            index not in self.features or bool(self.parents[index]) for index in range(len(nodes))
+def _layout(problem: Problem, nodes: list[Node], arms: Sequence[Arm], logged: Sequence[Source]) -> Layout:
+    number = {
+        problem.diagram.nodes[node.position]: index for index, node in enumerate(nodes) if node.position >= 0
+    }
+    context, sizes = [number[name] for name in problem.context], [node.size for node in nodes]
+    parents = tuple(tuple(parent for parent in node.parents if parent not in context) for node in nodes)
+    # Context with no other parents says nothing about anything else, so it needs no table.
+    modelled = {index: own for index, own in enumerate(parents) if own or index not in context}
+    rows = [
+        math.prod(sizes[parent] for parent in own) if index in modelled else 0
+        for index, own in enumerate(parents)
+    ]
+    if sum(count * size for count, size in zip(rows, sizes, strict=True)) > _MOST_ENTRIES:
+        raise TooLarge("The tables are too large.")
+    strides = np.eye(len(nodes), dtype=np.int64)
+    for index, own in enumerate(parents):
+        strides[list(own), index] = np.cumprod([sizes[index], *(sizes[parent] for parent in reversed(own))])[
+            -2::-1
         ]
-        self.blocks = [
-            modelled * node.size * math.prod(nodes[parent].size for parent in parents)
-            for node, parents, modelled in zip(nodes, self.parents, self.modelled, strict=True)
-        ]
-        if sum(self.blocks) > _MOST_ENTRIES:
-            raise TooLarge("The tables are too large.")
 
-    def layout(self, arms: Sequence[Arm], logged: Sequence[Source]) -> Layout:
-        problem, nodes = self.problem, self.nodes
-        sets = {names: len(logged) + index for index, names in enumerate(dict.fromkeys(map(tuple, arms)))}
-        if len(sets) > _MOST_SETS:
-            raise TooLarge("There are too many sets.")
-        owners, table_of = self._regimes([*logged, *map(Source, sets)])
-        views = [self._views(variable) for variable in owners]
-        whole = np.zeros(len(self.features), dtype=np.int64)
-        for own in views:
-            whole |= np.any(own, axis=0) if own else 0
-        pooled = sum(self.blocks[variable] for variable, own in zip(owners, views, strict=True) if own)
-        possible = math.prod(nodes[index].size for index, feature in self.features.items() if whole[feature])
-        contexts = min(possible, _MOST_CONTEXTS, _MOST_POOLED // max(pooled, 1))
+    owners, table_of = _populations(problem, number, len(nodes), logged)
+    views = [_views(problem, context, nodes[owner].parents if owner in modelled else ()) for owner in owners]
+    entries = np.array([rows[owner] * sizes[owner] for owner in owners])
+    pooled = np.array([len(own) > 0 for own in views])
+    order, starts = np.argsort(pooled, kind="stable"), np.zeros(len(owners), dtype=np.int64)
+    starts[order] = entries[order].cumsum() - entries[order]
+    stripe = int(entries[pooled].sum())
+    return Layout(
+        sizes=np.array(sizes),
+        columns=np.array([node.position for node in nodes]),
+        context=np.array(context, dtype=np.int64),
+        levers=np.array([number.get(name, NONE) for name in problem.manipulable], dtype=np.int64),
+        reward=number[problem.reward],
+        modelled=np.array([index in modelled for index in range(len(nodes))]),
+        parents=parents,
+        strides=strides,
+        tables=tuple(
+            Table(variable=owner, rows=rows[owner], size=sizes[owner], start=int(start), views=own)
+            for owner, start, own in zip(owners, starts, views, strict=True)
+        ),
+        table_of=table_of,
+        plain=int(entries[~pooled].sum()),
+        stripe=stripe,
+        contexts=max(min(_MOST_CONTEXTS, _MOST_POOLED // max(stripe, 1)), 1),
+        program=program(problem, arms, number, sizes, modelled),
+    )
 
-        tables, entries, first_view = [], 0, 1
-        for variable, own in zip(owners, views, strict=True):
-            tables.append(
-                [variable, entries, self.blocks[variable], first_view, first_view + len(own) if own else 0]
-            )
-            entries, first_view = (
-                entries + self.blocks[variable] * (1 + contexts * bool(own)),
-                first_view + len(own),
-            )
-        tape = Tape(_MOST_STEPS)
-        program, registers = self._program(tape, arms)
-        variables, numeric = [], 0
-        links: list[tuple[int, int]] = []
-        for index, (node, parents) in enumerate(zip(nodes, self.parents, strict=True)):
-            strides = np.cumprod([node.size, *(nodes[parent].size for parent in reversed(parents))])[-2::-1]
-            binned = node.position >= 0 and self.names[index] not in (*problem.codes, problem.reward)
-            ends = len(links), len(links) + len(parents)
-            feature, edges = self.features.get(index, -1), numeric if binned else -1
-            variables.append(
-                [node.size, node.position, *ends, feature, self.modelled[index], registers[index], edges]
-            )
-            links += zip(parents, strides, strict=False)
-            numeric += binned
-        network = Network(
-            np.array(variables, dtype=np.int64),
-            np.array(links, dtype=np.int64).reshape(-1, 2),
-            np.array(tables, dtype=np.int64),
-            table_of,
-            self.number[problem.reward],
-        )
-        all_views = np.array([whole, *(view for own in views for view in own)], dtype=np.int64)
-        regimes = np.array([sets[tuple(arm)] for arm in arms])
-        return Layout(network, program, tape.registers, entries, contexts, all_views, regimes)
 
-    def _regimes(self, sources: Sequence[Source]) -> tuple[list[int], Ints]:
-        """Each table's variable, and each regime's tables. A log has its own for the variables shifted in it."""
-        graph = self.problem.diagram.graph
-        removed = graph.everything & ~graph.bits(self.number)
-        owners = list(range(len(self.nodes)))
-        table_of = np.tile(owners, (len(sources), 1))
-        for row, source in zip(table_of, sources, strict=True):
-            do = graph.bits(source.do)
-            changed = graph.bits(source.shifted) | do & removed
-            changed |= neighbours(graph.children, graph.descendants(changed & removed, removed))
-            for name in graph.named(changed & ~removed & ~do):
-                row[self.number[name]] = len(owners)
-                owners.append(self.number[name])
-            row[[self.number[name] for name in graph.named(do & ~removed)]] = -1
-        return owners, table_of
+def _populations(
+    problem: Problem, number: dict[str, int], variables: int, logged: Sequence[Source]
+) -> tuple[list[int], Ints]:
+    """Each table's variable, and each population's tables. A log has its own for the variables shifted in it."""
+    graph = problem.diagram.graph
+    removed = graph.everything & ~graph.bits(number)
+    owners = list(range(variables))
+    table_of = np.tile(owners, (len(logged) + 1, 1))
+    for row, source in zip(table_of, logged, strict=False):
+        do = graph.bits(source.do)
+        changed = graph.bits(source.shifted) | do & removed
+        changed |= neighbours(graph.children, graph.descendants(changed & removed, removed))
+        for name in graph.named(changed & ~removed & ~do):
+            row[number[name]] = len(owners)
+            owners.append(number[name])
+        row[[number[name] for name in graph.named(do & ~removed)]] = NONE
+    return owners, table_of
 
-    def _views(self, variable: int) -> list[list[int]]:
-        """Each context parent alone, pairs of them if they are few, and all together; numbers at several widths."""
-        parents = [parent for parent in self.nodes[variable].parents if parent in self.features]
-        if not self.modelled[variable] or not parents:
-            return []
-        subsets = [
-            *combinations(parents, 1),
-            *(combinations(parents, 2) if len(parents) <= 4 else ()),
-            tuple(parents),
-        ]
-        views = {
-            tuple(
-                0 if index not in subset else 1 if self.names[index] in self.problem.codes else width
-                for index in self.features
-            ): None
-            for subset in subsets
-            for width in (1, 4, 8)
-        }
-        return list(map(list, views))
 
-    def _program(self, tape: Tape, arms: Sequence[Arm]) -> tuple[Program, list[int]]:
-        """Also each variable's first register."""
-        problem, nodes = self.problem, self.nodes
-        inputs, registers = {}, []
-        for index, parents in enumerate(self.parents):
-            registers.append(tape.registers)
-            if self.modelled[index]:
-                axes = (*parents, *([] if index in self.features else [index]))
-                inputs[index] = Factor(axes, tape.allocate([nodes[axis].size for axis in axes]))
-        reward = self.number[problem.reward]
-        scores = Factor((reward,), tape.allocate([nodes[reward].size]))
-        evidence = [index for index in self.features if self.modelled[index]]
-
-        def factors(needed: set[int], do: dict[int, list[int]]) -> list[Factor]:
-            found = []
-            for index in reversed(inputs):
-                if index in needed and index not in do:
-                    needed.update(self.parents[index])
-                    found.append(inputs[index].restricted(do))
-            return found
-
-        scale = (
-            [Factor((), tape.reciprocal(tape.contract(factors(set(evidence), {}), ())))] if evidence else []
-        )
-        results = {}
-        for names in dict.fromkeys(map(tuple, arms)):
-            do = {
-                self.number[name]: [problem.codes[name][level] for level in problem.settable[name]]
-                for name in names
-                if name in self.number
-            }
-            varied = [name for name in names if len(do.get(self.number.get(name, -1), ())) > 1]
-            table = tape.contract(
-                [scores, *factors({reward, *evidence}, do), *scale], [self.number[n] for n in varied]
-            )
-            spots = [{level: spot for spot, level in enumerate(problem.settable[name])} for name in varied]
-            results[names] = varied, spots, np.broadcast_to(table, list(map(len, spots)))
-        found = []
-        for arm in arms:
-            varied, spots, table = results[tuple(arm)]
-            found.append(table[tuple(spot[arm[name]] for name, spot in zip(varied, spots, strict=True))])
-        return Program(tape.instructions, np.array(found, dtype=np.int64), int(scores.table[0])), registers
+def _views(problem: Problem, context: list[int], parents: Sequence[int]) -> Ints:
+    """Each context parent alone, pairs of them if they are few, and all together; numbers at several widths."""
+    own = [parent for parent in parents if parent in context]
+    subsets = [*combinations(own, 1), *(combinations(own, 2) if len(own) <= _MOST_PAIRED else ()), tuple(own)]
+    views = {
+        tuple(
+            0 if variable not in subset else 1 if name in problem.codes else width
+            for variable, name in zip(context, problem.context, strict=True)
+        ): None
+        for subset in (subsets if own else ())
+        for width in _WIDTHS
+    }
+    return np.array(list(views), dtype=np.int64).reshape(len(views), len(context))

@@ -1,182 +1,125 @@
-"""A fresh posterior, with the logs counted."""
+"""A fresh posterior, with the logs counted and the chains burned in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.arrays import Floats, Ints
-from dobandit.compiler.drivers import driver
-from dobandit.data.logs.counts import Counts, recorded_values
+from dobandit.arrays import Floats
+from dobandit.data.logs.counts import recorded_values
 from dobandit.data.origins import Origin, places_of
-from dobandit.models.moments import accumulate
-from dobandit.models.tables.bins import KEPT_ROWS, place_edges, place_knots
-from dobandit.models.tables.chain import (
-    OWED,
-    REWEIGH_AT,
-    TABLE_WORK,
-    Posterior,
-    count_observation,
-    observe,
+from dobandit.data.setup import Setup
+from dobandit.models.moments import accumulate_all, no_moments
+from dobandit.models.tables.bins import Binned, Knots
+from dobandit.models.tables.coder import Coder, Observed
+from dobandit.models.tables.counting import Coded, counter
+from dobandit.models.tables.layout import NONE, Layout
+from dobandit.models.tables.posterior import MOST_CELLS, MOST_STATES, Posterior
+from dobandit.models.tables.structure import has_knots
+
+_SETTLES = 32  # distinct rows of the logs that fix a variable's bins
+_MOST_ROWS = (
+    50_000  # Distinct rows of the logs that may go into cells. Those count as few rows for long anyway.
 )
-from dobandit.models.tables.contexts import CONCENTRATIONS
-from dobandit.models.tables.hashing import new_map
-from dobandit.models.tables.layout import Layout
-from dobandit.models.tables.state import (
-    CELLS,
-    EDGES,
-    FEATURE,
-    OVERFLOWS,
-    SIZE,
-    SLOT,
-    Bins,
-    Cells,
-    Contexts,
-    Tables,
-)
-from dobandit.models.tables.structure import CONTEXT_BINS, KNOTS, has_knots
-from dobandit.problems.encoding import Encoding
-
-_CELLS, _FACTORS, _PATTERNS, _STATES = 4_096, 32_768, 131_072, 1_024
-_SETTLES = 32  # distinct rows of a log that fix a variable's bins
-_BURN_IN = 200
-_BANKED = 64
+_BURN_IN, _SPACING = 100, 12  # sweeps before a chain's first state is kept, and between its later ones
+_OFFSPRING = 8  # Each chain that is burned in gives so many of its states to the population.
 
 
-def start(
-    layout: Layout, rows: Encoding, logs: Sequence[Counts], origins: Sequence[Origin], rng: Generator
-) -> Posterior:
-    network = layout.network
-    variables, tables = len(network.variables), len(network.tables)
-    features, widest = layout.views.shape[1], network.variables[:, SIZE].max()
-    state = Posterior(
-        network,
-        Tables(
-            np.zeros((4, layout.entries)), np.zeros((2, layout.entries)), np.full((variables, widest), 0.5)
-        ),
-        _cells(layout),
-        Contexts(
-            np.zeros((layout.contexts, features), dtype=np.int64),
-            layout.views,
-            np.zeros((len(layout.views), layout.contexts), dtype=np.int64),
-            new_map(len(layout.views) * layout.contexts),
-            np.zeros(1, dtype=np.int64),
-            np.zeros((len(layout.views), CONCENTRATIONS)),
-            np.full((tables, 2), -1),
-            np.zeros(tables, dtype=np.int64),
-        ),
-        _bins(layout, rows, logs),
-        layout.program,
-        layout.arm_regimes,
-        np.zeros(TABLE_WORK + 1),
-        np.zeros((2, len(layout.arm_regimes))),
-        np.zeros((_BANKED, len(layout.arm_regimes))),
-        np.zeros(features, dtype=np.int64),
-        _pull(len(layout.arm_regimes)),
-        np.zeros(variables, dtype=np.int64),
-        np.zeros(features, dtype=np.int64),
-        np.ones((layout.registers, 1)),
-        np.zeros(widest),
+def start(layout: Layout, setup: Setup, origins: Sequence[Origin], chains: int, rng: Generator) -> Posterior:
+    posterior = Posterior(
+        coder=_coder(layout, setup),
+        counter=counter(layout),
+        scores=np.array(setup.encoding.scores or ()),
+        chances=np.zeros((0, chains)),
+        imputed=np.zeros((0, chains)),
+        retired=np.zeros((0, chains)),
+        logged=np.zeros(len(layout.table_of)),
     )
-    state.clock[OWED], state.clock[TABLE_WORK] = 1, 1
+    posterior.refresh(rng)
+    _count_logs(
+        posterior, _logged_rows(layout, setup, origins), sum(log.table.height for log in setup.logs), rng
+    )
+    if len(posterior.counter.cells.counts):
+        _burn_in(posterior, rng)
+    posterior.reweigh_at = 0.0
     if origins:
-        state = _with_logs(state, layout, rows, logs, origins, rng)
-        state.clock[OWED], state.clock[REWEIGH_AT] = _BURN_IN if state.cells.used[CELLS] else 5, -4
-    return state
+        posterior.refresh(rng)
+    return posterior
 
 
-def _pull(arms: int) -> float:
-    """The luckiest of n draws overshoots by about sqrt(2 log n). This keeps that a little below five arms'."""
-    return float(1 - 0.85 * np.sqrt(np.log(5) / np.log(max(arms, 5))))
+def _coder(layout: Layout, setup: Setup) -> Coder:
+    problem, binned, knots = setup.problem, [], None
+    for variable, column in enumerate(layout.columns.tolist()):
+        if column != NONE and problem.diagram.nodes[column] not in (*problem.codes, problem.reward):
+            bins = layout.sizes[variable] - (1 if variable in layout.context else 0)
+            binned.append(own := Binned(variable, column, np.full(bins - 1, np.inf)))
+            if len(values := recorded_values(setup.logs, column)) >= _SETTLES:
+                own.place(values)
+                own.settled = True
+    if has_knots(problem):
+        knots = Knots(np.full(layout.sizes[layout.reward], np.nan), no_moments(1))
+        if len(values := recorded_values(setup.logs, layout.columns[layout.reward])) >= _SETTLES:
+            knots.place(setup.encoding.score(values))
+            knots.settled = True
+    return Coder(layout, tuple(binned), knots)
 
 
-def _cells(layout: Layout) -> Cells:
-    variables = len(layout.network.variables)
-    return Cells(
-        np.zeros((_CELLS, 5), dtype=np.int64),
-        np.zeros(_CELLS),
-        np.zeros((_FACTORS + variables, 3), dtype=np.int64),
-        np.zeros(_PATTERNS, dtype=np.int32),
-        new_map(2 * _CELLS - 1),
-        np.zeros(5, dtype=np.int64),
-        np.zeros(len(layout.network.table_of)),
-        np.zeros(_STATES),
-        np.zeros(_STATES),
-        np.zeros((3, variables), dtype=np.int64),
-    )
+def _logged_rows(layout: Layout, setup: Setup, origins: Sequence[Origin]) -> Iterator[Observed]:
+    for number, log in enumerate(setup.logs):
+        population_of = places_of(origins, number, log)
+        for observations, sets, counts, _ in log.chunks(setup.encoding):
+            populations = population_of[sets]
+            for population in set(np.unique(populations).tolist()) - {NONE}:
+                own = populations == population
+                was_set = np.broadcast_to(layout.table_of[population] == NONE, (own.sum(), len(layout.sizes)))
+                yield Observed(population, observations[own], was_set, counts[own])
 
 
-def _bins(layout: Layout, rows: Encoding, logs: Sequence[Counts]) -> Bins:
-    numeric = layout.network.variables[layout.network.variables[:, EDGES] >= 0]
-    edges, settled = np.full((len(numeric), CONTEXT_BINS), np.inf), []
-    for variable, own in zip(numeric, edges, strict=True):
-        settled.append(len(values := np.sort(recorded_values(logs, variable[SLOT]))) >= _SETTLES)
-        if settled[-1]:
-            place_edges(own, variable[SIZE] - (variable[FEATURE] >= 0), values)
-    interpolated = has_knots(rows.problem)
-    knots = np.full(KNOTS, np.nan) if interpolated else np.array(rows.scores)
-    scores = (
-        np.sort(rows.score(recorded_values(logs, rows.slots[rows.problem.reward])))
-        if interpolated
-        else np.empty(0)
-    )
-    settled.append(not interpolated or len(scores) >= _SETTLES)
-    if len(scores) >= _SETTLES:
-        place_knots(knots, scores)
-    kept = 0 if all(settled) else KEPT_ROWS
-    return Bins(
-        edges,
-        np.array(settled, dtype=np.int64),
-        knots,
-        interpolated,
-        np.zeros(3),
-        np.zeros((kept, rows.width)),
-        np.zeros((kept, 2)),
-        np.zeros(1, dtype=np.int64),
-        np.zeros(kept),
-    )
-
-
-def _with_logs(
-    state: Posterior,
-    layout: Layout,
-    rows: Encoding,
-    logs: Sequence[Counts],
-    origins: Sequence[Origin],
-    rng: Generator,
-) -> Posterior:
+def _count_logs(posterior: Posterior, logged: Iterator[Observed], distinct: int, rng: Generator) -> None:
     """Logs may fill half of the cells. If they would fill more, a random part of their rows goes into cells."""
-    numeric = state.network.variables[state.network.variables[:, EDGES] >= 0, SLOT]
-    moving = np.array([*numeric, -1])[state.bins.settled == 0]
-    take = driver(_take, state)
-    share, first, waiting = 1.0, True, []
-    while True:
-        for number, log in enumerate(logs):
-            regime_of = places_of(origins, number, log)
-            for observations, sets, counts, _ in log.chunks(rows):
-                regimes, late = regime_of[sets], ~np.isnan(observations[:, moving]).all(axis=1)
-                waiting += [(regimes[late], observations[late], counts[late])] if first and late.any() else []
-                thinned = counts if first else rng.binomial(counts.astype(np.int64), share).astype(np.float64)
-                take(state, np.where(late, -1, regimes), observations, counts * first, thinned, False)
-        if state.cells.used[CELLS] <= _CELLS // 2 and not state.cells.used[OVERFLOWS]:
-            break
-        share = min(share / 2, 10 * _CELLS / sum(map(len, logs)))
-        state, first = state._replace(cells=_cells(layout)), False
-    for regimes, observations, counts in waiting:
-        take(state, regimes, observations, counts, counts, True)
-    return state
+    coder, tally, sampled, waiting = posterior.coder, posterior.counter, [], []
+    for rows in logged:
+        if (early := np.asarray(~np.isnan(rows.observations[:, coder.moving]).all(axis=1))).any():
+            waiting.append(rows.only(early))
+            rows = rows.only(~early)
+        if len(rows.weights):
+            if coder.knots is not None:
+                accumulate_all(coder.knots.moments[0], rows.observations[:, -1], rows.weights)
+            coded = coder.coded(rows)
+            tally.count_known(coded, tally.factors(coded))
+            sampled.append(rows if distinct <= _MOST_ROWS else _thinned(rows, _MOST_ROWS / distinct, rng))
+    while not _fits(posterior, parts := [coder.coded(rows) for rows in sampled if len(rows.weights)]):
+        share = min(0.5, 10 * MOST_CELLS / sum(rows.weights.sum() for rows in sampled))
+        sampled = [_thinned(rows, share, rng) for rows in sampled]
+    for coded in parts:
+        tally.count_cells(coded, tally.factors(coded))
+        posterior.logged[coded.population] += coded.weights.sum()
+    for rows in waiting:
+        posterior.observe(rows)
 
 
-def _take(
-    state: Posterior, regimes: Ints, observations: Floats, counts: Floats, cell_counts: Floats, keep: bool
-) -> None:
-    for row in range(len(regimes)):
-        if regimes[row] < 0 or counts[row] + cell_counts[row] == 0:
-            continue
-        if keep:
-            observe(state, regimes[row], observations[row], counts[row])
-            continue
-        if counts[row] > 0 and not np.isnan(observations[row, -1]):
-            accumulate(state.bins.moments, observations[row, -1], counts[row])
-        state.cells.regime_rows[regimes[row]] += cell_counts[row]
-        count_observation(state, regimes[row], regimes[row], observations[row], counts[row], cell_counts[row])
+def _thinned(rows: Observed, share: float, rng: Generator) -> Observed:
+    counts = rng.binomial(rows.weights.astype(np.int64), share)
+    return rows._replace(weights=counts.astype(np.float64)).only(counts > 0)
+
+
+def _fits(posterior: Posterior, parts: Sequence[Coded]) -> bool:
+    tally = posterior.counter
+    states = np.concatenate(
+        [np.empty(0), *(tally.cell_states(coded, tally.factors(coded)) for coded in parts)]
+    )
+    return bool(len(states) <= MOST_CELLS / 2 and states.sum() <= MOST_STATES / 2)
+
+
+def _burn_in(posterior: Posterior, rng: Generator) -> None:
+    posterior.refresh(rng)
+    chains = posterior.chances.shape[1]
+    posterior.chances, states = posterior.chances[:, : -(-chains // _OFFSPRING)], list[Floats]()
+    for sweeps in [_BURN_IN, *[_SPACING] * (_OFFSPRING - 1)]:
+        for sweep in range(sweeps):
+            posterior.reweigh_at = np.inf if sweep % _SPACING else 0.0
+            posterior.refresh(rng)
+        states.append(np.stack([posterior.chances, posterior.imputed, posterior.retired]))
+    posterior.chances, posterior.imputed, posterior.retired = np.concatenate(states, axis=2)[
+        ..., :chains
+    ].copy()

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,21 +18,13 @@ from dobandit.identification.factors import Factor
 from dobandit.identification.samples import samples_of
 from dobandit.identification.sources import Source
 from dobandit.models.tape import Tape
-from dobandit.models.z2.bootstrap import Shared
+from dobandit.models.z2.bootstrap import AXIS, TERM, Plan
 from dobandit.problems.problem import Arm, Problem
 
 MAX_SETS = 300
 
 _MOST_ESTIMATORS = 8
 _MOST_STATES = 200_000  # beyond those of the arms' own means
-
-
-class Plan(NamedTuple):
-    layout: Shared
-    counts: list[Ints]
-    """For each term, the registers of its counts, as [condition, level]."""
-    arm_sources: Ints
-    """Each arm's source. The logs' origins are the first sources."""
 
 
 class _Terms(Tape):
@@ -57,7 +48,8 @@ class _Terms(Tape):
         )
 
 
-def plan(problem: Problem, arms: Sequence[Arm], origins: Sequence[Origin]) -> Plan:
+def plan(problem: Problem, arms: Sequence[Arm], origins: Sequence[Origin]) -> tuple[Plan, list[Ints]]:
+    """Also, for each term, the registers of its counts, as [condition, level]."""
     graph = problem.diagram.graph
     sets = {names: len(origins) + index for index, names in enumerate(dict.fromkeys(map(tuple, arms)))}
     if len(sets) > MAX_SETS:
@@ -93,7 +85,7 @@ def plan(problem: Problem, arms: Sequence[Arm], origins: Sequence[Origin]) -> Pl
 
     logs = [*(origin.log for origin in origins), *range(-len(sets), 0)]
     fed: list[list[int]] = [[] for _ in sources]
-    rows: list[list[int]] = []
+    rows: list[tuple[int, ...]] = []
     axes: list[tuple[int, int]] = []
     counts = []
     for term, (slots, table) in terms.counted:
@@ -101,20 +93,18 @@ def plan(problem: Problem, arms: Sequence[Arm], origins: Sequence[Origin]) -> Pl
         reward_stride = strides.pop(terms.reward, 0)
         for source in samples_of(term, logs):
             fed[source].append(len(rows))
-        rows.append([int(table.flat[0]), reward_stride, len(axes), len(axes) + len(strides)])
+        rows.append((int(table.flat[0]), reward_stride, len(axes), len(axes) + len(strides)))
         axes += strides.items()  # type: ignore[arg-type]
         counts.append(
             table.astype(np.int64).reshape(-1, math.prod(terms.sizes[axis] for axis in members(term.of)))
         )
-    empty = np.empty(0)
-    layout = Shared(
-        np.empty((terms.registers, 0)),
-        terms.instructions,
-        np.array(rows, dtype=np.int64),
-        np.array(axes, dtype=np.int64).reshape(-1, 2),
-        np.cumsum([0, *map(len, fed)]),
-        np.array([term for listed in fed for term in listed], dtype=np.int64),
-        estimators,
-        *[empty] * 8,  # type: ignore[arg-type]
-    )
-    return Plan(layout, counts, np.array([sets[tuple(arm)] for arm in arms]))
+    return Plan(
+        registers=terms.registers,
+        instructions=terms.instructions(),
+        terms=np.array(rows, TERM),
+        axes=np.array(axes, AXIS),
+        source_starts=np.cumsum([0, *map(len, fed)]),
+        source_terms=np.array([term for listed in fed for term in listed], dtype=np.int64),
+        estimators=estimators,
+        arm_sources=np.array([sets[tuple(arm)] for arm in arms]),
+    ), counts

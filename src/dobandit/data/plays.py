@@ -1,24 +1,18 @@
 """The rows of logs that a policy without a causal model can count as plays of its arms."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from dobandit.arrays import Floats, Ints
+from dobandit.arrays import Ints
+from dobandit.data.rows import Rows
+from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, quote
-from dobandit.policies.policy import Setup
 
 Warmth = Literal["matching", "naive", "cold"]
 """`"matching"` counts a row only if it is a fair play of an arm in the present population. `"naive"` ignores
 shifts, and takes a value that was seen for one that was set. `"cold"` ignores the logs."""
-
-
-class Plays(NamedTuple):
-    arms: Ints
-    contexts: Floats
-    scores: Floats
-    counts: Floats
 
 
 def check_warmth(warm: str) -> None:
@@ -26,7 +20,7 @@ def check_warmth(warm: str) -> None:
         raise ProblemError(f'warm must be "matching", "naive" or "cold", not {quote(warm)}.')
 
 
-def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Plays]:
+def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Rows]:
     problem, slots = setup.problem, setup.encoding.slots
     for log in setup.logs if warm != "cold" else ():
         if warm == "matching" and (log.shifted or not set(log.chosen_on) <= set(problem.context)):
@@ -39,22 +33,20 @@ def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Plays]:
                     fits &= ~np.isnan(observations[:, [slots[name] for name in log.chosen_on]]).any(axis=1)
                 rows = observations[fits]
                 found = _positions(settings, rows[:, [slots[name] for name in names]].astype(np.int64))
-                rows = rows[found >= 0]
-                yield Plays(
-                    arms[found[found >= 0]],
-                    contexts[fits][found >= 0],
-                    rows[:, -1].copy(),
-                    counts[fits][found >= 0],
-                )
+                kept = np.flatnonzero(fits)[found >= 0]
+                yield setup.rows(arms[found[found >= 0]], contexts[kept], observations[kept], counts[kept])
 
 
 def _arms_by_set(setup: Setup) -> dict[tuple[str, ...], tuple[Ints, Ints]]:
     groups: dict[tuple[str, ...], list[int]] = {}
     for index, arm in enumerate(setup.arms):
         groups.setdefault(tuple(arm), []).append(index)
-    slots = setup.encoding.slots
+    levers = setup.problem.manipulable
     return {
-        names: (np.array(arms), setup.settings[arms][:, [slots[name] for name in names]])
+        names: (
+            np.array(arms),
+            setup.actions.values[arms][:, list(map(levers.index, names))].astype(np.int64),
+        )
         for names, arms in groups.items()
     }
 

@@ -1,0 +1,109 @@
+"""All that a policy is told."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from dobandit.arrays import Floats, Ints
+from dobandit.data.rows import NOT_OFFERED, Actions, Rows
+from dobandit.errors import ProblemError, quote
+from dobandit.problems.counting import playable_arms
+from dobandit.problems.encoding import Encoding
+from dobandit.problems.levels import Level
+from dobandit.problems.problem import Arm, Problem
+
+if TYPE_CHECKING:
+    from dobandit.data.logs.counts import Counts
+
+Plan = TypeVar("Plan")
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A problem with its arms listed, the logs to start from, and a seed for any randomness in starting."""
+
+    problem: Problem
+    arms: Sequence[Arm]
+    logs: Sequence[Counts] = ()
+    seed: int = 0
+    propensities: bool = True
+    """Whether anyone will read the decisions' chances. A simulation does not, so fewer draws do for it."""
+    _plans: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, problem: Problem, arms: str | None = None) -> Setup:
+        if len(problem.reward_values or ()) == 1 and not problem.states_levels(problem.reward):
+            raise ProblemError(
+                f"Only one level of the reward {quote(problem.reward)} is known. "
+                "State its levels, or use problem.with_levels_from(logs)."
+            )
+        return cls(problem, playable_arms(problem, arms))
+
+    def once(self, plan: Callable[..., Plan], *arguments: Hashable) -> Plan:
+        """`plan(self, *arguments)`, worked out once for all runs. It must not look at the logs or the seed."""
+        if (key := (plan, arguments)) not in self._plans:
+            self._plans[key] = plan(self, *arguments)
+        result: Plan = self._plans[key]
+        return result
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return self.once(_encoding)
+
+    @cached_property
+    def actions(self) -> Actions:
+        """The arms on offer."""
+        return self.once(_actions)
+
+    @property
+    def costs(self) -> Floats:
+        """Each arm's cost, to be subtracted from its score."""
+        return self.once(_costs)
+
+    def position(self, action: Arm) -> int:
+        """Where an action stands among the arms, or `NOT_OFFERED`."""
+        return self._positions.get(tuple(action.items()), NOT_OFFERED)
+
+    def actions_of(self, actions: Sequence[Arm]) -> Actions:
+        arms = np.array(positions := list(map(self.position, actions)))
+        return Actions(
+            _values(self.problem, actions)
+            if NOT_OFFERED in positions
+            else self.actions.values.take(arms, axis=0),
+            arms,
+        )
+
+    @cached_property
+    def _positions(self) -> dict[tuple[tuple[str, Level], ...], int]:
+        return {tuple(arm.items()): position for position, arm in enumerate(self.arms)}
+
+    def rows(self, arms: Ints, contexts: Floats, observations: Floats, weights: Floats) -> Rows:
+        """Plays of these arms from before the study."""
+        actions = Actions(self.actions.values[arms], arms)
+        return Rows(np.zeros_like(arms), actions, contexts, observations, weights, np.full(len(arms), np.nan))
+
+
+def _encoding(setup: Setup) -> Encoding:
+    return Encoding(setup.problem)
+
+
+def _actions(setup: Setup) -> Actions:
+    return Actions(_values(setup.problem, setup.arms), np.arange(len(setup.arms)))
+
+
+def _values(problem: Problem, actions: Sequence[Arm]) -> Floats:
+    levers = {name: index for index, name in enumerate(problem.manipulable)}
+    values = np.full((len(actions), len(levers)), np.nan)
+    for row, action in zip(values, actions, strict=True):
+        for name, level in action.items():
+            row[levers[name]] = problem.codes[name][level]
+    return values
+
+
+def _costs(setup: Setup) -> Floats:
+    return np.array([setup.problem.cost(arm) for arm in setup.arms], dtype=np.float64)

@@ -1,0 +1,39 @@
+"""Random numbers keyed by a seed and by what they are for, so that nothing depends on what was drawn before."""
+
+import hashlib
+from enum import IntEnum
+
+import numpy as np
+from numpy.random import Generator
+
+
+class Purpose(IntEnum):
+    SUMMARY = 1
+    START = 2
+    AUDIT = 3
+    LEARN = 4
+    CHANCES = 5
+    PICK = 6
+
+
+def generator(seed: int | None, *key: int) -> Generator:
+    """An independent stream for each key."""
+    return Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
+
+
+class Streams:
+    """One generator that is set to any key's stream, which is ten times as fast as making a new one."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed, self._rng = seed, generator(seed)
+
+    def at(self, purpose: Purpose, first: int, second: int = 0) -> Generator:
+        """The stream lasts until the next call."""
+        digest = hashlib.sha256(b"%x %d %d %d" % (self._seed, purpose, first, second)).digest()
+        self._rng.bit_generator.state = {
+            "bit_generator": "SFC64",
+            "state": {"state": np.frombuffer(digest, "<u8")},
+            "has_uint32": 0,
+            "uinteger": 0,
+        }
+        return self._rng

@@ -1,0 +1,1 @@
+"""What stands between a study's record and its policy."""

@@ -1,0 +1,42 @@
+"""What a ledger needs of whatever decides and learns."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from dobandit.data.streams import Purpose, generator
+from dobandit.live.records import Entry, Row
+from dobandit.policies.rules.rule import Belief
+
+Choice = tuple[int, float | None]
+"""An arm's position among those on offer, and its propensity."""
+
+_TICKETS = 1_024  # how many are drawn at one time
+
+
+class Learner(Protocol):
+    """It is a function of the seed and the recorded events, so any process that replays them holds the same one."""
+
+    def choose(self, first: int, contexts: Sequence[Row]) -> list[Choice]:
+        """The decisions that are numbered from `first`."""
+
+    def recall(self, decision: Entry) -> None:
+        """Take note of a recorded decision that was made elsewhere or earlier."""
+
+    def learn(self, entry: Entry, replaced: Entry | None = None) -> None:
+        """Learn a result, perhaps in place of an earlier one."""
+
+    def frozen(self) -> Callable[[], Belief]:
+        """Quickly set aside what is known now. The slow part, the function, may run while decisions go on."""
+
+
+class Tickets:
+    """A uniform random number for each decision, which depends on nothing but the seed and the decision's number."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed, self._book, self._tickets = seed, -1, list[float]()
+
+    def of(self, number: int) -> float:
+        if number // _TICKETS != self._book:
+            self._book = number // _TICKETS
+            self._tickets = generator(self._seed, Purpose.PICK, self._book).random(_TICKETS).tolist()
+        return self._tickets[number % _TICKETS]

@@ -1,0 +1,109 @@
+"""Decisions by a user's own `choose`. It may keep state, so replaying calls it again, on one stream of numbers."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from dobandit.data.rows import NOT_OFFERED
+from dobandit.data.setup import Setup
+from dobandit.data.streams import generator
+from dobandit.live.learners.learner import Choice, Tickets
+from dobandit.live.records import Entry, Row
+from dobandit.policies.policy import Policy, State
+from dobandit.policies.rules.own import Called, Sampled
+from dobandit.policies.rules.rule import Belief
+
+# A user's state cannot unlearn. After a late result a new one catches up, by so many events with each decision,
+_STRIDE = 16
+_AT_ONCE = 2_000  # or at once if the study has no more events than this.
+
+_Event = Row | int
+"""A decision's context, or the number of a decision that got its first result."""
+
+
+class _Player:
+    def __init__(self, state: State, setup: Setup) -> None:
+        self.state, self.rng, self.setup, self.events = (
+            Called(state, len(setup.arms)),
+            generator(setup.seed),
+            setup,
+            0,
+        )
+
+    def choose(self, context: Row) -> int:
+        arm = self.state.choose(self.rng, np.array(context, dtype=np.float64))
+        self.events += 1
+        return arm
+
+    def update(self, entry: Entry) -> None:
+        if (arm := self.setup.position(entry.action)) != NOT_OFFERED:
+            context, observation = (
+                np.array(row, dtype=np.float64) for row in (entry.context, entry.observation)
+            )
+            self.state.update(arm, context, observation)
+        self.events += 1
+
+    def replay(self, events: Sequence[_Event], results: Mapping[int, Entry], until: int) -> None:
+        for event in events[self.events : until]:
+            if isinstance(event, int):
+                self.update(results[event])
+            else:
+                self.choose(event)
+
+
+class OwnLearner:
+    def __init__(self, policy: Policy, state: State, setup: Setup, floor: float, may_replace: bool) -> None:
+        self._policy, self._setup, self._floor, self._may_replace = policy, setup, floor, may_replace
+        self._player, self._tickets = _Player(state, setup), Tickets(setup.seed)
+        self._successor: _Player | None = None
+        self._outdated = False
+        self._events: list[_Event] = []
+        self._results: dict[int, Entry] = {}
+
+    def choose(self, first: int, contexts: Sequence[Row]) -> list[Choice]:
+        choices: list[Choice] = []
+        for number, context in enumerate(contexts, first):
+            arm, ticket = self._choose(context), self._tickets.of(number)
+            choices.append(
+                (int(ticket / self._floor * len(self._setup.arms)) if ticket < self._floor else arm, None)
+            )
+        return choices
+
+    def recall(self, decision: Entry) -> None:
+        self._choose(decision.context)  # This moves the state on, but what was recorded stands.
+
+    def learn(self, entry: Entry, replaced: Entry | None = None) -> None:
+        if self._may_replace:
+            self._results[entry.id] = entry
+        if replaced is not None:
+            self._outdated = True
+            return
+        self._player.update(entry)
+        if self._may_replace:
+            self._events.append(entry.id)
+
+    def frozen(self) -> Callable[[], Belief]:
+        """A user's state may be impossible to copy, so reports read the one that decides, unless that is outdated."""
+        if not self._outdated and self._successor is None:
+            state = self._player.state
+            return lambda: Belief(Sampled(state))
+        results, events = self._results.copy(), len(self._events)
+
+        def belief() -> Belief:
+            player = _Player(self._policy.start(self._setup), self._setup)
+            player.replay(self._events, results, events)
+            return Belief(Sampled(player.state))
+
+        return belief
+
+    def _choose(self, context: Row) -> int:
+        if self._outdated and self._successor is None:
+            self._successor, self._outdated = _Player(self._policy.start(self._setup), self._setup), False
+        if (successor := self._successor) is not None:
+            successor.replay(self._events, self._results, max(successor.events + _STRIDE, _AT_ONCE))
+            if successor.events == len(self._events):
+                self._player, self._successor = successor, None
+        arm = self._player.choose(context)
+        if self._may_replace:
+            self._events.append(context)
+        return arm

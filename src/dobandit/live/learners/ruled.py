@@ -1,0 +1,131 @@
+"""Decisions drawn from a rule's chances. Choosing changes nothing, so replaying needs only the results."""
+
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from dobandit.data.rows import Rows
+from dobandit.data.setup import Setup
+from dobandit.data.streams import Purpose, Streams
+from dobandit.live.learners.learner import Choice, Tickets
+from dobandit.live.records import Entry, Row
+from dobandit.policies.rules.rule import DRAWS, Belief, Rule, next_block
+
+_SERVED = 1_024  # Decisions that share one set of draws, so that in a large batch an unlikely arm gets its turn too.
+_VALUES = 2_000_000  # Draws of means that are held at one time.
+_CACHED = 50_000  # Chances that are kept for contexts that come again.
+
+
+@dataclass
+class Learned:
+    """All that a snapshot has to hold."""
+
+    rule: Rule
+    rows: int = 0
+    newest: int = 0
+    """The rows that the rule has been given, and the highest decision among the last block of them."""
+    waiting: list[Entry] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    """The rows that will make up its next block."""
+
+
+class _Odds(NamedTuple):
+    chances: list[float]
+    cumulative: list[float]
+
+
+class RuledLearner:
+    def __init__(self, setup: Setup, floor: float, learned: Learned) -> None:
+        self.setup, self.floor, self.learned = setup, floor, learned
+        self._streams, self._tickets = Streams(setup.seed), Tickets(setup.seed)
+        self._block = next_block(learned.rule.lag, learned.rows)
+        self._together = max(_VALUES // (DRAWS * len(setup.arms)), 1)
+        self._cache: dict[tuple[int, tuple[Row, ...]], list[_Odds]] = {}
+
+    def choose(self, first: int, contexts: Sequence[Row]) -> list[Choice]:
+        if len(contexts) == 1:
+            (odds,) = self._odds((first - self.learned.newest) // _SERVED, (tuple(contexts[0]),))
+            return [self._pick(first, odds)]
+        choices: list[Choice] = []
+        while (done := len(choices)) < len(contexts):
+            turn, used = divmod(first + done - self.learned.newest, _SERVED)
+            served = list(map(tuple, contexts[done : done + _SERVED - used]))
+            distinct, found = tuple(dict.fromkeys(served)), dict[Row, _Odds]()
+            for start in range(0, len(distinct), self._together):
+                part = distinct[start : start + self._together]
+                found.update(zip(part, self._odds(turn, part), strict=True))
+            choices += (
+                self._pick(number, found[context]) for number, context in enumerate(served, first + done)
+            )
+        return choices
+
+    def recall(self, decision: Entry) -> None:
+        pass
+
+    def learn(self, entry: Entry, replaced: Entry | None = None) -> None:
+        learned = self.learned
+        learned.waiting.append(entry)
+        learned.weights.append(1.0)
+        if replaced is not None:
+            learned.waiting.append(replaced)
+            learned.weights.append(-1.0)
+        if len(learned.waiting) >= self._block:
+            self._update()
+
+    def frozen(self) -> Callable[[], Belief]:
+        learned = self.learned
+        copy = replace(
+            learned, rule=deepcopy(learned.rule), waiting=[*learned.waiting], weights=[*learned.weights]
+        )
+
+        def belief() -> Belief:
+            if copy.waiting:
+                RuledLearner(self.setup, self.floor, copy)._update()
+            return copy.rule.belief()
+
+        return belief
+
+    def _pick(self, number: int, odds: _Odds) -> Choice:
+        chances, cumulative = odds
+        arm = bisect(cumulative, self._tickets.of(number) * cumulative[-1])
+        return arm, chances[arm] / cumulative[-1]
+
+    def _odds(self, turn: int, contexts: tuple[Row, ...]) -> list[_Odds]:
+        """The draws are keyed by the rows and the turn, so the cache never changes an answer."""
+        if (found := self._cache.get((turn, contexts))) is None:
+            rng = self._streams.at(Purpose.CHANCES, self.learned.rows, turn)
+            chances = self.learned.rule.chances(rng, np.array(contexts, dtype=np.float64))
+            if self.floor:
+                chances = (1 - self.floor) * chances + self.floor / chances.shape[1]
+            found = [_Odds(own, list(accumulate(own))) for own in chances.tolist()]
+            if len(self._cache) * (chances.size + len(contexts) * len(contexts[0])) > _CACHED:
+                self._cache.clear()
+            self._cache[turn, contexts] = found
+        return found
+
+    def _update(self) -> None:
+        learned = self.learned
+        numbers, actions, propensities, contexts, observations, _ = zip(*learned.waiting, strict=True)
+        rows = Rows(
+            order=np.array(numbers),
+            actions=self.setup.actions_of(actions),
+            contexts=np.array(contexts, dtype=np.float64),
+            observations=np.array(observations, dtype=np.float64),
+            weights=np.array(learned.weights),
+            propensities=np.array([nan if chance is None else chance for chance in propensities]),
+        )
+        learned.rule.update(self._streams.at(Purpose.LEARN, learned.rows), rows)
+        learned.rows, learned.newest, learned.waiting, learned.weights = (
+            learned.rows + len(numbers),
+            max(numbers),
+            [],
+            [],
+        )
+        self._block = next_block(learned.rule.lag, learned.rows)
+        self._cache.clear()

@@ -1,0 +1,106 @@
+"""What one process has made of a store's events so far."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from dobandit.live.learners.learner import Learner
+from dobandit.live.learners.ruled import RuledLearner
+from dobandit.live.records import Entry, Progress
+from dobandit.live.store import snapshots
+from dobandit.live.store.events import Event
+from dobandit.live.store.schema import SNAPSHOT, Kind
+from dobandit.live.terms import Terms
+
+_SNAPSHOT_EVENTS, _SNAPSHOT_SECONDS = (
+    10_000,
+    0.2,
+)  # A snapshot is due after either so many events, or so much work.
+_SAVING_SHARE = 0.1  # A large state is saved less often, so that saving takes this share of the time at most.
+_WAITING = 20_000  # decisions without a result that are kept at hand
+
+
+@dataclass
+class Counts:
+    events: int = 0
+    decisions: int = 0
+    results: int = 0
+    expired: int = 0
+    swept: int = 0
+    """No decision up to this one can expire any more."""
+    plays: dict[int, int] = field(default_factory=dict)
+
+
+class Replica:
+    def __init__(self, terms: Terms, learner: Learner, counts: Counts, unsaved: float = 0.0) -> None:
+        self.learner, self.counts, self._setup = learner, counts, terms.setup
+        self.waiting: dict[int, Entry] = {}
+        self.unsaved = unsaved
+        """The seconds that another process would need to get here from the snapshot."""
+        self._saved: float = counts.events
+
+    @classmethod
+    def restored(cls, terms: Terms, connection: sa.Connection) -> "Replica":
+        """From the snapshot or, without a fitting one, from the start."""
+        if found := snapshots.loads(connection.scalar(sa.select(SNAPSHOT.c.content)) or b""):
+            return cls(terms, RuledLearner(terms.setup, terms.floor, found[0]), found[1])
+        start = time.perf_counter()
+        return cls(terms, terms.learner(), Counts(), time.perf_counter() - start)
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.counts.decisions, self.counts.results, self.counts.expired)
+
+    @property
+    def plays(self) -> Counter[int]:
+        return Counter(self.counts.plays)
+
+    @property
+    def snapshot_is_due(self) -> bool:
+        due = self.unsaved > _SNAPSHOT_SECONDS or self.counts.events >= self._saved + _SNAPSHOT_EVENTS
+        return due and self._saved < math.inf
+
+    def decided(self, made: list[Entry]) -> None:
+        """Count the decisions that this process has just made."""
+        if len(self.waiting) > _WAITING:
+            self.waiting.clear()
+        self.waiting.update((entry.id, entry) for entry in made)
+        self.counts.decisions += len(made)
+        self.counts.events += len(made)
+
+    def apply(self, events: Iterable[Event]) -> None:
+        counts, start = self.counts, time.perf_counter()
+        for kind, entry, replaced in events:
+            counts.events += 1
+            if kind == Kind.DECISION:
+                counts.decisions += 1
+                self.learner.recall(entry)
+                continue
+            self.waiting.pop(entry.id, None)
+            self.learner.learn(entry, replaced)
+            if kind == Kind.EXPIRY:
+                counts.expired, counts.swept = counts.expired + 1, max(counts.swept, entry.id)
+            else:
+                counts.results += 1
+            if replaced is None:
+                arm = self._setup.position(entry.action)
+                counts.plays[arm] = counts.plays.get(arm, 0) + 1
+            else:
+                counts.expired -= 1
+        self.unsaved += time.perf_counter() - start
+
+    def save(self, connection: sa.Connection) -> None:
+        """What holds a user's code is never saved."""
+        start, self._saved = time.perf_counter(), math.inf
+        if isinstance(self.learner, RuledLearner):
+            try:
+                content = snapshots.dumps((self.learner.learned, self.counts))
+            except snapshots.Foreign:
+                return
+            connection.execute(SNAPSHOT.delete())
+            connection.execute(SNAPSHOT.insert().values(id=1, content=content))
+            self._saved, self.unsaved = self.counts.events, -(time.perf_counter() - start) / _SAVING_SHARE

@@ -1,0 +1,77 @@
+"""Variable elimination for every arm, planned once and run on many draws of the tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dobandit.arrays import Ints
+from dobandit.identification.factors import Factor
+from dobandit.models.tape import Stage, Tape
+from dobandit.problems.problem import Arm, Problem
+
+_MOST_STEPS = 2_000_000
+
+
+class Program(NamedTuple):
+    stages: tuple[Stage, ...]
+    registers: int
+    inputs: dict[int, Ints]
+    """For each variable that matters, the registers of its table. A context's has only the level that was seen."""
+    scores: Ints
+    """The registers of the score of each of the reward's levels."""
+    arms: Ints
+    """The register of each arm's mean."""
+
+
+def program(
+    problem: Problem,
+    arms: Sequence[Arm],
+    number: Mapping[str, int],
+    sizes: Sequence[int],
+    parents: Mapping[int, Sequence[int]],
+) -> Program:
+    """`number` gives the named variables' positions. `parents` has those with a table, causes first."""
+    tape, context, used = Tape(_MOST_STEPS), {number[name] for name in problem.context}, set()
+    tables = {}
+    for variable, own in parents.items():
+        axes = (*own, *([] if variable in context else [variable]))
+        tables[variable] = Factor(axes, tape.allocate([sizes[axis] for axis in axes]))
+    reward = number[problem.reward]
+    scores = Factor((reward,), tape.allocate([sizes[reward]]))
+    evidence = context & parents.keys()
+
+    def factors(needed: set[int], do: dict[int, list[int]]) -> list[Factor]:
+        found = []
+        for variable in reversed(tables):
+            if variable in needed and variable not in do:
+                needed.update(parents[variable])
+                used.add(variable)
+                found.append(tables[variable].restricted(do))
+        return found
+
+    scale = [Factor((), tape.reciprocal(tape.contract(factors(set(evidence), {}), ())))] if evidence else []
+    results = {}
+    for names in dict.fromkeys(map(tuple, arms)):
+        do = {
+            number[name]: [problem.codes[name][level] for level in problem.settable[name]]
+            for name in names
+            if name in number
+        }
+        varied = [name for name in names if len(do.get(number.get(name, -1), ())) > 1]
+        table = tape.contract(
+            [scores, *factors({reward, *evidence}, do), *scale], [number[name] for name in varied]
+        )
+        spots = [{level: spot for spot, level in enumerate(problem.settable[name])} for name in varied]
+        results[names] = varied, spots, np.broadcast_to(table, list(map(len, spots)))
+    found = []
+    for arm in arms:
+        varied, spots, table = results[tuple(arm)]
+        found.append(table[tuple(spot[arm[name]] for name, spot in zip(varied, spots, strict=True))])
+    return Program(
+        stages=tape.stages(),
+        registers=tape.registers,
+        inputs={variable: tables[variable].table.ravel().astype(np.int64) for variable in sorted(used)},
+        scores=scores.table.astype(np.int64),
+        arms=np.array(found, dtype=np.int64),
+    )

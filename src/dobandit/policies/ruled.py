@@ -1,0 +1,39 @@
+"""A policy that is a rule over a model, as all the built-in ones are."""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.arrays import Floats
+from dobandit.data.setup import Setup
+from dobandit.data.streams import Purpose, generator
+from dobandit.policies.policy import Policy, State
+from dobandit.policies.rules.rule import Rule
+
+
+class RuledPolicy(Policy):
+    @abstractmethod
+    def rule(self, setup: Setup) -> Rule:
+        """A fresh rule, which has learned the logs, and shares nothing that changes with any other."""
+
+    def start(self, setup: Setup) -> State:
+        """The rule behind the three verbs, for a user's policy to build on. Agents and simulations take the rule."""
+        return _Verbs(self.rule(replace(setup, propensities=False)), setup)
+
+
+class _Verbs:
+    def __init__(self, rule: Rule, setup: Setup) -> None:
+        self._rule, self._setup, self._rng = rule, setup, generator(setup.seed, Purpose.LEARN)
+
+    def choose(self, rng: Generator, context: Floats) -> int:
+        return int(rng.choice(len(self._setup.arms), p=self._rule.chances(rng, context[None])[0]))
+
+    def update(self, arm: int, context: Floats, observation: Floats) -> None:
+        self._rule.update(
+            self._rng, self._setup.rows(np.array([arm]), context[None], observation[None], np.ones(1))
+        )
+
+    def sample_means(self, rng: Generator, context: Floats) -> Floats:
+        return self._rule.belief().model.draw(rng, self._setup.actions, context[None], 1)[0, 0]

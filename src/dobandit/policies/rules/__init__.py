@@ -1,0 +1,1 @@
+"""How draws become chances. Every rule keeps the protocol in `rule.py`."""

@@ -1,0 +1,106 @@
+"""A user's state with three verbs, as a rule. Its choice has all the chance, since its real one is unknown."""
+
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.arrays import Floats
+from dobandit.compiler.drivers import driver, explained
+from dobandit.compiler.marks import can_compile, compiled
+from dobandit.data.rows import Actions, Rows
+from dobandit.errors import ProblemError
+from dobandit.policies.policy import State
+from dobandit.policies.rules.rule import Belief, Lag
+
+
+class BadChoice(ProblemError):
+    """It takes the choice and the number of arms, since compiled code cannot put a message together."""
+
+    def __str__(self) -> str:
+        choice, arms = self.args
+        return f"The policy chose {choice!r}, but a choice is an arm's position, from 0 to {arms - 1}."
+
+
+@compiled
+class Own(NamedTuple):
+    state: State
+    arms: int
+    lag: Lag
+
+    def update(self, rng: Generator, rows: Rows) -> None:
+        for row in range(len(rows.weights)):
+            self.state.update(int(rows.actions.arms[row]), rows.contexts[row], rows.observations[row])
+
+    def chances(self, rng: Generator, contexts: Floats) -> Floats:
+        chances = np.zeros((len(contexts), self.arms))
+        for row in range(len(contexts)):
+            arm = self.state.choose(rng, contexts[row])
+            if not 0 <= arm < self.arms:
+                raise BadChoice(arm, self.arms)
+            chances[row, arm] = 1.0
+        return chances
+
+    def belief(self) -> Belief:
+        return Belief(Sampled(Called(self.state, self.arms)))
+
+
+class Called:
+    """A user's state as Python calls it: compiled if it is marked so, and otherwise given copies that it may keep."""
+
+    def __init__(self, state: State, arms: int) -> None:
+        self.state, self._arms, self._compiled = state, arms, can_compile(state)
+
+    def choose(self, rng: Generator, context: Floats) -> int:
+        if self._compiled:
+            with explained():
+                arm = driver(_choose, self.state)(self.state, rng, context)
+        else:
+            arm = self.state.choose(rng, context.copy())
+        if not isinstance(arm, Integral) or not 0 <= int(arm) < self._arms:
+            raise BadChoice(arm, self._arms)
+        return int(arm)
+
+    def update(self, arm: int, context: Floats, observation: Floats) -> None:
+        if self._compiled:
+            with explained():
+                driver(_update, self.state)(self.state, arm, context, observation)
+        else:
+            self.state.update(arm, context.copy(), observation.copy())
+
+    def sample_means(self, rng: Generator, context: Floats) -> Floats:
+        if not callable(getattr(self.state, "sample_means", None)):
+            raise ProblemError("This policy's state has no method sample_means, which a summary needs.")
+        if not self._compiled:
+            return self.state.sample_means(rng, context.copy())
+        with explained():
+            return driver(_sample_means, self.state)(self.state, rng, context)
+
+
+class Sampled(NamedTuple):
+    """A user's `sample_means`, as the draws of a model. The rule gives the state its rows."""
+
+    state: State
+
+    def learn(self, rows: Rows) -> None:
+        pass
+
+    def refresh(self, rng: Generator) -> None:
+        pass
+
+    def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
+        means = [[self.state.sample_means(rng, context) for _ in range(draws)] for context in contexts]
+        return np.array(means, dtype=np.float64)[..., actions.arms]
+
+
+def _choose(state: State, rng: Generator, context: Floats) -> int:
+    return state.choose(rng, context)
+
+
+def _update(state: State, arm: int, context: Floats, observation: Floats) -> None:
+    state.update(arm, context, observation)
+
+
+def _sample_means(state: State, rng: Generator, context: Floats) -> Floats:
+    return state.sample_means(rng, context)

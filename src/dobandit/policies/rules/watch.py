@@ -1,0 +1,141 @@
+"""The guard's arithmetic: the evidence for a model, and the shares of the decisions that test it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dobandit.arrays import Floats
+from dobandit.compiler.drivers import tiered
+from dobandit.compiler.marks import compiled
+from dobandit.data.rows import NOT_OFFERED, Rows
+from dobandit.data.setup import Setup
+from dobandit.models.moments import Moments, accumulate, no_moments
+
+MOST_DOUBT = 30.0
+"""Log odds. A model that is further behind would take too long to win trust back."""
+
+_MOST_RATIO = 2.0  # The log odds that one result can carry, since rewards may have long tails.
+_SETTLING = 8  # Results before the spread of a numeric reward means anything.
+_MOST_DIVERTED = 0.5  # The model's arm must get plays too, or a few unlucky ones would keep it behind.
+_LOGISTIC = 1.7  # The logistic function of this times z is near the normal's distribution, with longer tails.
+import os
+
+E = lambda k, d: float(os.environ.get(k, d))
+
+
+class Vigilance(NamedTuple):
+    """How readily a guard doubts its model. After t results:"""
+
+    trust: float
+    """The log odds for the model at the start, which are also the most that it can reach."""
+    challenges: float
+    """Over t, the share of decisions that may go to challengers."""
+    minimum_plays: float
+    """Times the root of t, the plays that the arms get between them, whatever is believed."""
+    margin: float = E("MARGIN", 0.75)
+    lead: float = E("LEAD", 8)
+    sure: float = E("ZL", 0.5)
+
+
+class Watch(NamedTuple):
+    vigilance: Vigilance
+    log_odds: Floats  # one number: for the model, against the fallback
+    plays: Floats
+    scores: Moments  # one record
+    low: float
+    span: float  # of a two-valued score, or else 0
+    least_spread: float  # A log may have shown rare extremes that the results have not.
+
+
+def watch(setup: Setup, vigilance: Vigilance, logged_spread: float = 0.0) -> Watch:
+    two_valued, (low, span) = len(set(setup.encoding.scores or ())) == 2, setup.encoding.scale
+    return Watch(
+        vigilance=vigilance,
+        log_odds=np.array([vigilance.trust]),
+        plays=np.zeros(len(setup.arms)),
+        scores=no_moments(1),
+        low=low,
+        span=span if two_valued else 0.0,
+        least_spread=0.0 if two_valued else logged_spread,
+    )
+
+
+@tiered
+def weigh_forecasts(watch: Watch, rows: Rows, modelled: Floats, plain: Floats) -> None:
+    """Add the log likelihood ratio of two normals, one around each forecast."""
+    log_odds = watch.log_odds[0]
+    for row in range(len(modelled)):
+        arm, score, weight = rows.actions.arms[row], rows.observations[row, -1], rows.weights[row]
+        if arm == NOT_OFFERED:
+            continue
+        watch.plays[arm] += weight
+        accumulate(watch.scores[0], score, weight)
+        middle, variance = (modelled[row] + plain[row]) / 2, 0.0
+        if watch.span:
+            variance = (middle - watch.low) * (watch.low + watch.span - middle)
+        elif watch.scores[0]["count"] > _SETTLING:
+            variance = _spread(watch) * _spread(watch)
+        if variance > 0:
+            ratio = (modelled[row] - plain[row]) * (score - middle) / variance
+            log_odds += weight * min(max(ratio, -_MOST_RATIO), _MOST_RATIO)
+    watch.log_odds[0] = min(max(log_odds, -MOST_DOUBT), watch.vigilance.trust)
+
+
+@tiered
+def add_challenges(watch: Watch, chances: Floats, means: Floats, errors: Floats, costs: Floats) -> None:
+    """Divert shares to arms that, by their own results, might beat the model's choice by a margin, or do beat it."""
+    rounds, wanted = watch.scores[0]["count"], np.empty(len(costs))
+    if rounds < 1:
+        return
+    # A lead means less while the results have not shown all of the spread that the logs have.
+    unseen = max(watch.least_spread * watch.least_spread - watch.scores[0]["squares"] / rounds, 0.0)
+    margin = watch.vigilance.margin * _spread(watch) * math.pow(rounds, -1 / 6)
+    for row in range(len(chances)):
+        held, promise = 0.0, 0.0
+        for arm in range(len(costs)):
+            held += chances[row, arm] * (means[row, arm] - costs[arm])
+        for arm in range(len(costs)):
+            excess, error = means[row, arm] - costs[arm] - held - margin, errors[row, arm]
+            wanted[arm] = 0.5 + 0.5 * math.tanh(_LOGISTIC / 2 * excess / error) if error > 0 else 0.0
+            promise += wanted[arm]
+        budget = watch.vigilance.challenges / rounds
+        for arm in range(len(costs)):
+            share = wanted[arm] * budget / max(promise, budget)
+            error = math.sqrt(errors[row, arm] * errors[row, arm] + unseen / (watch.plays[arm] + 1))
+            if means[row, arm] - costs[arm] - held > watch.vigilance.sure * error:
+                share = max(share, min(watch.vigilance.lead * watch.plays[arm] / rounds, _MOST_DIVERTED))
+            wanted[arm] = max(share - chances[row, arm], 0.0)
+        _divert(chances[row], wanted)
+
+
+@tiered
+def add_minimum_plays(watch: Watch, chances: Floats) -> None:
+    """No draw foresees a jackpot larger than any reward so far, so arms behind their quota catch up."""
+    rounds, wanted = watch.scores[0]["count"], np.zeros(len(watch.plays))
+    quota = watch.vigilance.minimum_plays * math.sqrt(rounds) / len(wanted)
+    for arm in range(len(wanted)):
+        if watch.plays[arm] + 1 <= quota:
+            wanted[arm] = quota / rounds
+    for row in range(len(chances)):
+        _divert(chances[row], wanted)
+
+
+@compiled
+def _divert(chances: Floats, wanted: Floats) -> None:
+    total = 0.0
+    for arm in range(len(wanted)):
+        total += wanted[arm]
+    granted = _MOST_DIVERTED / max(total, _MOST_DIVERTED)
+    for arm in range(len(wanted)):
+        chances[arm] = (1 - granted * total) * chances[arm] + granted * wanted[arm]
+
+
+@compiled
+def _spread(watch: Watch) -> float:
+    """The scores' standard deviation, with one imagined row so that a few equal ones do not make it zero."""
+    scores = watch.scores[0]
+    return max(
+        math.sqrt((scores["squares"] + watch.span * watch.span / 4) / (scores["count"] + 1)),
+        watch.least_spread,
+    )

@@ -1,0 +1,82 @@
+"""Reports are worked out in a process of their own. In a thread they would hold the GIL against every decision."""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from typing import Any, TypeVar
+
+from dobandit.errors import StoreError
+from dobandit.live.agent import Agent
+
+Found = TypeVar("Found")
+
+_NICENESS = 10  # On a busy machine, decisions come first.
+
+_agent: Agent | None = None  # in the other process
+
+
+class Reporter:
+    """The process starts with the first report, and opens the store for itself."""
+
+    def __init__(self, opener: Callable[[], Agent]) -> None:
+        self._opener, self._pool = opener, _pool()
+
+    async def status(
+        self, context: Mapping[str, Any] | None, baseline: Mapping[str, Any] | None
+    ) -> dict[str, Any]:
+        return await self._ask(_status, context, baseline)
+
+    async def page(self) -> str:
+        return await self._ask(_page)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    async def _ask(self, job: Callable[..., Found], *arguments: Any) -> Found:
+        pool = self._pool
+        try:
+            return await asyncio.wrap_future(pool.submit(_run, self._opener, job, *arguments))
+        except BrokenProcessPool:
+            self._pool = _pool() if pool is self._pool else self._pool
+            raise StoreError("The process that makes reports was stopped. Ask again.") from None
+
+
+def _pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle_in)
+
+
+def _settle_in() -> None:
+    """Leave Ctrl-C to the service, and never outlive it, even if it is killed."""
+
+    def follow() -> None:
+        if (service := multiprocessing.parent_process()) is not None:
+            service.join()
+            os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+    if os.name == "posix":
+        os.nice(_NICENESS)
+
+
+def _run(opener: Callable[[], Agent], job: Callable[..., Found], *arguments: Any) -> Found:
+    global _agent
+    _agent = _agent or opener()
+    return job(_agent, *arguments)
+
+
+def _status(
+    agent: Agent, context: Mapping[str, Any] | None, baseline: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    return agent.reading().status(context, baseline)
+
+
+def _page(agent: Agent) -> str:
+    from dobandit.reports.pages import status_page
+
+    reading = agent.reading()
+    return status_page(agent.problem, reading.status(None, None), reading.belief.transfer)
