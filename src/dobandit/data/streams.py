@@ -2,6 +2,7 @@
 
 import hashlib
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -25,15 +26,17 @@ class Streams:
     """One generator that is set to any key's stream, which is ten times as fast as making a new one."""
 
     def __init__(self, seed: int) -> None:
-        self._seed, self._rng = seed, generator(seed)
+        self._seed, self._rng, self._words = seed, generator(seed), bytearray(32)
+        self._state: Any = {
+            **self._rng.bit_generator.state,
+            "state": {"state": np.frombuffer(self._words, "<u8")},
+        }
 
     def at(self, purpose: Purpose, first: int, second: int = 0) -> Generator:
         """The stream lasts until the next call."""
-        digest = hashlib.sha256(b"%x %d %d %d" % (self._seed, purpose, first, second)).digest()
-        self._rng.bit_generator.state = {
-            "bit_generator": "SFC64",
-            "state": {"state": np.frombuffer(digest, "<u8")},
-            "has_uint32": 0,
-            "uinteger": 0,
-        }
+        self._words[:] = hashlib.sha256(b"%x %d %d %d" % (self._seed, purpose, first, second)).digest()
+        self._rng.bit_generator.state = self._state
         return self._rng
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return Streams, (self._seed,)

@@ -16,12 +16,10 @@ class Memory:
     keeps_times = False
 
     def __init__(self, terms: Terms) -> None:
-        self._setup, self._expiry, self._learner, self._lock = (
-            terms.setup,
-            terms.expiry,
-            terms.learner(),
-            Lock(),
-        )
+        self._setup = terms.setup
+        self._expiry = terms.expiry
+        self._learner = terms.learner()
+        self._lock = Lock()
         self._entries: list[Entry] = []
         self._arms: list[int] = []
         self._plays = Counter[int]()

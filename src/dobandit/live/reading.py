@@ -46,11 +46,9 @@ class Reading:
 
     def status(self, context: Mapping[str, Any] | None, baseline: Mapping[str, Any] | None) -> dict[str, Any]:
         """The counts, arms and warnings, for the terminal, the report and the service alike."""
-        progress, arms, warnings = (
-            self._moment.progress,
-            self.summary(context, baseline),
-            self.contradictions(),
-        )
+        progress = self._moment.progress
+        arms = self.summary(context, baseline)
+        warnings = self.contradictions()
         if progress.pending > max(progress.decisions / 2, _FEW_PENDING):
             warnings.append(
                 f"Most results are missing: {progress.pending:,} of {progress.decisions:,} decisions have none. That "

@@ -16,9 +16,8 @@ from dobandit.models.moments import Moments, accumulate, no_moments
 
 MAX_CELLS = 5_000_000
 
-_POOLED_PLAYS = (
-    4.0  # The pooled variance counts as so many plays, so that a few equal rewards end no arm's trial.
-)
+# The pooled variance counts as so many plays, so that a few equal rewards end no arm's trial.
+_POOLED_PLAYS = 4.0
 
 
 @compiled

@@ -17,6 +17,8 @@ from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import Belief, Lag, Rule
 from dobandit.problems.levels import non_negative
 
+_GROWTH = 0.02  # From Python a call costs more than an update, so a live study learns a few rows at a time.
+
 
 @dataclass(frozen=True)
 class LinUCB(Baseline):
@@ -36,7 +38,11 @@ class LinUCB(Baseline):
     def rule(self, setup: Setup) -> Rule:
         model = linear(setup.encoding.context_sizes, len(setup.arms), bool(self.standardize))
         return LinUCBRule(
-            self.warmed(model, setup), setup.actions.arms, setup.costs, float(self.alpha), Lag()
+            self.warmed(model, setup),
+            setup.actions.arms,
+            setup.costs,
+            float(self.alpha),
+            Lag(_GROWTH if setup.propensities else 0.0),
         )
 
 
@@ -52,13 +58,13 @@ class LinUCBRule(NamedTuple):
         self.model.learn(rows)
 
     def chances(self, rng: Generator, contexts: Floats) -> Floats:
-        return _highest_bounds(self, contexts)
+        return _highest_bounds(self.model, self.arms, self.costs, self.alpha, contexts)
 
     def belief(self) -> Belief:
         return Belief(self.model)
 
 
 @tiered
-def _highest_bounds(rule: LinUCBRule, contexts: Floats) -> Floats:
-    means, errors = estimate(rule.model, rule.arms, contexts)
-    return win_shares(np.expand_dims(means + rule.alpha * errors, 1), rule.costs)
+def _highest_bounds(model: Linear, arms: Ints, costs: Floats, alpha: float, contexts: Floats) -> Floats:
+    means, errors = estimate(model, arms, contexts)
+    return win_shares(np.expand_dims(means + alpha * errors, 1), costs)

@@ -1,6 +1,5 @@
 """The default policy on a diagram: Thompson sampling from one posterior over the whole causal model."""
 
-import os
 import warnings
 from dataclasses import dataclass
 
@@ -21,11 +20,10 @@ from dobandit.policies.rules.rule import Rule, draws_for
 from dobandit.policies.rules.watch import Vigilance, watch
 from dobandit.policies.thompson import Thompson, plain_model
 
-_TRUST = float(os.environ.get("TRUST", 5))
-_TRUST_WITH_CONTEXT = (
-    15.0  # Finding out that a context matters costs some forecasts, but is no sign of a fault.
-)
-_CHALLENGES = float(os.environ.get("AL", 8))
+_TRUST = 5.0  # Log odds: a right model seldom falls so far behind by chance.
+_TRUST_WITH_CONTEXT = 15.0  # Learning that a context matters costs some forecasts, but is no fault.
+_CHALLENGES = 8.0  # About 70 in 10,000 rounds. Fewer leave an unlucky best arm untried for long.
+_FOLLOW_UP = 8.0  # A leader's plays nearly double with each block, until the forecasts can tell who is right.
 _MINIMUM_PLAYS = 2.0  # Only a numeric reward needs them, since levels bound what an arm may hide.
 
 
@@ -50,6 +48,7 @@ class CausalPosterior(RuledPolicy):
         vigilance = Vigilance(
             trust=_TRUST_WITH_CONTEXT if setup.problem.context else _TRUST,
             challenges=_CHALLENGES,
+            follow_up=_FOLLOW_UP,
             minimum_plays=_MINIMUM_PLAYS if setup.encoding.scores is None else 0.0,
         )
         guard = Guard(trusting, plain_model(setup), watch(setup, vigilance, _logged_spread(setup)))

@@ -1,6 +1,5 @@
 """The default policy with a proxy: exact inference through fitted p(w | z) and p(y | z, x)."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,11 +21,10 @@ from dobandit.policies.rules.rule import Belief, Lag, Rule
 from dobandit.policies.rules.watch import Vigilance, watch
 from dobandit.policies.thompson import Thompson
 
-E = lambda k, d: float(os.environ.get(k, d))
 # Decisions lean to what is uncertain, so that a doubt is settled at once and no unlucky draw drops a good arm.
-_OPTIMISM, _SCALE = E("OPT", 1.0), E("PS", 0.5)
+_OPTIMISM, _SCALE = 0.75, 0.35
 # The model's mixture already explores and absorbs most changes, so the guard is sparing and slow to overrule it.
-_VIGILANCE = Vigilance(trust=150.0, challenges=E("PAL", 0.3), minimum_plays=0.0, lead=E("PLEAD", 0))
+_VIGILANCE = Vigilance(trust=150.0, challenges=0.3, minimum_plays=0.0, follow_up=0.0)
 
 
 @dataclass(frozen=True)

@@ -61,10 +61,8 @@ class VAETransport(RuledPolicy):
                 'vae-transport needs a log to fit its decoders on. keep="nothing" starts without one.'
             )
         settings = Settings(*(getattr(self, name) for name in Settings._fields))
-        model, sampled = (
-            Autoencoded(setup, source, settings, generator(setup.seed, Purpose.START)),
-            self.act_on == "samples",
-        )
+        model = Autoencoded(setup, source, settings, generator(setup.seed, Purpose.START))
+        sampled = self.act_on == "samples"
         return VAERule(
             model, setup.costs, sampled, draws=DRAWS if sampled and setup.propensities else 1, lag=Lag()
         )

@@ -56,10 +56,8 @@ def panels(curves: pl.DataFrame, by: str, x: str = "round", y: str = "regret", b
 
 def populations(shares: pl.DataFrame, by: str) -> Figure:
     """A panel for each value of `by`, comparing the shares that the columns after `value` give each value."""
-    tables, series = (
-        shares.partition_by(by, as_dict=True),
-        shares.columns[shares.columns.index("value") + 1 :],
-    )
+    tables = shares.partition_by(by, as_dict=True)
+    series = shares.columns[shares.columns.index("value") + 1 :]
     across = min(len(tables), 4)
     rows = -(-len(tables) // across)
     with mpl.rc_context(STYLE):

@@ -49,10 +49,8 @@ class Guards:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         try:
-            name, foreign = (
-                urlsplit(f"//{host}").hostname,
-                origin is not None and urlsplit(origin).netloc != host,
-            )
+            name = urlsplit(f"//{host}").hostname
+            foreign = origin is not None and urlsplit(origin).netloc != host
         except ValueError:
             return 400, "The Host or Origin header cannot be read."
         if foreign or (

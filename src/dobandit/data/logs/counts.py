@@ -66,10 +66,8 @@ class Counts:
                     contexts.append(
                         observations[:, [slot] * (rows.arrays[name].size if name in rows.arrays else 1)]
                     )
-            sets, counts = (
-                part["set"].to_numpy().astype(np.int64),
-                part["count"].to_numpy().astype(np.float64),
-            )
+            sets = part["set"].to_numpy().astype(np.int64)
+            counts = part["count"].to_numpy().astype(np.float64)
             yield Chunk(observations, sets, counts, np.hstack(contexts))
 
 
@@ -135,12 +133,10 @@ def count_rows(log: Description, problem: Problem) -> Counts:
             f"{log.name} has {sum(empty.values()):,} empty cells ({where}), taken as not recorded.",
             stacklevel=4,
         )
-    shifted, chosen_on = (
-        diagram.known(
-            (diagram.hidden if problem.has_proxy else ()) if log.shifted is None else log.shifted, "shifted"
-        ),
-        diagram.known(chosen_on, "chosen_on"),
+    shifted = diagram.known(
+        (diagram.hidden if problem.has_proxy else ()) if log.shifted is None else log.shifted, "shifted"
     )
+    chosen_on = diagram.known(chosen_on, "chosen_on")
     return Counts(log.name, table, tuple(sets), shifted, chosen_on)
 
 

@@ -23,12 +23,10 @@ _Event = Row | int
 
 class _Player:
     def __init__(self, state: State, setup: Setup) -> None:
-        self.state, self.rng, self.setup, self.events = (
-            Called(state, len(setup.arms)),
-            generator(setup.seed),
-            setup,
-            0,
-        )
+        self.state = Called(state, len(setup.arms))
+        self.rng = generator(setup.seed)
+        self.setup = setup
+        self.events = 0
 
     def choose(self, context: Row) -> int:
         arm = self.state.choose(self.rng, np.array(context, dtype=np.float64))

@@ -121,11 +121,9 @@ class RuledLearner:
             propensities=np.array([nan if chance is None else chance for chance in propensities]),
         )
         learned.rule.update(self._streams.at(Purpose.LEARN, learned.rows), rows)
-        learned.rows, learned.newest, learned.waiting, learned.weights = (
-            learned.rows + len(numbers),
-            max(numbers),
-            [],
-            [],
-        )
+        learned.rows = learned.rows + len(numbers)
+        learned.newest = max(numbers)
+        learned.waiting = []
+        learned.weights = []
         self._block = next_block(learned.rule.lag, learned.rows)
         self._cache.clear()

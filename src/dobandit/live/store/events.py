@@ -66,12 +66,10 @@ class Stored(NamedTuple):
 
 class Events:
     def __init__(self, database: Database, terms: Terms) -> None:
-        self._database, self._setup, self._floor, self._encoding = (
-            database,
-            terms.setup,
-            terms.floor,
-            terms.setup.encoding,
-        )
+        self._database = database
+        self._setup = terms.setup
+        self._floor = terms.floor
+        self._encoding = terms.setup.encoding
         self._results = [
             (name, slot) for name, slot in self._encoding.slots.items() if name not in self._encoding.arrays
         ]

@@ -32,9 +32,8 @@ def engine_for(location: str | PathLike[str], must_exist: bool) -> tuple[sa.Engi
         raise StoreError(f"There is no study at {name}. Start one first.")
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise StoreError(f"A store needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}.")
-    modes = iter(
-        [] if must_exist else ["rwc"]
-    )  # Connecting again never leaves an empty file in a moved one's place.
+    # Connecting again never leaves an empty file in a moved one's place.
+    modes = iter([] if must_exist else ["rwc"])
 
     def connect() -> sqlite3.Connection:
         address = f"{path.as_uri()}?mode={next(modes, 'rw')}"

@@ -16,10 +16,8 @@ from dobandit.live.store.events import Event
 from dobandit.live.store.schema import SNAPSHOT, Kind
 from dobandit.live.terms import Terms
 
-_SNAPSHOT_EVENTS, _SNAPSHOT_SECONDS = (
-    10_000,
-    0.2,
-)  # A snapshot is due after either so many events, or so much work.
+_SNAPSHOT_EVENTS = 10_000  # A snapshot is due after so many events,
+_SNAPSHOT_SECONDS = 0.2  # or after so much work.
 _SAVING_SHARE = 0.1  # A large state is saved less often, so that saving takes this share of the time at most.
 _WAITING = 20_000  # decisions without a result that are kept at hand
 

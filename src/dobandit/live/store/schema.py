@@ -52,8 +52,7 @@ EVENTS = _table(
 REQUESTS = _table("requests", "key", key=sa.String(200), digest=sa.String(64), first=_BIG)
 SNAPSHOT = _table("snapshot", "id", id=sa.Integer, content=sa.LargeBinary)
 
-sa.Index(
-    "dobandit_events_of_decision", EVENTS.c.decision, EVENTS.c.kind
-)  # A decision may be corrected many times.
+# A decision may be corrected many times.
+sa.Index("dobandit_events_of_decision", EVENTS.c.decision, EVENTS.c.kind)
 _HAS_UNIT = EVENTS.c.unit.is_not(None)
 sa.Index("dobandit_events_of_unit", EVENTS.c.unit, sqlite_where=_HAS_UNIT, postgresql_where=_HAS_UNIT)

@@ -27,9 +27,8 @@ from dobandit.live.terms import Terms
 from dobandit.policies.policy import Policy
 
 _PAGE = 500  # Decisions that are read, or looked at for expiry, before other calls get their turn.
-_IDLE_SECONDS = (
-    1.0  # After so long a process may be far behind, so it catches up before it keeps others waiting.
-)
+# After so long a process may be far behind, so it catches up before it keeps others waiting.
+_IDLE_SECONDS = 1.0
 
 
 class Study:
@@ -37,9 +36,8 @@ class Study:
 
     def __init__(self, database: Database, terms: Terms, fresh: Replica | None = None) -> None:
         self.terms, self._database, self._events = terms, database, Events(database, terms)
-        self._replica = (
-            fresh  # While it may be ahead of the store it is `None` here, so a failure discards it.
-        )
+        # While it may be ahead of the store it is `None` here, so a failure discards it.
+        self._replica = fresh
         self._last_turn, self._last_call, self._next_expiry = -1, -math.inf, 0.0
         with database.transaction() as connection:
             due = self._caught_up(connection).snapshot_is_due
@@ -50,9 +48,8 @@ class Study:
     @classmethod
     def create(cls, location: str | PathLike[str], terms: Terms) -> "Study":
         database = Database(location, must_exist=False)
-        learner = (
-            terms.learner()
-        )  # This comes first, so that no store is made if the policy refuses the problem.
+        # This comes first, so that no store is made if the policy refuses the problem.
+        learner = terms.learner()
         with database.closed_on_error():
             definition.create(database, terms)
             return cls(

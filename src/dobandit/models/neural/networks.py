@@ -54,10 +54,8 @@ class Table(eqx.Module):
     def __init__(self, shape: Shape, key: Array) -> None:
         self.sizes = shape.sizes
         outputs, keys = len(self.sizes) * max(2, *self.sizes), jax.random.split(key)
-        self.encoder, self.decoder = (
-            _dense(outputs, 2 * shape.latent, keys[0]),
-            _Decoder(shape.latent, outputs, keys[1]),
-        )
+        self.encoder = _dense(outputs, 2 * shape.latent, keys[0])
+        self.decoder = _Decoder(shape.latent, outputs, keys[1])
 
     def encode(self, proxy: Array) -> Array:
         known, sizes, widest = ~jnp.isnan(proxy), jnp.array(self.sizes), max(2, *self.sizes)

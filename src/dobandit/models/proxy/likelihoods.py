@@ -83,10 +83,8 @@ def _generative(
         return [part.T.copy() for part in (slopes, kinds[0] * -0.5 / variances + 0 * means, constants)]
 
     folds = [fold for fold in held if 0 < fold.sum() < counts.sum()]
-    which, weights = (
-        np.concatenate([np.flatnonzero(fold) for fold in folds]),
-        np.concatenate([fold[fold > 0] for fold in folds]),
-    )
+    which = np.concatenate([np.flatnonzero(fold) for fold in folds])
+    weights = np.concatenate([fold[fold > 0] for fold in folds])
     for name, smoother in candidates.items():
         logs = np.concatenate(
             [

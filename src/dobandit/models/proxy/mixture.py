@@ -105,10 +105,8 @@ def note_coverage(mixture: Mixture, beyond: float, step: float) -> None:
     repaid = min(coverage["odds_over_time"], _UNCOVERED_GROWTH * _UNCOVERED_ODDS)
     growth = _UNCOVERED_GROWTH * odds if odds else -repaid
     mixture.log_weights[IGNORED] += odds - coverage["odds_at_once"] + growth
-    coverage["odds_at_once"], coverage["odds_over_time"] = (
-        odds,
-        min(coverage["odds_over_time"] + growth, _MOST_ODDS),
-    )
+    coverage["odds_at_once"] = odds
+    coverage["odds_over_time"] = min(coverage["odds_over_time"] + growth, _MOST_ODDS)
 
 
 @compiled

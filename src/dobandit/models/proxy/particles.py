@@ -50,10 +50,8 @@ def particles_of(hidden: Floats, sizes: Sequence[int], rng: Generator) -> Partic
             np.zeros(1),
         )
     features = features_of(hidden, sizes)
-    low, high = (
-        hidden.min(axis=0) - _REACH * hidden.std(axis=0),
-        hidden.max(axis=0) + _REACH * hidden.std(axis=0),
-    )
+    low = hidden.min(axis=0) - _REACH * hidden.std(axis=0)
+    high = hidden.max(axis=0) + _REACH * hidden.std(axis=0)
     if (features.kinds == NUMBER).sum() == hidden.shape[1] == 1:
         values = np.linspace(low, high, _GRID)
     else:

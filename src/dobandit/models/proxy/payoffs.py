@@ -25,12 +25,10 @@ class Payoffs(NamedTuple):
 
 def fit_payoffs(source: SourceRows, particles: Particles, arms: int) -> Payoffs:
     used = (source.arms >= 0) & ~np.isnan(source.scores)
-    arm, counts, rows, nearest = (
-        source.arms[used],
-        source.counts[used],
-        particles.rows[used],
-        particles.nearest[used],
-    )
+    arm = source.arms[used]
+    counts = source.counts[used]
+    rows = particles.rows[used]
+    nearest = particles.nearest[used]
     centre = float(np.average(source.scores[used], weights=counts))
     spread = float(np.average((source.scores[used] - centre) ** 2, weights=counts)) ** 0.5 or 1.0
     scores, shape = (source.scores[used] - centre) / spread, (len(particles.prior), arms)

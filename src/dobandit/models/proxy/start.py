@@ -40,10 +40,8 @@ def start(
 
     distinct, counts = _distinct(source, np.flatnonzero(seen), rng)
     if estimator is not None and len(distinct) < counts.sum() / _REPEATED:
-        distinct, counts = (
-            rng.choice(distinct, _MOST_PROXY_ROWS, p=counts / counts.sum()),
-            np.ones(_MOST_PROXY_ROWS),
-        )
+        distinct = rng.choice(distinct, _MOST_PROXY_ROWS, p=counts / counts.sum())
+        counts = np.ones(_MOST_PROXY_ROWS)
     contexts, sizes, fitted = source.contexts[distinct], encoding.context_sizes, None
     if estimator is not None:
         contexts, fitted = through_estimator(estimator, contexts, sizes, particles, distinct)

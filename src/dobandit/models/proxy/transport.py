@@ -68,10 +68,8 @@ def learn(model: Transport, rows: Rows, likelihoods: Floats) -> None:
         arm, weight = rows.actions.arms[row], rows.weights[row]
         if arm == NOT_OFFERED:
             continue
-        score, posterior = (
-            (rows.observations[row, -1] - model.centre) / model.spread,
-            _posterior(model, likelihoods[row]),
-        )
+        score = (rows.observations[row, -1] - model.centre) / model.spread
+        posterior = _posterior(model, likelihoods[row])
         mean, _, variance = _transported(model, posterior, arm)
         model.rounds[0] += weight
         step, beyond = step_size(model.rounds[0]), 0.0

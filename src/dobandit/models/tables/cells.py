@@ -64,9 +64,8 @@ class Cells:
         """Split each count over its cell's joint states, by each chain's tables. In and out are [slot, chain]."""
         forward, backward, alike = self._incidence
         shares = np.exp(forward @ np.log(chances[: forward.shape[1]])) + 1e-300
-        wholes = np.ceil(
-            np.abs(counts) - 1e-9
-        )  # A count with a fraction is split as the next whole number is.
+        # A count with a fraction is split as the next whole number is.
+        wholes = np.ceil(np.abs(counts) - 1e-9)
         scales = counts / np.maximum(wholes, 1)
         for cells, states in alike:
             weights = shares[states].transpose(0, 2, 1)

@@ -62,10 +62,8 @@ class Coder:
         uppers = levels[scored]
         levels[scored, reward], uppers[:, reward], share = self.knots.split(rows.observations[scored, -1])
         weights[scored] *= 1 - share
-        was_set, weights = (
-            np.concatenate([rows.was_set, rows.was_set[scored]]),
-            np.append(weights, rows.weights[scored] * share),
-        )
+        was_set = np.concatenate([rows.was_set, rows.was_set[scored]])
+        weights = np.append(weights, rows.weights[scored] * share)
         return merged(
             rows.population,
             np.concatenate([levels, uppers])[weights != 0],

@@ -122,10 +122,8 @@ class Counter:
                 contexts, entries = np.divmod(np.array(new) - table.start, stripe)
                 self._pooled.update(zip(new, starts.tolist(), strict=True))
                 self.counts = np.append(self.counts, np.zeros(len(new) * table.size))
-                pool.contexts, pool.starts = (
-                    np.append(pool.contexts, contexts),
-                    np.append(pool.starts, starts),
-                )
+                pool.contexts = np.append(pool.contexts, contexts)
+                pool.starts = np.append(pool.starts, starts)
                 pool.rows = np.append(pool.rows, entries // table.size)
             slots[own] = np.array(list(map(self._pooled.__getitem__, firsts))) + levels
         return slots

@@ -24,22 +24,14 @@ from dobandit.models.tables.pooling import gammas
 MOST_CELLS, MOST_STATES = 4_096, 400_000
 """Cells past these limits are split once and for all, so that a sweep's cost is bounded."""
 
-import os
-
 _PRIOR = 0.5  # Jeffreys's, for each entry
-_LOG_ROWS = (
-    300.0  # In cells a log counts as this plus the study's rows at most. More would freeze the chains.
-)
-_EFFORT = float(
-    os.environ.get("EFFORT", 900)
-)  # The chains are at most this over the root of one chain's work, so large models get fewer.
-_SWEEPS = int(os.environ.get("SWEEPS", 1))
-_FEWEST_CHAINS = 4
-_LATEST = 16
+# In cells a log counts as this plus the study's rows at most. More would freeze the chains.
+_LOG_ROWS = 300.0
+_EFFORT = 900.0  # The chains are at most this over the root of one chain's work, so large models get fewer,
+_FEWEST_CHAINS = 4  # down to so many.
+_LATEST = 16  # Draws that a refresh keeps, so that whoever needs no more computes nothing.
 _KEPT_ROWS = 512  # Bins follow the first rows until there are so many.
-_REWEIGH_GROWTH = (
-    1.15  # The views of pooled tables are weighed again when the rows have grown by this factor.
-)
+_REWEIGH_GROWTH = 1.15  # Pooled tables' views are weighed again when the rows have grown by this factor.
 _VALUES = 2_000_000  # Registers that are filled at one time, which bounds a draw's memory.
 
 
@@ -109,17 +101,16 @@ class Posterior:
         self.chances, self.imputed, self.retired = (
             _resized(own, len(counter.counts), chains) for own in (self.chances, self.imputed, self.retired)
         )
-        for _ in range(_SWEEPS):
-            if len(counter.cells.counts):
-                self._impute(rng)
-            totals = self._totals()
-            if counter.pools and self.rounds >= self.reweigh_at:
-                self.reweigh_at = _REWEIGH_GROWTH * self.rounds
-                for pool in counter.pools.values():
-                    pool.weigh(counter.contexts.levels, totals[:, 0], self._prior(pool.table.variable))
+        if len(counter.cells.counts):
+            self._impute(rng)
+        totals = self._totals()
+        if counter.pools and self.rounds >= self.reweigh_at:
+            self.reweigh_at = _REWEIGH_GROWTH * self.rounds
             for pool in counter.pools.values():
-                pool.regroup(rng, counter.contexts.levels, totals)
-            self.chances[: self.coder.layout.plain] = self._draw_plain(rng, np.arange(chains))
+                pool.weigh(counter.contexts.levels, totals[:, 0], self._prior(pool.table.variable))
+        for pool in counter.pools.values():
+            pool.regroup(rng, counter.contexts.levels, totals)
+        self.chances[: self.coder.layout.plain] = self._draw_plain(rng, np.arange(chains))
         if not len(self.coder.layout.context):
             self.latest = self._means(
                 rng,

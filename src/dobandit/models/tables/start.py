@@ -18,9 +18,8 @@ from dobandit.models.tables.posterior import MOST_CELLS, MOST_STATES, Posterior
 from dobandit.models.tables.structure import has_knots
 
 _SETTLES = 32  # distinct rows of the logs that fix a variable's bins
-_MOST_ROWS = (
-    50_000  # Distinct rows of the logs that may go into cells. Those count as few rows for long anyway.
-)
+# Distinct rows of the logs that may go into cells. Those count as few rows for long anyway.
+_MOST_ROWS = 50_000
 _BURN_IN, _SPACING = 100, 12  # sweeps before a chain's first state is kept, and between its later ones
 _OFFSPRING = 8  # Each chain that is burned in gives so many of its states to the population.
 

@@ -133,11 +133,9 @@ def _absorb(model: OnlineBootstrap, source: int, order: int, observation: Floats
 def _combine(model: OnlineBootstrap) -> None:
     """bMVWA: evaluate each arm's estimators on the replicates, and weigh them for the least variance."""
     tape.run(model.plan.instructions, model.registers)
-    estimators, replicates, most = (
-        model.plan.estimators,
-        model.registers.shape[1],
-        model.plan.estimators.shape[1],
-    )
+    estimators = model.plan.estimators
+    replicates = model.registers.shape[1]
+    most = model.plan.estimators.shape[1]
     centred, covariance = np.empty((most, replicates)), np.empty((most, most))
     centres, weights = np.empty(most), np.empty(most)
     for arm in range(len(model.means)):

@@ -8,9 +8,8 @@ from dobandit.models.moments import Moments
 
 _ALMOST_ONE = 1 - 1e-12
 _PRECISION = 1e-4  # After a Newton step of this share of the distance left, the next would be its square.
-_SLACK = (
-    1 + 1e-6
-)  # An arm that is this near to the leader has its bound solved for, since the two may be tied.
+# An arm that is this near to the leader has its bound solved for, since the two may be tied.
+_SLACK = 1 + 1e-6
 _TIED = 1e-12
 
 

@@ -1,7 +1,6 @@
 """Thompson sampling from draws that are moved towards their mean, or above it, for less regret."""
 
 import math
-import os
 from dataclasses import dataclass
 
 from numpy.random import Generator
@@ -14,7 +13,8 @@ from dobandit.models.model import Model
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import GROWTH, Belief, Lag, draws_for
 
-_SCALE, _FEW_ARMS = float(os.environ.get("SCALE", 0.85)), 5
+_SCALE = 0.75  # Whole draws explore more than pays. Much narrower ones drop an unlucky best arm.
+_FEW_ARMS = 5
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Narrowed:
     """What each draw's deviation from the mean is multiplied by."""
     optimism: float
     """The standard deviations that are added to each arm."""
-    lag: Lag = Lag(float(os.environ.get("G", GROWTH)))
+    lag: Lag
 
     def update(self, rng: Generator, rows: Rows) -> None:
         self.model.learn(rows)
@@ -46,7 +46,7 @@ def narrowed(setup: Setup, model: Model, scale: float | None = None, optimism: f
     """The luckiest of n draws overshoots by about sqrt(2 log n). The default scale keeps that below five arms'."""
     if scale is None:
         scale = _SCALE * math.sqrt(math.log(_FEW_ARMS) / math.log(max(len(setup.arms), _FEW_ARMS)))
-    return Narrowed(model, setup.actions, setup.costs, draws_for(setup), scale, optimism)
+    return Narrowed(model, setup.actions, setup.costs, draws_for(setup), scale, optimism, Lag(GROWTH))
 
 
 @tiered

@@ -19,9 +19,11 @@ _MOST_RATIO = 2.0  # The log odds that one result can carry, since rewards may h
 _SETTLING = 8  # Results before the spread of a numeric reward means anything.
 _MOST_DIVERTED = 0.5  # The model's arm must get plays too, or a few unlucky ones would keep it behind.
 _LOGISTIC = 1.7  # The logistic function of this times z is near the normal's distribution, with longer tails.
-import os
-
-E = lambda k, d: float(os.environ.get(k, d))
+# A challenger must promise so many standard deviations, times t^(-1/6). So a large error is found early, and a
+# small one, which costs little meanwhile, later.
+_MARGIN = 0.75
+# Standard errors by which an arm's own results must lead, or every lucky one would be followed up.
+_AHEAD = 0.5
 
 
 class Vigilance(NamedTuple):
@@ -33,9 +35,8 @@ class Vigilance(NamedTuple):
     """Over t, the share of decisions that may go to challengers."""
     minimum_plays: float
     """Times the root of t, the plays that the arms get between them, whatever is believed."""
-    margin: float = E("MARGIN", 0.75)
-    lead: float = E("LEAD", 8)
-    sure: float = E("ZL", 0.5)
+    follow_up: float
+    """Times its share of the plays so far, the share of an arm whose own results lead."""
 
 
 class Watch(NamedTuple):
@@ -90,7 +91,8 @@ def add_challenges(watch: Watch, chances: Floats, means: Floats, errors: Floats,
         return
     # A lead means less while the results have not shown all of the spread that the logs have.
     unseen = max(watch.least_spread * watch.least_spread - watch.scores[0]["squares"] / rounds, 0.0)
-    margin = watch.vigilance.margin * _spread(watch) * math.pow(rounds, -1 / 6)
+    spread = _spread(watch)
+    margin = _MARGIN * spread * math.pow(rounds, -1 / 6)
     for row in range(len(chances)):
         held, promise = 0.0, 0.0
         for arm in range(len(costs)):
@@ -103,8 +105,9 @@ def add_challenges(watch: Watch, chances: Floats, means: Floats, errors: Floats,
         for arm in range(len(costs)):
             share = wanted[arm] * budget / max(promise, budget)
             error = math.sqrt(errors[row, arm] * errors[row, arm] + unseen / (watch.plays[arm] + 1))
-            if means[row, arm] - costs[arm] - held > watch.vigilance.sure * error:
-                share = max(share, min(watch.vigilance.lead * watch.plays[arm] / rounds, _MOST_DIVERTED))
+            # An estimate that is vaguer than a single result is still mostly its prior.
+            if means[row, arm] - costs[arm] - held > _AHEAD * error and errors[row, arm] < spread:
+                share = max(share, min(watch.vigilance.follow_up * watch.plays[arm] / rounds, _MOST_DIVERTED))
             wanted[arm] = max(share - chances[row, arm], 0.0)
         _divert(chances[row], wanted)
 
