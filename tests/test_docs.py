@@ -2,10 +2,13 @@
 
 A `python` block is run, as are the `dobandit` commands of a `sh` block. A block that opens with `title="name"`
 is saved under that name. A `text` block must appear in what the block before it printed.
+Where a released manual had other examples, those run too, if git's history is at hand.
 """
 
 import re
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -15,22 +18,35 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+RELEASES = {"0.2.0": "57a1cc3"}
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.stem
-)
-def test_the_examples_run(page, cli, capsys, monkeypatch, request):
-    if page.stem == "examples":
+def git(*arguments):
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8").stdout
+
+
+def examples():
+    pages = {page.stem: BLOCK.findall(page.read_text()) for page in PAGES}
+    for release, commit in RELEASES.items() if shutil.which("git") else ():
+        for path in git("ls-tree", "-r", "--name-only", commit, "README.md", "docs").split():
+            blocks = BLOCK.findall(git("show", f"{commit}:{path}")) if path.endswith(".md") else []
+            if not set(blocks) <= set(pages.get(Path(path).stem, ())):
+                pages[f"{Path(path).stem} of {release}"] = blocks
+    return [pytest.param(name, blocks, id=name) for name, blocks in pages.items() if blocks]
+
+
+@pytest.mark.parametrize(("page", "blocks"), examples())
+def test_the_examples_run(page, blocks, cli, capsys, monkeypatch, request):
+    if page.startswith("examples"):
         for path in request.getfixturevalue("data").glob("*/*.*"):
             Path(path.name).symlink_to(path)
     module, printed = ModuleType("example"), ""
     monkeypatch.setitem(sys.modules, "example", module)
-    for language, title, code in BLOCK.findall(page.read_text()):
+    for language, title, code in blocks:
         if title:
             Path(title).write_text(code)
         elif language == "python":
-            exec(compile(code, page.name, "exec"), vars(module))
+            exec(compile(code, page, "exec"), vars(module))
             printed = capsys.readouterr().out
         elif language == "sh":
             commands = [shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines()]

@@ -1,4 +1,8 @@
 import gc
+import signal
+import subprocess
+import sys
+import time
 from html.parser import HTMLParser
 from typing import NamedTuple
 
@@ -117,3 +121,24 @@ def test_a_finished_run_keeps_no_generator_alive():
     before = generators()
     db.simulate("instrument", "thompson", rounds=10, runs=50, workers=1)
     assert generators() <= before
+
+
+@pytest.mark.parametrize(("policy", "rounds"), [("thompson", 10**9), ("thompson", 10**6), ("auto", 10**5)])
+def test_ctrl_c_stops_one_long_run_or_many(policy, rounds):
+    """Left alone it would take hours, so the generous limit here only tells stopping from not stopping."""
+    code = f"""
+import dobandit as db
+db.simulate("front-door", "{policy}", rounds=100, runs=1)
+print(flush=True)
+db.simulate("front-door", "{policy}", rounds={rounds}, runs=100_000, workers=2)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as child:
+        try:
+            child.stdout.readline()
+            time.sleep(2)
+            child.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in child.communicate(timeout=10)[1]
+        finally:
+            child.kill()

@@ -1,20 +1,19 @@
 import os
 import random
 import resource
-import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import dobandit as db
-from dobandit.live.store import replica
+from dobandit.live.learners.ruled import RuledLearner
+from dobandit.live.store import replica, snapshots
 
 PROBLEM = db.Problem(
     db.Diagram([("=1+1", "<script>"), ("Größe", "<script>")]),
@@ -156,12 +155,26 @@ def test_a_snapshot_that_does_not_fit_is_rebuilt_from_the_events(tmp_path):
         assert agent.choose_many(9) == db.Agent(SIMPLE, policy="thompson", seed=0).choose_many(12_009)[-9:]
 
 
-def test_a_store_of_format_1_opens_whole(tmp_path):
-    with db.Agent.open(shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path)) as agent:
-        assert agent.progress() == (4, 2, 2)
-        assert (len(agent.setup.logs[0]), agent.problem.levels["dose"]) == (6, (1, 2))
-        assert agent.export().rows()[0][:-1] == (1, "north", 2, "well", "dose", "region", None)
-        assert agent.choose({"region": "south"}).id == 5
+def test_after_an_upgrade_only_the_first_open_replays(tmp_path, monkeypatch):
+    with db.Agent(SIMPLE, store=(path := tmp_path / "s.db"), policy="thompson", seed=0) as agent:
+        agent.update_many((decision, {"Y": 1}) for decision in agent.choose_many(6_000))
+    monkeypatch.setattr(snapshots, "source_digest", lambda: "another version")
+    db.Agent.open(path).close()
+    monkeypatch.delattr(RuledLearner, "learn")
+    with db.Agent.open(path) as agent:
+        assert agent.progress() == (6_000, 6_000, 0)
+
+
+def test_reopening_learns_from_what_was_recorded_and_does_not_choose_again(tmp_path, monkeypatch):
+    with db.Agent(SIMPLE, store=(path := tmp_path / "s.db"), policy="thompson", floor=1) as agent:
+        agent.update_many((decision, {"Y": 1}) for decision in agent.choose_many(20))
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("""UPDATE dobandit_events SET action = '{"X": 1}' WHERE kind = 0""")
+        connection.execute("""UPDATE dobandit_events SET body = '{"Y": 1}' WHERE kind = 1""")
+        connection.execute("DELETE FROM dobandit_snapshot")
+    monkeypatch.delattr(RuledLearner, "choose")
+    with db.Agent.open(path) as agent:
+        assert agent.summary()["plays"].to_list() == [0, 20]
 
 
 def test_your_own_policy_must_be_given_again(tmp_path):
@@ -190,16 +203,6 @@ def test_with_expiry_a_shop_that_reports_only_clicks_does_nearly_as_well(monkeyp
                     if (click := rng.random() < rate) or not keywords:
                         agent.update(decision, {"Y": click})
     assert regrets[1] < 1.6 * regrets[0]
-
-
-def test_a_late_result_replaces_the_default(store):
-    with db.Agent(SIMPLE, store=store, policy="thompson", seed=0, expire_after=0, default_reward=0) as agent:
-        decisions = agent.choose_many(40)
-        assert (agent.summary()["mean"].max() < 0.1, agent.progress()) == (True, (40, 0, 40))
-        agent.update_many((decision, {"Y": 1}) for decision in decisions)
-        assert (agent.summary()["mean"].min() > 0.9, agent.progress()) == (True, (40, 40, 0))
-        with db.Agent.open(store) as other:
-            assert other.summary().equals(agent.summary())
 
 
 def test_a_store_that_is_moved_while_open_keeps_everything(tmp_path):

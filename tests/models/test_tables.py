@@ -72,14 +72,16 @@ def test_intervals_hold_the_truth_at_about_their_rate():
     assert 0.9 <= np.mean(hits) <= 0.995
 
 
-def test_a_batch_is_spread_as_the_posterior_says():
+def test_a_batch_is_spread_as_the_posterior_says_but_leans_to_the_leader():
     world = db.World.named("six-variable")
     agent = db.Agent(world.problem, logs=db.Log(world.table(np.random.default_rng(0), 40)), seed=0)
     chances, actions = (
         agent.summary()["chance_best"],
         [decision.action for decision in agent.choose_many(3_000)],
     )
-    assert [actions.count(arm) / 3_000 for arm in agent.arms] == pytest.approx(chances.to_list(), abs=0.04)
+    shares = [actions.count(arm) / 3_000 for arm in agent.arms]
+    assert shares == pytest.approx(chances.to_list(), abs=0.1)
+    assert shares[chances.arg_max()] > chances.max()
 
 
 def test_a_cause_with_many_states_can_make_observing_best():

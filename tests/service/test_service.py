@@ -2,9 +2,11 @@ import http.client
 import json
 import os
 import shutil
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +56,7 @@ def client(port):
 def test_retries_are_safe_and_conflicts_refused(client):
     _, first = call(client, "/decisions", {}, Idempotency_Key="a")
     assert call(client, "/decisions", {}, Idempotency_Key="a") == (200, first)
+    assert 0.3 < first["propensity"] < 0.7
     assert call(client, "/decisions/batch", {"count": 2}, Idempotency_Key="a")[0] == 409
     result = {"decision": first["id"], "result": {"Y": 1}}
     assert [call(client, "/results", result)[1] for _ in range(2)] == [{"new": 1}, {"new": 0}]
@@ -161,3 +164,29 @@ def test_a_batch_may_share_a_context_and_a_stopped_server_leaves_one_whole_file(
         assert len(call(client, "/decisions/batch", body)[1]) == 3
     with db.Agent.open(shutil.copy(tmp_path / "s.db", tmp_path / "copy.db")) as agent:
         assert [entry.context for entry in agent.history()] == [[1]] * 3
+
+
+def test_the_status_is_current_survives_its_process_and_leaves_none_behind(tmp_path):
+    def reporters():
+        """The spawned processes that have this store open."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if b"spawn_main" in (process / "cmdline").read_bytes():
+                    found += [int(process.name)] * (
+                        tmp_path / "s.db" in map(Path.readlink, process.glob("fd/*"))
+                    )
+        return found
+
+    if not Path("/proc").is_dir():
+        pytest.skip("needs /proc")
+    db.Agent(PROBLEM, store=tmp_path / "s.db", policy="thompson", floor=0.2).close()
+    with serving(tmp_path / "s.db") as port, connect(port) as client:
+        assert call(client, "/status")[1]["floor"] == 0.2
+        call(client, "/decisions/batch", {"count": 3})
+        assert call(client, "/status")[1]["decisions"] == 3
+        assert call(client, "/status?baseline=%7B%22Q%22:1%7D")[0] == 422
+        (reporter,) = reporters()
+        os.kill(reporter, signal.SIGKILL)
+        assert [call(client, "/status")[0] for _ in range(2)] == [503, 200]
+    assert not reporters()

@@ -62,13 +62,15 @@ def test_both_samplers_follow_the_model():
     diagram = db.Diagram.parse("C -> X -> M -> Y; C <-> Y; X <-> Y")
     world = db.World.random(diagram, "Y", seed=1, levels={"M": range(3)}, context=["C"])
     setup, rng = db.Setup(world.problem, [{}, {"X": 1}]), np.random.default_rng(0)
-    state, context, row = world.start(setup, rng), np.empty(1), np.empty(5)
+    state = world.start(setup, rng)
     for index, arm in enumerate(setup.arms):
         counts = np.zeros((2, 2, 2, 3, 2))
+        rows = setup.rows(np.full(400, index), np.empty((400, 1)), np.empty((400, 5)), np.ones(400))
+        for _ in range(10):
+            state.begin(rng, rows.contexts)
+            state.respond(rng, rows, np.empty(400))
+            np.add.at(counts[0], tuple(rows.observations[:, :4].astype(int).T), 1)
         for _ in range(4_000):
-            state.begin(rng, context)
-            state.respond(rng, index, context, row)
-            counts[(0, *row[:4].astype(int))] += 1
             counts[(1, *world.sample(rng, arm, world.sample_context(rng)).values())] += 1
         assert np.abs(counts / 4_000 - truth.marginal(world, diagram.nodes, arm)).max() < 0.025
 
