@@ -14,6 +14,7 @@ SECTIONS = [
     "papers_2019",
     "default_regret",
     "wrong_assumptions",
+    "propensities",
     "networks",
     "transfer_regret",
     "papers_2025",
@@ -24,6 +25,7 @@ SECTIONS = [
     "log_speed",
     "store_speed",
     "start_up",
+    "serving",
     "interfaces",
 ]
 PAGE = ROOT / "docs" / "figures.md"

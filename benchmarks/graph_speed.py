@@ -95,8 +95,8 @@ def evaluating(size: int = 30, rows: int = 20_000) -> Figure:
         side_by_side(ours)[0] / 3,
         "causalrl",
         theirs / 3,
-        20,
         200,
+        2_000,
     )
 
 
@@ -109,7 +109,7 @@ def listing(kind: str, size: int, seeds: int = 3, most: int = 2_000) -> Figure:
     theirs = perf_counter() - start
     assert found == our_sets(diagrams, kind)
     work = f"List {sum(map(len, found)):,} {kind.upper()}s, {size} variables"
-    return faster(work, ours, "causalrl", theirs, 20, 100)
+    return faster(work, ours, "causalrl", theirs, 50, 300)
 
 
 def figures() -> Iterator[Figure]:

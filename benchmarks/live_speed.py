@@ -1,6 +1,7 @@
 """Speed of live decisions
 
-One `choose` and one `update` from Python, with the propensity and all of our checks, over 5,000 rounds from a fresh agent.
+One `choose` and one `update` from Python, with the propensity and all of our checks, over 5,000 rounds
+from a fresh agent.
 """
 
 from collections.abc import Callable, Iterator

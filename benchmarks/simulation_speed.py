@@ -5,7 +5,6 @@ own environment and agent. A simulation keeps one number for each run; its peak 
 in 3,000 runs against 300.
 """
 
-import pickle
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,6 +16,7 @@ import numpy as np
 import dobandit as db
 from benchmarks.measure import Figure, faster, side_by_side, within
 from benchmarks.real_networks import network
+from dobandit.live.store import snapshots
 
 ROUNDS = 10_000
 
@@ -85,10 +85,14 @@ def growth(world: db.World) -> Iterator[Figure]:
             decision = agent.choose(contexts[unit])
             agent.update(decision, results[unit][20 * agent.setup.position(decision.action) + draw])
         times.append((perf_counter() - start) / rounds)
-        sizes.append(len(pickle.dumps(agent.reading().belief.model)))
+        sizes.append(len(snapshots.dumps(agent.reading().belief.model)))
     yield within(f"auto on `{world.name}`, a round at t = 100,000", times[3], "at 10,000", times[1], 1.5)
     yield Figure(
-        "Its model then", f"{sizes[3]:,} bytes against {sizes[1]:,}", sizes[3] / sizes[1], 1.5, unit="×"
+        "Its model then, as a snapshot",
+        f"{sizes[3]:,} bytes against {sizes[1]:,}",
+        sizes[3] / sizes[1],
+        1.5,
+        unit="×",
     )
 
 
