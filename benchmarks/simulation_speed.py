@@ -5,6 +5,7 @@ own environment and agent. A simulation keeps one number for each run; its peak 
 in 3,000 runs against 300.
 """
 
+import copy
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -79,18 +80,19 @@ def growth(world: db.World) -> Iterator[Figure]:
     results = [
         [world.sample(rng, arm, context) for arm in agent.arms for _ in range(20)] for context in contexts
     ]
-    for rounds in (8_000, 2_000, 88_000, 2_000):
+    throwaway = copy.deepcopy(agent)  # It takes the pause in which the rounds' code is compiled.
+    for own, rounds in [(throwaway, 30_000), *((agent, rounds) for rounds in (8_000, 2_000, 88_000, 2_000))]:
         picks, start = rng.integers([len(contexts), 20], size=(rounds, 2)).tolist(), perf_counter()
         for unit, draw in picks:
-            decision = agent.choose(contexts[unit])
-            agent.update(decision, results[unit][20 * agent.setup.position(decision.action) + draw])
+            decision = own.choose(contexts[unit])
+            own.update(decision, results[unit][20 * own.setup.position(decision.action) + draw])
         times.append((perf_counter() - start) / rounds)
-        sizes.append(len(snapshots.dumps(agent.reading().belief.model)))
-    yield within(f"auto on `{world.name}`, a round at t = 100,000", times[3], "at 10,000", times[1], 1.5)
+        sizes.append(len(snapshots.dumps(own.reading().belief.model)))
+    yield within(f"auto on `{world.name}`, a round at t = 100,000", times[4], "at 10,000", times[2], 1.5)
     yield Figure(
         "Its model then, as a snapshot",
-        f"{sizes[3]:,} bytes against {sizes[1]:,}",
-        sizes[3] / sizes[1],
+        f"{sizes[4]:,} bytes against {sizes[2]:,}",
+        sizes[4] / sizes[2],
         1.5,
         unit="×",
     )
