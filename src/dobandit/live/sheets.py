@@ -141,7 +141,10 @@ def read_results(path: Path, setup: Setup) -> tuple[list[Report], int]:
             waiting += 1
             continue
         # What the row says was set shows whether it belongs to this study at all.
-        stated = set_names(cells.get(set_), matcher, problem)
+        try:
+            stated = set_names(cells.get(set_), matcher, problem)
+        except DataError as error:
+            raise DataError(f"{path}, row {row}, column {quote(set_)}: {error}.") from None
         whole = set_ in cells and all(values.get(name) is not None for name in stated)
         reports.append(
             (Decision(int(number), {name: values[name] for name in stated}) if whole else int(number), values)
