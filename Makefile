@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmarks lock
+.PHONY: demo test benchmarks lock lowest
 
 demo: .venv/.base
 	$(BIN)/dobandit simulate six-variable --policy auto,z2-thompson,z2-kl-ucb,thompson,kl-ucb --report report.html
@@ -21,6 +21,13 @@ benchmarks: .venv/.dev
 lock:
 	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements.lock
+
+# The tests against the lowest versions that pyproject.toml allows. Their deprecation warnings are no faults.
+lowest:
+	uv venv --quiet --clear --python 3.11 build/lowest
+	uv pip install --quiet --python build/lowest --resolution lowest-direct --all-extras -r pyproject.toml
+	uv pip install --quiet --python build/lowest -e . --group dev
+	OPENBLAS_NUM_THREADS=1 build/lowest/bin/pytest -q -n auto --dist loadfile -o filterwarnings=
 
 .venv/.base: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from html.parser import HTMLParser
 from typing import NamedTuple
 
@@ -127,7 +128,8 @@ def test_a_finished_run_keeps_no_generator_alive():
 def test_ctrl_c_stops_one_long_run_or_many(policy, rounds):
     """Left alone it would take hours, so the generous limit here only tells stopping from not stopping."""
     code = f"""
-import dobandit as db
+import signal, dobandit as db
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts out ignoring it.
 db.simulate("front-door", "{policy}", rounds=100, runs=1)
 print(flush=True)
 db.simulate("front-door", "{policy}", rounds={rounds}, runs=100_000, workers=2)
@@ -139,6 +141,25 @@ db.simulate("front-door", "{policy}", rounds={rounds}, runs=100_000, workers=2)
             child.stdout.readline()
             time.sleep(2)
             child.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in child.communicate(timeout=10)[1]
+            assert b"KeyboardInterrupt" in child.communicate(timeout=30)[1]
         finally:
             child.kill()
+
+
+@pytest.mark.parametrize("instead", [None, RuntimeError])
+def test_a_ctrl_c_that_other_code_swallows_still_stops_it(instead):
+    class Swallowing(Always):
+        def start(self, setup):
+            with suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+            if instead:
+                raise instead
+            return self
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            db.simulate("front-door", Swallowing(0), rounds=5, runs=1)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)

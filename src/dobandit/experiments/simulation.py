@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from threading import Event
 from time import perf_counter
 from typing import Any
 
@@ -18,6 +17,7 @@ from dobandit.errors import ProblemError, TooLarge, whole_number
 from dobandit.experiments import loop
 from dobandit.experiments.contest import Contest
 from dobandit.experiments.results import Outcome, Results
+from dobandit.experiments.stopping import Stop, stop_on_ctrl_c
 from dobandit.policies.catalogue import resolve
 from dobandit.policies.policy import Policy
 from dobandit.problems.levels import share
@@ -71,7 +71,7 @@ def simulate(
     )
 
     outcomes = []
-    with progress_bar(progress) as bar:
+    with progress_bar(progress) as bar, stop_on_ctrl_c() as stop:
         task = bar.add_task("Simulating", total=total)
         for place, (world, world_name) in enumerate(zip(places, world_names, strict=True)):
             for kind in kinds:
@@ -79,8 +79,9 @@ def simulate(
                 for policy, policy_name in zip(players, policy_names, strict=True):
                     contest = Contest(world, policy, setup, seed, place, ends, floor)
                     outcome = Outcome(world_name, policy_name, kind or "default", contest, traces)
-                    with closing(_records(contest, runs, workers)) as records:
+                    with closing(_records(contest, runs, workers, stop)) as records:
                         for record in records:
+                            stop.check()
                             outcome.add(record)
                             bar.advance(task)
                     outcomes.append(outcome)
@@ -95,12 +96,12 @@ def progress_bar(wanted: bool) -> Progress:
     )
 
 
-def _records(contest: Contest, runs: int, workers: int | None) -> Generator[loop.Record]:
+def _records(contest: Contest, runs: int, workers: int | None, stop: Stop) -> Generator[loop.Record]:
     """The runs in order. The first few play here, which compiles the loop and shows what a run costs."""
     done, seconds, compiled = 0, 0.0, False
     while done < min(runs, 2) and not (compiled and done):
         start = perf_counter()
-        record, _, _, compiled = contest.play(done)
+        record, _, _, compiled = contest.play(done, check=stop.check)
         done, seconds = done + 1, perf_counter() - start
         yield record
     if workers is None:
@@ -109,7 +110,7 @@ def _records(contest: Contest, runs: int, workers: int | None) -> Generator[loop
     blocks = [range(first, min(first + size, runs)) for first in range(done, runs, size)]
     if workers == 1 or len(blocks) < 2:
         for block in blocks:
-            yield from contest.play_block(block)
+            yield from contest.play_block(block, stop.check)
     elif compiled:
         yield from _on_threads(contest, blocks, workers)
     else:
@@ -122,18 +123,13 @@ def _records(contest: Contest, runs: int, workers: int | None) -> Generator[loop
 
 def _on_threads(contest: Contest, blocks: list[range], workers: int) -> Iterator[loop.Record]:
     """joblib polls for results every 10 ms, which is longer than many a whole contest."""
-    stopped = Event()
-
-    def check() -> None:
-        if stopped.is_set():
-            raise CancelledError
-
+    ended = Stop()
     with ThreadPoolExecutor(workers) as pool:
         try:
-            for records in pool.map(lambda block: contest.play_block(block, check), blocks):
+            for records in pool.map(lambda block: contest.play_block(block, ended.check), blocks):
                 yield from records
         finally:
-            stopped.set()
+            ended.set()
             pool.shutdown(cancel_futures=True)
 
 
