@@ -1,3 +1,5 @@
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -87,3 +89,19 @@ def test_contexts_are_checked_and_kept_with_their_decisions():
         agent.choose()
     with pytest.warns(UserWarning, match='"w" is not a level'):
         assert agent.choose({"C": "w"}).id == 201
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
+def test_a_worker_forked_after_a_summary_decides_and_never_hangs(agent):
+    agent.summary()
+    if (child := os.fork()) == 0:
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(60)
+            agent.update(agent.choose(), {"Y": 1})
+            os._exit(0 if agent.summary()["plays"].sum() == 1 else 1)
+        except db.InputError as error:
+            os._exit(0 if "spawn" in str(error) else 1)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0

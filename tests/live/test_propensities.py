@@ -11,6 +11,7 @@ from scipy import integrate, stats
 
 import dobandit as db
 from benchmarks.propensities import error, first_decisions, misses, play, worlds
+from dobandit.policies.rules.choice import win_shares
 
 WORLDS = worlds()
 SIMPLE = db.Problem("X -> Y", "Y", levels={"X": range(4)})
@@ -124,3 +125,30 @@ def test_variables_named_like_our_columns_keep_their_names_through_files(cli):
     assert datetime.fromisoformat(row["dobandit decided_at"]).tzinfo == UTC
     assert len(db.Log("out.csv").read(db.Problem.read("p.toml"))) == 5
     assert cli("status", "s.db", "--json")["floor"] == 1
+
+
+@pytest.mark.parametrize("own", ["", ",Propensity"])
+def test_an_earlier_batch_given_as_contexts_gets_its_new_propensities(cli, own):
+    Path("p.toml").write_text('diagram = "C -> Y <- X"\nreward = "Y"\ncontext = ["C"]')
+    Path("0.csv").write_text(f"C{own}\n" + f"1{own and ',7'}\n" * 4)
+    cli("start", "p.toml", "s.db", "--seed", 0)
+    for week in (1, 2, 3):
+        made = cli("next", "s.db", "--contexts", f"{week - 1}.csv", "--out", f"{week}.csv", "--json")
+        cli("record", "s.db", made[0]["id"], "Y=1")
+        chances = [decision["propensity"] for decision in made]
+        expected = {"dobandit propensity": chances, "Propensity": [7] * 4} if own else {"propensity": chances}
+        assert pl.read_csv(f"{week}.csv").select("^.*ropensity$").to_dict(as_series=False) == expected
+
+
+def test_a_first_batch_over_many_equal_arms_tries_nearly_all():
+    made = db.Agent(db.Problem("X -> Y", "Y", levels={"X": range(100)}), seed=0).choose_many(1_000)
+    drawn = Counter(decision.action["X"] for decision in made)
+    assert (len(drawn) > 85, max(drawn.values()) < 60, error(made) < 0.05) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("drawn", "message"), [(np.full((1, 8, 4), np.nan), "NaN"), (np.ones((1, 4, 8)), "each action")]
+)
+def test_a_model_that_draws_nonsense_gives_no_chances(drawn, message):
+    with pytest.raises(ValueError, match=message):
+        win_shares(drawn, np.zeros(4))

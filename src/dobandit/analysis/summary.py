@@ -21,7 +21,7 @@ RECENT = 2_000
 _CONTEXTS = 16
 _FEWEST_DRAWS = 500
 _REFRESHES = 50  # The draws come in so many parts, and a sampler moves on between them.
-_VALUES = 20_000_000  # With very many arms, fewer draws keep memory bounded.
+_VALUES = 5_000_000  # With very many arms, fewer draws keep memory bounded.
 
 
 def summarise(

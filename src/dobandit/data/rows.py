@@ -24,7 +24,9 @@ class Rows(NamedTuple):
     """Each decision's number, or 0 for a row from before the study."""
     actions: Actions
     contexts: Floats
+    """[row, feature]: a number for each of `problem.context`, or several for an array."""
     observations: Floats
+    """[row, variable]: a number for each of `problem.diagram.nodes`, or NaN if it is unrecorded, and last the score."""
     weights: Floats
     """How many units each row stands for. A negative weight takes back a row that was learned before."""
     propensities: Floats

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from dobandit.data.forks import check_tables_work
 from dobandit.data.logs.log import Log, read_logs, with_proxy_kinds
 from dobandit.data.setup import Setup
 from dobandit.errors import DataError, ProblemError, whole_number
@@ -79,6 +80,8 @@ class Agent:
         if not isinstance(problem, Problem):
             raise ProblemError(f"An agent needs a db.Problem, not {type(problem).__name__}.")
         logs, chosen, floor = each_log(logs), resolve(policy), share(floor, "floor")
+        if logs:
+            check_tables_work()
         problem = with_proxy_kinds(problem, logs)
         seed = (
             int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else whole_number(seed, "seed")
@@ -165,6 +168,7 @@ class Agent:
     def reading(self) -> Reading:
         from dobandit.live.reading import Reading
 
+        check_tables_work()
         return Reading(self.setup, self._ledger, {"policy": self.policy.name, "floor": self.floor})
 
     def progress(self) -> Progress:
@@ -179,6 +183,7 @@ class Agent:
         """The decisions that have results, as a table that `Log` reads. A path also gets it as CSV or Parquet."""
         from dobandit.live import sheets
 
+        check_tables_work()
         answered = [entry for entry in self.history() if entry.observation]
         table = sheets.exported(self.setup, answered, self._ledger.keeps_times)
         if path is not None:

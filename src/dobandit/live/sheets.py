@@ -99,6 +99,13 @@ def read_contexts(path: Path, problem: Problem) -> tuple[list[dict[str, Any]], p
     sheet, found = _open(
         path, [*problem.diagram.nodes, own.decision, own.set, own.chosen_on], problem.context
     )
+    if (
+        own.decision in found and own.set in found
+    ):  # An earlier batch or export, whose chances are out of date.
+        marked = own_columns(problem, OwnColumns._fields)
+        for names in ((marked.propensity, own.propensity), (marked.decided_at, own.decided_at)):
+            present = match_columns(sheet, dict.fromkeys(names), {})
+            found |= {name: present[name] for name in sorted(present, key=names.index)[:1]}
     others = {name: index for index, name in enumerate(sheet.header) if name and index not in found.values()}
     read = _read(sheet, problem, {name: found[name] for name in problem.context}, others)
     rows = [row for _, *row in read if not all(is_blank(cell) for part in row for cell in part.values())]

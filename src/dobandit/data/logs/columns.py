@@ -32,7 +32,11 @@ class OwnColumns(NamedTuple):
 def own_columns(problem: Problem, others: Collection[str] = ()) -> OwnColumns:
     """On a clash, a variable or other column of the user's keeps its name."""
     taken = set(map(folded, (*problem.diagram.nodes, *others)))
-    return OwnColumns(*(f"dobandit {name}" if folded(name) in taken else name for name in OwnColumns._fields))
+
+    def free(name: str) -> str:
+        return free(f"dobandit {name}") if folded(name) in taken else name
+
+    return OwnColumns(*map(free, OwnColumns._fields))
 
 
 def lay_out(log: Description, problem: Problem) -> Layout:

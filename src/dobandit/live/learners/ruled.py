@@ -17,7 +17,6 @@ from dobandit.live.learners.learner import Choice, Tickets
 from dobandit.live.records import Entry, Row
 from dobandit.policies.rules.rule import DRAWS, Belief, Rule, next_block
 
-_SERVED = 1_024  # Decisions that share one set of draws, so that in a large batch an unlikely arm gets its turn too.
 _VALUES = 2_000_000  # Draws of means that are held at one time.
 _CACHED = 50_000  # Chances that are kept for contexts that come again.
 
@@ -50,12 +49,12 @@ class RuledLearner:
 
     def choose(self, first: int, contexts: Sequence[Row]) -> list[Choice]:
         if len(contexts) == 1:
-            (odds,) = self._odds((first - self.learned.newest) // _SERVED, (tuple(contexts[0]),))
+            (odds,) = self._odds(self._turn(first)[0], (tuple(contexts[0]),))
             return [self._pick(first, odds)]
         choices: list[Choice] = []
         while (done := len(choices)) < len(contexts):
-            turn, used = divmod(first + done - self.learned.newest, _SERVED)
-            served = list(map(tuple, contexts[done : done + _SERVED - used]))
+            turn, left = self._turn(first + done)
+            served = list(map(tuple, contexts[done : done + left]))
             distinct, found = tuple(dict.fromkeys(served)), dict[Row, _Odds]()
             for start in range(0, len(distinct), self._together):
                 part = distinct[start : start + self._together]
@@ -90,6 +89,15 @@ class RuledLearner:
             return copy.rule.belief()
 
         return belief
+
+    def _turn(self, number: int) -> tuple[int, int]:
+        """Which set of draws serves this decision, and how many more it serves, counting this one.
+
+        The first lasts as long as the block. When decisions run further ahead of the results, as in a large batch,
+        there is a new draw for each, so that every arm gets its turn.
+        """
+        beyond = number - self.learned.newest - max(self._block, DRAWS) - 1
+        return (0, -beyond) if beyond < 0 else (beyond // DRAWS + 1, DRAWS - beyond % DRAWS)
 
     def _pick(self, number: int, odds: _Odds) -> Choice:
         chances, cumulative = odds

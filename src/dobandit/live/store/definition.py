@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from dobandit.data.forks import check_tables_work
 from dobandit.data.logs.counts import Counts
 from dobandit.data.setup import Setup
 from dobandit.diagrams.diagram import Diagram
@@ -73,6 +74,8 @@ def load(database: Database, policy: Policy | str | None) -> Terms:
                 f"{database.name} has format {version}, and this dobandit reads up to {FORMAT}. Upgrade it."
             )
         logs = connection.execute(LOGS.select().order_by("number")).all()
+    if logs:
+        check_tables_work()
     try:
         described = json.loads(str(text))
         counts = [_counts(json.loads(log.definition), log.counts) for log in logs]

@@ -35,7 +35,9 @@ def audit(setup: Setup, guard: Guard) -> None:
         for own in np.array_split(rng.permutation(len(arms)), -(-len(arms) // MAX_BLOCK))
     ]
     arms = np.concatenate([rows.actions.arms for rows in blocks])
-    misses = np.concatenate([rows.observations[:, -1] - guard.forecasts(rng, rows)[0] for rows in blocks])
+    misses = np.concatenate(
+        [rows.observations[:, -1] - guard.forecasts(rng, rows).modelled for rows in blocks]
+    )
     plays = np.bincount(arms)
     variances = np.maximum(np.bincount(arms, misses**2) / np.maximum(plays, 1), scores.var())
     # The model's own error is taken to be as large as that of these rows.

@@ -5,11 +5,13 @@ a bad arm, so a share of the decisions, which shrinks with time, goes to the arm
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Floats
+from dobandit.compiler.drivers import tiered
 from dobandit.data.rows import Rows
 from dobandit.models.model import PlainModel
 from dobandit.policies.rules.choice import win_shares
@@ -18,6 +20,15 @@ from dobandit.policies.rules.rule import FEW_DRAWS, Belief, Lag
 from dobandit.policies.rules.watch import Watch, add_challenges, add_minimum_plays, weigh_forecasts
 
 _FALLEN_BACK = "The model predicts rewards worse than each arm's own results do, so those now decide."
+
+
+class Forecasts(NamedTuple):
+    """Of each row's score."""
+
+    modelled: Floats
+    noise: Floats
+    """The variance that the model's forecast has from being a mean of a few draws."""
+    plain: Floats
 
 
 @dataclass
@@ -41,25 +52,35 @@ class Guard:
         self.fallback.learn(rows)
         self.fallback.refresh(rng)
 
-    def forecasts(self, rng: Generator, rows: Rows) -> tuple[Floats, Floats]:
-        """What the model and the fallback expect of each row's action."""
-        actions, arms = self.trusting.actions, rows.actions.arms
-        contexts, own = (
-            (rows.contexts, np.arange(len(arms))) if rows.contexts.shape[1] else (rows.contexts[:1], 0)
+    def forecasts(self, rng: Generator, rows: Rows) -> Forecasts:
+        actions, arms, contexts = self.trusting.actions, rows.actions.arms, rows.contexts
+        own = np.arange(len(arms)) if contexts.shape[1] else 0
+        contexts = contexts if contexts.shape[1] else contexts[:1]
+        modelled, noise = _mean_and_noise(
+            self.trusting.model.draw(rng, actions, contexts, FEW_DRAWS)[own, :, arms]
         )
-        modelled = self.trusting.model.draw(rng, actions, contexts, FEW_DRAWS).sum(axis=1) / FEW_DRAWS
-        return modelled[own, arms], self.fallback.estimate(actions, contexts)[0][own, arms]
+        return Forecasts(modelled, noise, self.fallback.estimate(actions, contexts)[0][own, arms])
 
     def chances(self, rng: Generator, contexts: Floats) -> Floats:
         rule = self.trusting
         if self.has_fallen_back:
             chances = win_shares(self.fallback.draw(rng, rule.actions, contexts, rule.draws), rule.costs)
         else:
-            chances = rule.chances(rng, contexts)
-            add_challenges(self.watch, chances, *self.fallback.estimate(rule.actions, contexts), rule.costs)
+            chances, modelled = rule.chances_and_means(rng, contexts)
+            add_challenges(
+                self.watch, chances, modelled, *self.fallback.estimate(rule.actions, contexts), rule.costs
+            )
         if self.watch.vigilance.minimum_plays:
             add_minimum_plays(self.watch, chances)
         return chances
 
     def belief(self) -> Belief:
         return Belief(self.fallback, (_FALLEN_BACK,)) if self.has_fallen_back else self.trusting.belief()
+
+
+@tiered
+def _mean_and_noise(drawn: Floats) -> tuple[Floats, Floats]:
+    """Of each row of draws."""
+    draws = drawn.shape[1]
+    means = drawn.sum(axis=1) / draws
+    return means, np.square(drawn - np.expand_dims(means, 1)).sum(axis=1) / (draws * (draws - 1))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Floats
@@ -11,7 +12,7 @@ from dobandit.data.rows import Actions, Rows
 from dobandit.data.setup import Setup
 from dobandit.models.model import Model
 from dobandit.policies.rules.choice import win_shares
-from dobandit.policies.rules.rule import GROWTH, Belief, Lag, draws_for
+from dobandit.policies.rules.rule import FEW_DRAWS, GROWTH, Belief, Lag, draws_for
 
 _SCALE = 0.75  # Whole draws explore more than pays. Much narrower ones drop an unlucky best arm.
 _FEW_ARMS = 5
@@ -34,9 +35,12 @@ class Narrowed:
         self.model.refresh(rng)
 
     def chances(self, rng: Generator, contexts: Floats) -> Floats:
+        return self.chances_and_means(rng, contexts)[0]
+
+    def chances_and_means(self, rng: Generator, contexts: Floats) -> tuple[Floats, Floats]:
         drawn = self.model.draw(rng, self.actions, contexts, self.draws)
-        _narrow(drawn, self.scale, self.optimism)
-        return win_shares(drawn, self.costs)
+        means = _narrow(drawn, self.scale, self.optimism)
+        return win_shares(drawn, self.costs), means
 
     def belief(self) -> Belief:
         return Belief(self.model)
@@ -50,15 +54,27 @@ def narrowed(setup: Setup, model: Model, scale: float | None = None, optimism: f
 
 
 @tiered
-def _narrow(drawn: Floats, scale: float, optimism: float) -> None:
+def _narrow(drawn: Floats, scale: float, optimism: float) -> Floats:
+    """Narrow the draws in place, and return their means as [context, arm].
+
+    Each few draws move towards a mean of their own. The error in one mean of all would favour the same arms in each.
+    """
     contexts, draws, arms = drawn.shape
+    overall, means, squares = np.zeros((contexts, arms)), np.empty(arms), np.empty(arms)
     for context in range(contexts):
-        for arm in range(arms):
-            mean, squares = 0.0, 0.0
-            for draw in range(draws):
-                mean += drawn[context, draw, arm] / draws
-            for draw in range(draws if optimism else 0):
-                squares += (drawn[context, draw, arm] - mean) * (drawn[context, draw, arm] - mean)
-            centre = mean + optimism * math.sqrt(squares / draws)
-            for draw in range(draws):
-                drawn[context, draw, arm] = centre + scale * (drawn[context, draw, arm] - mean)
+        for first in range(0, draws, FEW_DRAWS):
+            few = drawn[context, first : first + FEW_DRAWS]
+            means[:], squares[:] = 0.0, 0.0
+            for draw in range(len(few)):
+                for arm in range(arms):
+                    means[arm] += few[draw, arm] / len(few)
+            for draw in range(len(few) if optimism else 0):
+                for arm in range(arms):
+                    squares[arm] += (few[draw, arm] - means[arm]) * (few[draw, arm] - means[arm])
+            for arm in range(arms):
+                overall[context, arm] += means[arm] * len(few) / draws
+                means[arm] = (1 - scale) * means[arm] + optimism * math.sqrt(squares[arm] / len(few))
+            for draw in range(len(few)):
+                for arm in range(arms):
+                    few[draw, arm] = means[arm] + scale * few[draw, arm]
+    return overall

@@ -63,30 +63,38 @@ def watch(setup: Setup, vigilance: Vigilance, logged_spread: float = 0.0) -> Wat
 
 
 @tiered
-def weigh_forecasts(watch: Watch, rows: Rows, modelled: Floats, plain: Floats) -> None:
-    """Add the log likelihood ratio of two normals, one around each forecast."""
-    log_odds = watch.log_odds[0]
+def weigh_forecasts(watch: Watch, rows: Rows, modelled: Floats, noise: Floats, plain: Floats) -> None:
+    """Add the log likelihood ratio of two normals, one around each forecast.
+
+    `modelled` is a mean of draws. Its variance, `noise`, is no fault of the model's, and is credited back.
+    """
     for row in range(len(modelled)):
-        arm, score, weight = rows.actions.arms[row], rows.observations[row, -1], rows.weights[row]
-        if arm == NOT_OFFERED:
-            continue
-        watch.plays[arm] += weight
-        accumulate(watch.scores[0], score, weight)
-        middle, variance = (modelled[row] + plain[row]) / 2, 0.0
-        if watch.span:
-            variance = (middle - watch.low) * (watch.low + watch.span - middle)
-        elif watch.scores[0]["count"] > _SETTLING:
-            variance = _spread(watch) * _spread(watch)
-        if variance > 0:
-            ratio = (modelled[row] - plain[row]) * (score - middle) / variance
-            log_odds += weight * min(max(ratio, -_MOST_RATIO), _MOST_RATIO)
+        if rows.actions.arms[row] != NOT_OFFERED:
+            watch.plays[rows.actions.arms[row]] += rows.weights[row]
+            accumulate(watch.scores[0], rows.observations[row, -1], rows.weights[row])
+    log_odds, spread = watch.log_odds[0], _spread(watch)
+    if spread == 0 or (watch.span == 0 and watch.scores[0]["count"] <= _SETTLING):
+        return
+    for row in range(len(modelled)):
+        if rows.actions.arms[row] != NOT_OFFERED:
+            middle, variance = (modelled[row] + plain[row]) / 2, spread * spread
+            if watch.span:
+                # A coin's variance alone would be near 0 just when both forecasts are far off.
+                variance = max(variance, (middle - watch.low) * (watch.low + watch.span - middle))
+            gain = (modelled[row] - plain[row]) * (rows.observations[row, -1] - middle) + noise[row] / 2
+            log_odds += rows.weights[row] * min(max(gain / variance, -_MOST_RATIO), _MOST_RATIO)
     watch.log_odds[0] = min(max(log_odds, -MOST_DOUBT), watch.vigilance.trust)
 
 
 @tiered
-def add_challenges(watch: Watch, chances: Floats, means: Floats, errors: Floats, costs: Floats) -> None:
-    """Divert shares to arms that, by their own results, might beat the model's choice by a margin, or do beat it."""
-    rounds, wanted = watch.scores[0]["count"], np.empty(len(costs))
+def add_challenges(
+    watch: Watch, chances: Floats, modelled: Floats, means: Floats, errors: Floats, costs: Floats
+) -> None:
+    """Divert shares to arms that, by their own results, might beat the model's choice by a margin, or do beat it.
+
+    Only the part of a lead that the model does not see itself counts. All arrays but `costs` are [context, arm].
+    """
+    rounds, leads, wanted = watch.scores[0]["count"], np.empty(len(costs)), np.empty(len(costs))
     if rounds < 1:
         return
     # A lead means less while the results have not shown all of the spread that the logs have.
@@ -94,11 +102,15 @@ def add_challenges(watch: Watch, chances: Floats, means: Floats, errors: Floats,
     spread = _spread(watch)
     margin = _MARGIN * spread * math.pow(rounds, -1 / 6)
     for row in range(len(chances)):
-        held, promise = 0.0, 0.0
+        held, believed, promise = 0.0, 0.0, 0.0
         for arm in range(len(costs)):
             held += chances[row, arm] * (means[row, arm] - costs[arm])
+            believed += chances[row, arm] * (modelled[row, arm] - costs[arm])
         for arm in range(len(costs)):
-            excess, error = means[row, arm] - costs[arm] - held - margin, errors[row, arm]
+            leads[arm] = (
+                means[row, arm] - costs[arm] - held - max(modelled[row, arm] - costs[arm] - believed, 0.0)
+            )
+            excess, error = leads[arm] - margin, errors[row, arm]
             wanted[arm] = 0.5 + 0.5 * math.tanh(_LOGISTIC / 2 * excess / error) if error > 0 else 0.0
             promise += wanted[arm]
         budget = watch.vigilance.challenges / rounds
@@ -106,7 +118,7 @@ def add_challenges(watch: Watch, chances: Floats, means: Floats, errors: Floats,
             share = wanted[arm] * budget / max(promise, budget)
             error = math.sqrt(errors[row, arm] * errors[row, arm] + unseen / (watch.plays[arm] + 1))
             # An estimate that is vaguer than a single result is still mostly its prior.
-            if means[row, arm] - costs[arm] - held > _AHEAD * error and errors[row, arm] < spread:
+            if leads[arm] > _AHEAD * error and errors[row, arm] < spread:
                 share = max(share, min(watch.vigilance.follow_up * watch.plays[arm] / rounds, _MOST_DIVERTED))
             wanted[arm] = max(share - chances[row, arm], 0.0)
         _divert(chances[row], wanted)
