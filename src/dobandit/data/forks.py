@@ -20,7 +20,7 @@ def check_tables_work() -> None:
     if _probe.is_alive():
         raise InputError(
             "This process was forked after Polars had been used, so it can choose and update, but cannot read logs, "
-            'summarise or export. Do that in the parent, or start workers with multiprocessing\'s "spawn" method.'
+            'summarise or write files. Do that in the parent, or start workers with multiprocessing\'s "spawn" method.'
         )
 
 

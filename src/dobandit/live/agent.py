@@ -168,7 +168,6 @@ class Agent:
     def reading(self) -> Reading:
         from dobandit.live.reading import Reading
 
-        check_tables_work()
         return Reading(self.setup, self._ledger, {"policy": self.policy.name, "floor": self.floor})
 
     def progress(self) -> Progress:
@@ -183,10 +182,10 @@ class Agent:
         """The decisions that have results, as a table that `Log` reads. A path also gets it as CSV or Parquet."""
         from dobandit.live import sheets
 
-        check_tables_work()
         answered = [entry for entry in self.history() if entry.observation]
         table = sheets.exported(self.setup, answered, self._ledger.keeps_times)
         if path is not None:
+            check_tables_work()
             sheets.write(table, path)
         return table
 

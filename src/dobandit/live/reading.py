@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from dobandit.analysis import assumptions, summary
+from dobandit.data.forks import check_tables_work
 from dobandit.data.setup import Setup
 from dobandit.live.ledger import Ledger
 from dobandit.live.records import Entry
@@ -27,6 +28,7 @@ class Reading:
         return self._moment.belief()
 
     def summary(self, context: Mapping[str, Any] | None, baseline: Mapping[str, Any] | None) -> pl.DataFrame:
+        check_tables_work()
         setup = self._setup
         if context is None:
             recent = self._latest[-summary.RECENT :] if setup.problem.context else []
@@ -37,6 +39,7 @@ class Reading:
         return summary.summarise(setup, self.belief.model, plays, contexts, weights, baseline)
 
     def contradictions(self) -> list[str]:
+        check_tables_work()
         answered = [entry for entry in self._latest if entry.observation]
         observations = np.array([entry.observation for entry in answered], dtype=np.float64)
         observations = observations.reshape(-1, self._setup.encoding.width)

@@ -22,7 +22,7 @@ from dobandit.policies.thompson import Thompson, plain_model
 
 _TRUST = 5.0  # Log odds: a right model seldom falls so far behind by chance.
 _TRUST_WITH_CONTEXT = 15.0  # Learning that a context matters costs some forecasts, but is no fault.
-_CHALLENGES = 8.0  # About 70 in 10,000 rounds. Fewer leave an unlucky best arm untried for long.
+_CHALLENGES = 10.0  # About 70 in 10,000 rounds. Fewer leave an unlucky best arm untried for long.
 _FOLLOW_UP = 8.0  # A leader's plays nearly double with each block, until the forecasts can tell who is right.
 _MINIMUM_PLAYS = 2.0  # Only a numeric reward needs them, since levels bound what an arm may hide.
 

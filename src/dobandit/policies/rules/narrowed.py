@@ -14,7 +14,7 @@ from dobandit.models.model import Model
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import FEW_DRAWS, GROWTH, Belief, Lag, draws_for
 
-_SCALE = 0.75  # Whole draws explore more than pays. Much narrower ones drop an unlucky best arm.
+_SCALE = 0.8  # Whole draws explore more than pays. Much narrower ones drop an unlucky best arm.
 _FEW_ARMS = 5
 
 

@@ -18,10 +18,9 @@ MOST_DOUBT = 30.0
 _MOST_RATIO = 2.0  # The log odds that one result can carry, since rewards may have long tails.
 _SETTLING = 8  # Results before the spread of a numeric reward means anything.
 _MOST_DIVERTED = 0.5  # The model's arm must get plays too, or a few unlucky ones would keep it behind.
-_LOGISTIC = 1.7  # The logistic function of this times z is near the normal's distribution, with longer tails.
 # A challenger must promise so many standard deviations, times t^(-1/6). So a large error is found early, and a
 # small one, which costs little meanwhile, later.
-_MARGIN = 0.75
+_MARGIN = 1.0
 # Standard errors by which an arm's own results must lead, or every lucky one would be followed up.
 _AHEAD = 0.5
 
@@ -111,7 +110,8 @@ def add_challenges(
                 means[row, arm] - costs[arm] - held - max(modelled[row, arm] - costs[arm] - believed, 0.0)
             )
             excess, error = leads[arm] - margin, errors[row, arm]
-            wanted[arm] = 0.5 + 0.5 * math.tanh(_LOGISTIC / 2 * excess / error) if error > 0 else 0.0
+            # The logistic function. A normal's tail would leave an unlucky arm without a chance.
+            wanted[arm] = 0.5 + 0.5 * math.tanh(excess / error / 2) if error > 0 else 0.0
             promise += wanted[arm]
         budget = watch.vigilance.challenges / rounds
         for arm in range(len(costs)):
