@@ -2,8 +2,9 @@
 
 The default policy. *Weighting* plays 20 studies of 2,000 decisions with `floor=0.1`, and gives the arm whose sum of
 1/propensity is furthest from the number of decisions, in standard errors. *Error* is the mean distance between a
-decision's propensity and how often its action is drawn: by 1,000 agents that have the same log and other seeds, or
-in a batch of 20,000 that follows 10, 100 and 1,000 results (10 studies).
+decision's propensity and how often its action is drawn: by 200 agents that have the same log and other seeds, or
+in a batch of 20,000 that follows 10, 100 and 1,000 results (10 studies). The last rows are no averages over a study,
+but its hardest moment: two arms that are exactly tied.
 """
 
 from collections import Counter
@@ -63,10 +64,20 @@ def error(made: Sequence[db.Decision]) -> float:
     return float(np.mean([abs(own.propensity - drawn[label(own.action)] / len(made)) for own in made]))
 
 
-def first_decisions(world: db.World, agents: int) -> list[db.Decision]:
-    rng = np.random.default_rng(0)
-    logs, context = world.logs(rng), world.sample_context(rng)
-    return [db.Agent(world.problem, logs, seed=seed).choose(context) for seed in range(agents)]
+def first_decisions(problem: db.Problem, logs: Any, context: Any, agents: int) -> list[db.Decision]:
+    started = (db.Agent(problem, logs, seed=seed) for seed in range(agents))
+    return [decision for agent in started for decision in agent.choose_many([context] * 100)]
+
+
+def ties() -> Iterator[tuple[str, db.Problem, db.Log, Any]]:
+    """Logs after which two arms are exactly tied, which is the hardest case."""
+    for arms in (2, 15, 100):
+        played, unit = np.divmod(np.arange(100 * arms), 100)
+        log = db.Log({"X": played, "Y": 1 * (unit < np.where(played < 2, 50, 20))}, do=["X"])
+        yield f"of {arms} arms", db.Problem("X -> Y", "Y", levels={"X": range(arms)}), log, None
+    z, misread, noise = np.random.default_rng(0).normal(size=(3, 300)).repeat(2, axis=1)
+    log = db.Log({"z": z, "x": [0, 1] * 300, "w": z + misread / 2, "y": z + noise})
+    yield "with a proxy", db.Problem.with_proxy("x", "y", ["z"], ["w"], levels={"y": float}), log, {"w": 0.1}
 
 
 def figures() -> Iterator[Figure]:
@@ -83,7 +94,8 @@ def figures() -> Iterator[Figure]:
                 4,
                 unit=" se",
             )
-        yield Figure("Its error, over seeds", "", error(first_decisions(world, 1_000)), 0.05)
+        made = first_decisions(world.problem, world.logs(rng), world.sample_context(rng), 200)
+        yield Figure("Its error, over seeds", "", error(made), 0.05)
         errors = []
         for results in (10, 100, 1_000):
             for seed in range(10):
@@ -92,3 +104,5 @@ def figures() -> Iterator[Figure]:
         yield Figure(
             "Its error, within a study", f"worst study {max(errors):.3f}", float(np.mean(errors)), 0.05
         )
+    for name, *study in ties():
+        yield Figure(f"Error over seeds at a tie, {name}", "", error(first_decisions(*study, 200)), goal=0.05)

@@ -10,7 +10,7 @@ import pytest
 from scipy import integrate, stats
 
 import dobandit as db
-from benchmarks.propensities import error, first_decisions, misses, play, worlds
+from benchmarks.propensities import error, first_decisions, misses, play, ties, worlds
 from dobandit.policies.rules.choice import win_shares
 
 WORLDS = worlds()
@@ -51,8 +51,9 @@ def test_two_processes_on_one_store_weigh_as_one_does(store):
         assert np.abs(misses(one + other, agent.arms)).max() < 3.5
 
 
-def test_a_propensity_is_how_often_other_seeds_draw_that_action():
-    assert error(first_decisions(db.World.named("four-variable"), 600)) < 0.05
+def test_even_at_a_tie_a_propensity_is_how_often_other_seeds_draw_that_action():
+    _, *study = next(ties())
+    assert error(first_decisions(*study, 100)) < 0.05
 
 
 @pytest.mark.parametrize("world", WORLDS.values(), ids=list(WORLDS))

@@ -54,9 +54,14 @@ class Transported:
         pass
 
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
-        means = np.empty((len(contexts), draws, len(actions.arms)))
-        randomness = rng.random(draws), rng.standard_normal(means.shape[1:])
-        transport.draw(self.transport, actions.arms, self.proxy.likelihoods(contexts), *randomness, means)
+        """Draws come in mirrored pairs, so that even a few have the right mean."""
+        means, pairs = np.empty((len(contexts), draws, len(actions.arms))), (draws + 1) // 2
+        uniforms = rng.random(pairs).repeat(2)[:draws]
+        normals = rng.standard_normal((pairs, len(actions.arms))).repeat(2, axis=0)
+        normals[1::2] *= -1
+        transport.draw(
+            self.transport, actions.arms, self.proxy.likelihoods(contexts), uniforms, normals, means
+        )
         return means
 
 

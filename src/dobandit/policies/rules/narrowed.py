@@ -16,6 +16,7 @@ from dobandit.policies.rules.rule import FEW_DRAWS, GROWTH, Belief, Lag, draws_f
 
 _SCALE = 0.8  # Whole draws explore more than pays. Much narrower ones drop an unlucky best arm.
 _FEW_ARMS = 5
+_CLOSE = 0.35  # Two tied arms have 0.5, and chances of 0.9 and 0.1 have 0.3.
 
 
 @dataclass
@@ -38,6 +39,13 @@ class Narrowed:
         return self.chances_and_means(rng, contexts)[0]
 
     def chances_and_means(self, rng: Generator, contexts: Floats) -> tuple[Floats, Floats]:
+        """Narrow draws make chances more sensitive to the draws' luck, so a close call gets twice as many."""
+        chances, means = self._from_new_draws(rng, contexts)
+        if self.draws > FEW_DRAWS and _closeness(chances) > _CLOSE:
+            chances = (chances + self._from_new_draws(rng, contexts)[0]) / 2
+        return chances, means
+
+    def _from_new_draws(self, rng: Generator, contexts: Floats) -> tuple[Floats, Floats]:
         drawn = self.model.draw(rng, self.actions, contexts, self.draws)
         means = _narrow(drawn, self.scale, self.optimism)
         return win_shares(drawn, self.costs), means
@@ -51,6 +59,12 @@ def narrowed(setup: Setup, model: Model, scale: float | None = None, optimism: f
     if scale is None:
         scale = _SCALE * math.sqrt(math.log(_FEW_ARMS) / math.log(max(len(setup.arms), _FEW_ARMS)))
     return Narrowed(model, setup.actions, setup.costs, draws_for(setup), scale, optimism, Lag(GROWTH))
+
+
+@tiered
+def _closeness(chances: Floats) -> float:
+    """The standard deviation of one draw's vote for the chosen arm, on average over the contexts."""
+    return (chances * np.sqrt(np.abs(chances * (1 - chances)))).sum() / len(chances)
 
 
 @tiered
