@@ -10,13 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dobandit.data.rows import Rows
+from dobandit.data.rows import MAX_BLOCK, Rows
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, Streams
 from dobandit.live.learners.learner import Choice, Tickets
 from dobandit.live.records import Entry, Row
 from dobandit.policies.rules.rule import DRAWS, Belief, Rule, next_block
 
+_MANY_ARMS = (
+    64  # With so many, a draw serves one decision of a batch. With fewer, one set misses no likely arm.
+)
 _VALUES = 2_000_000  # Draws of means that are held at one time.
 _CACHED = 50_000  # Chances that are kept for contexts that come again.
 
@@ -44,6 +47,7 @@ class RuledLearner:
         self.setup, self.floor, self.learned = setup, floor, learned
         self._streams, self._tickets = Streams(setup.seed), Tickets(setup.seed)
         self._block = next_block(learned.rule.lag, learned.rows)
+        self._served = min(DRAWS * max(_MANY_ARMS // len(setup.arms), 1), MAX_BLOCK)
         self._together = max(_VALUES // (DRAWS * len(setup.arms)), 1)
         self._cache: dict[tuple[int, tuple[Row, ...]], list[_Odds]] = {}
 
@@ -94,10 +98,12 @@ class RuledLearner:
         """Which set of draws serves this decision, and how many more it serves, counting this one.
 
         The first lasts as long as the block. When decisions run further ahead of the results, as in a large batch,
-        there is a new draw for each, so that every arm gets its turn.
+        the draws are renewed, so that every arm gets its turn.
         """
-        beyond = number - self.learned.newest - max(self._block, DRAWS) - 1
-        return (0, -beyond) if beyond < 0 else (beyond // DRAWS + 1, DRAWS - beyond % DRAWS)
+        beyond = number - self.learned.newest - max(self._block, self._served) - 1
+        return (
+            (0, -beyond) if beyond < 0 else (beyond // self._served + 1, self._served - beyond % self._served)
+        )
 
     def _pick(self, number: int, odds: _Odds) -> Choice:
         chances, cumulative = odds
