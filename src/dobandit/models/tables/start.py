@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.arrays import Floats
 from dobandit.data.logs.counts import recorded_values
 from dobandit.data.origins import Origin, places_of
 from dobandit.data.setup import Setup
@@ -20,8 +19,8 @@ from dobandit.models.tables.structure import has_knots
 _SETTLES = 32  # distinct rows of the logs that fix a variable's bins
 # Distinct rows of the logs that may go into cells. Those count as few rows for long anyway.
 _MOST_ROWS = 50_000
-_BURN_IN, _SPACING = 100, 12  # sweeps before a chain's first state is kept, and between its later ones
-_OFFSPRING = 8  # Each chain that is burned in gives so many of its states to the population.
+_BURN_IN = 100  # sweeps
+_REWEIGH_EVERY = 12  # Weighing pooled tables' views costs more than a sweep.
 
 
 def start(layout: Layout, setup: Setup, origins: Sequence[Origin], chains: int, rng: Generator) -> Posterior:
@@ -111,14 +110,6 @@ def _fits(posterior: Posterior, parts: Sequence[Coded]) -> bool:
 
 
 def _burn_in(posterior: Posterior, rng: Generator) -> None:
-    posterior.refresh(rng)
-    chains = posterior.chances.shape[1]
-    posterior.chances, states = posterior.chances[:, : -(-chains // _OFFSPRING)], list[Floats]()
-    for sweeps in [_BURN_IN, *[_SPACING] * (_OFFSPRING - 1)]:
-        for sweep in range(sweeps):
-            posterior.reweigh_at = np.inf if sweep % _SPACING else 0.0
-            posterior.refresh(rng)
-        states.append(np.stack([posterior.chances, posterior.imputed, posterior.retired]))
-    posterior.chances, posterior.imputed, posterior.retired = np.concatenate(states, axis=2)[
-        ..., :chains
-    ].copy()
+    for sweep in range(_BURN_IN):
+        posterior.reweigh_at = np.inf if sweep % _REWEIGH_EVERY else 0.0
+        posterior.refresh(rng)

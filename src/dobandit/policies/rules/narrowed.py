@@ -25,6 +25,7 @@ class Narrowed:
     actions: Actions
     costs: Floats
     draws: int
+    """A multiple of `FEW_DRAWS`."""
     scale: float
     """What each draw's deviation from the mean is multiplied by."""
     optimism: float
@@ -46,9 +47,17 @@ class Narrowed:
         return chances, means
 
     def _from_new_draws(self, rng: Generator, contexts: Floats) -> tuple[Floats, Floats]:
+        """Each few draws move towards a mean of their own. The error in one mean would favour the same arms in all."""
         drawn = self.model.draw(rng, self.actions, contexts, self.draws)
-        means = _narrow(drawn, self.scale, self.optimism)
-        return win_shares(drawn, self.costs), means
+        groups = drawn.reshape(len(contexts), -1, FEW_DRAWS, drawn.shape[2])
+        means = groups.sum(axis=2, keepdims=True) / FEW_DRAWS
+        groups -= means
+        raised = means
+        if self.optimism:
+            raised = means + self.optimism * np.sqrt(np.square(groups).sum(axis=2, keepdims=True) / FEW_DRAWS)
+        groups *= self.scale
+        groups += raised
+        return win_shares(groups.reshape(drawn.shape), self.costs), means.sum(axis=(1, 2)) / means.shape[1]
 
     def belief(self) -> Belief:
         return Belief(self.model)
@@ -65,30 +74,3 @@ def narrowed(setup: Setup, model: Model, scale: float | None = None, optimism: f
 def _closeness(chances: Floats) -> float:
     """The standard deviation of one draw's vote for the chosen arm, on average over the contexts."""
     return (chances * np.sqrt(np.abs(chances * (1 - chances)))).sum() / len(chances)
-
-
-@tiered
-def _narrow(drawn: Floats, scale: float, optimism: float) -> Floats:
-    """Narrow the draws in place, and return their means as [context, arm].
-
-    Each few draws move towards a mean of their own. The error in one mean of all would favour the same arms in each.
-    """
-    contexts, draws, arms = drawn.shape
-    overall, means, squares = np.zeros((contexts, arms)), np.empty(arms), np.empty(arms)
-    for context in range(contexts):
-        for first in range(0, draws, FEW_DRAWS):
-            few = drawn[context, first : first + FEW_DRAWS]
-            means[:], squares[:] = 0.0, 0.0
-            for draw in range(len(few)):
-                for arm in range(arms):
-                    means[arm] += few[draw, arm] / len(few)
-            for draw in range(len(few) if optimism else 0):
-                for arm in range(arms):
-                    squares[arm] += (few[draw, arm] - means[arm]) * (few[draw, arm] - means[arm])
-            for arm in range(arms):
-                overall[context, arm] += means[arm] * len(few) / draws
-                means[arm] = (1 - scale) * means[arm] + optimism * math.sqrt(squares[arm] / len(few))
-            for draw in range(len(few)):
-                for arm in range(arms):
-                    few[draw, arm] = means[arm] + scale * few[draw, arm]
-    return overall
