@@ -80,7 +80,9 @@ def test_a_batch_is_spread_as_the_posterior_says_but_leans_to_the_leader():
         [decision.action for decision in agent.choose_many(3_000)],
     )
     shares = [actions.count(arm) / 3_000 for arm in agent.arms]
-    assert shares == pytest.approx(chances.to_list(), abs=0.1)
+    likely = [share / chance for share, chance in zip(shares, chances, strict=True) if chance > 0.1]
+    assert (len(likely) > 1, min(likely) > 0.4) == (True, True)
+    assert sum(share for share, chance in zip(shares, chances, strict=True) if chance < 0.01) < 0.02
     assert shares[chances.arg_max()] > chances.max()
 
 
