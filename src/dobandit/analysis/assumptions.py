@@ -11,7 +11,7 @@ from dobandit.data.setup import Setup
 from dobandit.policies.rules.rule import Belief
 from dobandit.problems.problem import Arm
 
-_RECENT = 20_000
+_RECENT = 20_000  # Reading more results would make a long study's status slow.
 
 
 def rows_wanted(setup: Setup) -> int:

@@ -19,7 +19,7 @@ RECENT = 2_000
 """The decisions whose contexts a summary over all contexts looks at."""
 
 _CONTEXTS = 16
-_FEWEST_DRAWS = 500
+_FEWEST_DRAWS = 500  # Fewer would leave the ends of a 95% interval to a dozen draws or less.
 _REFRESHES = 50  # The draws come in so many parts, and a sampler moves on between them.
 _VALUES = 5_000_000  # With very many arms, fewer draws keep memory bounded.
 

@@ -99,19 +99,25 @@ def read_contexts(path: Path, problem: Problem) -> tuple[list[dict[str, Any]], p
     sheet, found = _open(
         path, [*problem.diagram.nodes, own.decision, own.set, own.chosen_on], problem.context
     )
-    if (
-        own.decision in found and own.set in found
-    ):  # An earlier batch or export, whose chances are out of date.
-        marked = own_columns(problem, OwnColumns._fields)
-        for names in ((marked.propensity, own.propensity), (marked.decided_at, own.decided_at)):
-            present = match_columns(sheet, dict.fromkeys(names), {})
-            found |= {name: present[name] for name in sorted(present, key=names.index)[:1]}
+    if own.decision in found and own.set in found:
+        found |= _outdated_columns(sheet, problem)
     others = {name: index for index, name in enumerate(sheet.header) if name and index not in found.values()}
     read = _read(sheet, problem, {name: found[name] for name in problem.context}, others)
     rows = [row for _, *row in read if not all(is_blank(cell) for part in row for cell in part.values())]
     return [values for values, _ in rows], pl.DataFrame(
         {name: [cells[name] for _, cells in rows] for name in others}
     )
+
+
+def _outdated_columns(sheet: Sheet, problem: Problem) -> dict[str, int]:
+    """An earlier batch's or export's propensities and times. Beside a marked name, the plain one is a user's."""
+    plain, marked = own_columns(problem), own_columns(problem, OwnColumns._fields)
+    found = match_columns(
+        sheet, {plain.propensity, plain.decided_at, marked.propensity, marked.decided_at}, {}
+    )
+    propensity = marked.propensity if marked.propensity in found else plain.propensity
+    decided_at = marked.decided_at if marked.decided_at in found else plain.decided_at
+    return {name: found[name] for name in (propensity, decided_at) if name in found}
 
 
 def check_format(path: str | PathLike[str]) -> None:

@@ -17,9 +17,8 @@ from dobandit.live.learners.learner import Choice, Tickets
 from dobandit.live.records import Entry, Row
 from dobandit.policies.rules.rule import DRAWS, Belief, Rule, next_block
 
-_MANY_ARMS = (
-    64  # With so many, a draw serves one decision of a batch. With fewer, one set misses no likely arm.
-)
+# With so many, a draw serves one decision of a batch. With fewer, one set misses no likely arm.
+_MANY_ARMS = 64
 _VALUES = 2_000_000  # Draws of means that are held at one time.
 _CACHED = 50_000  # Chances that are kept for contexts that come again.
 
@@ -135,7 +134,7 @@ class RuledLearner:
             propensities=np.array([nan if chance is None else chance for chance in propensities]),
         )
         learned.rule.update(self._streams.at(Purpose.LEARN, learned.rows), rows)
-        learned.rows = learned.rows + len(numbers)
+        learned.rows += len(numbers)
         learned.newest = max(numbers)
         learned.waiting = []
         learned.weights = []

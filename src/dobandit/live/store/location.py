@@ -12,7 +12,7 @@ from dobandit.errors import InputError, StoreError, extra
 WAIT_SECONDS = 30
 """How long a call waits for another process's lock."""
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # An unreachable server gives an error, not a hang.
 _OLDEST_SQLITE = (3, 35)  # It brought RETURNING and DROP COLUMN.
 _URL_FORM = "postgresql://user:password@host/database"
 _CONNECTION_STRING = re.compile(

@@ -13,7 +13,7 @@ from dobandit.policies.rules.guard import Guard
 from dobandit.policies.rules.watch import MOST_DOUBT
 
 _MOST_PER_ARM = 300  # More would make the fallback as slow to unlearn a log as the model.
-_MOST_PLAYS = 20_000
+_MOST_PLAYS = 20_000  # of all arms together, which bounds the audit's time
 _MISFIT = 4.5  # standard errors
 
 

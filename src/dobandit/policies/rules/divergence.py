@@ -6,11 +6,11 @@ from dobandit.arrays import Floats
 from dobandit.compiler.marks import compiled
 from dobandit.models.moments import Moments
 
-_ALMOST_ONE = 1 - 1e-12
+_ALMOST_ONE = 1 - 1e-12  # At 1 the divergence is infinite.
 _PRECISION = 1e-4  # After a Newton step of this share of the distance left, the next would be its square.
 # An arm that is this near to the leader has its bound solved for, since the two may be tied.
 _SLACK = 1 + 1e-6
-_TIED = 1e-12
+_TIED = 1e-12  # Bounds this near differ only by rounding.
 
 
 @compiled

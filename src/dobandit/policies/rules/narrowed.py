@@ -15,7 +15,7 @@ from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import FEW_DRAWS, GROWTH, Belief, Lag, draws_for
 
 _SCALE = 0.8  # Whole draws explore more than pays. Much narrower ones drop an unlucky best arm.
-_FEW_ARMS = 5
+_FEW_ARMS = 5  # With more, the luckiest draw overshoots further, so draws are narrowed more.
 _CLOSE = 0.35  # Two tied arms have 0.5, and chances of 0.9 and 0.1 have 0.3.
 
 
