@@ -1,8 +1,9 @@
 """One arm's mean from logs: its formulas combined, or else bounds."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from dobandit.identification.formula import Formula
 from dobandit.identification.samples import divided
 from dobandit.identification.sources import Source
 from dobandit.models.weights import least_variance
-from dobandit.problems.problem import Arm, label
+from dobandit.problems.problem import Arm
 
 _MOST_FORMULAS = 16
 _MOST_LACKING = 0.05  # The share of the population whose cells may be empty in an arm that counts as settled.
@@ -25,59 +26,44 @@ _CONFLICT = 3.5  # standard errors
 
 
 class Answer(NamedTuple):
-    """Replicates of an arm's mean. They are bounds unless the arm is identified."""
-
-    lower: Floats
-    upper: Floats
-    identified: bool
-    formula: str | None
+    replicates: Floats
+    formula: str
     note: str | None
 
 
 class Answers:
-    """For the arms that set these variables, using the variables `within`. Tables are [*levels, side, replicate]."""
+    """For the arms that set these variables. Tables are [*levels, side, replicate]."""
 
-    def __init__(
-        self, bootstrap: Bootstrap, names: tuple[str, ...], context: Mapping[str, float], within: int = -1
-    ) -> None:
-        self.bootstrap, self.names, self.within = bootstrap, names, within
+    def __init__(self, bootstrap: Bootstrap, names: tuple[str, ...], context: Mapping[str, float]) -> None:
+        self.bootstrap, self.names, self.context = bootstrap, names, context
         problem = self.problem = bootstrap.problem
-        self.graph, edges = problem.diagram.graph, bootstrap.edges
+        self.graph = problem.diagram.graph
         self.sources = [origin.source for origin in bootstrap.origins]
-        self.context = {
-            name: int(np.searchsorted(edges[name], code) if name in edges else code)
-            for name, code in context.items()
-        }
         self.reward, self.do, self.given = map(self.graph.bits, ([problem.reward], names, context))
         self.exact = Evaluator(Replicates(bootstrap, self.do | self.given))
-        self.too_large: TooLarge | None = None
 
-    def point(self, arm: Arm) -> Answer | None:
-        """Where the arm's own rows contradict the formulas, they alone count: they need no diagram."""
+    def point(self, arm: Arm, doubted: bool) -> Answer | None:
+        """Where the diagram is doubted, or an arm's own rows contradict it, they alone count: they need none."""
         if (found := self._combined(self._formulas, arm)) is None:
             return None
         if len(self._formulas) > 1 and (own := self._combined(self._own, arm)) is not None:
-            spread = max((own.lower - found.lower)[1:].std(), own.lower[1:].std() / 2)
-            if abs(own.lower[0] - found.lower[0]) > _CONFLICT * spread:
+            gaps = own.replicates - found.replicates
+            if abs(gaps[0]) > _CONFLICT * max(gaps[1:].std(), own.replicates[1:].std() / 2):
                 cause = "Check the diagram and the logs' shifts."
                 return own._replace(
-                    note=f"Other rows imply {found.lower[0]:.3g}, which its own contradict. {cause}"
+                    note=f"Other rows imply {found.replicates[0]:.3g}, which its own contradict. {cause}"
                 )
+            return own if doubted else found
         return found
 
-    def bounds(self, arm: Arm) -> Answer:
-        candidates = [self._at(table, arm) for table in self._bounds]
+    def bounds(self, arm: Arm) -> Floats:
+        """[lower | upper, replicate]. They are NaN for a numeric reward, whose unseen cases could be anything."""
+        if self.problem.reward_values is None:
+            return np.full((2, REPLICATES), np.nan)
+        tables = [] if np.isnan(list(self.context.values())).any() else self._bounds
+        candidates = [self._at(table, arm) for table in tables]
         low, high = max(candidates, key=lambda value: value[:, 0].sum(), default=np.zeros((2, REPLICATES)))
-        if self._formulas:
-            note = f"Data are lacking: the logs miss cases that the formula needs. Try {label(arm)}."
-        elif self.too_large:
-            note = f"The formula is too large to evaluate. {self.too_large}"
-        else:
-            note = f"Not identifiable from these logs. {self._remedy} would settle it."
-        ends = self._scaled(high), self._scaled(np.maximum(1 - low, high))
-        if self.problem.reward_values is None:  # Unseen cases of a numeric reward could be anything.
-            ends = np.full(REPLICATES, -np.inf), np.full(REPLICATES, np.inf)
-        return Answer(*ends, False, self._text(self._formulas[0][0]) if self._formulas else None, note)
+        return self._scaled(np.array([high, np.maximum(1 - low, high)]))
 
     @cached_property
     def _formulas(self) -> list[tuple[Product, Floats]]:
@@ -116,27 +102,6 @@ class Answers:
             for joint in bounding(self.reward | self.given, 0)
         ]
 
-    @cached_property
-    def _remedy(self) -> str:
-        """The smallest experiment, among those on the arm's own variables, that gives a formula."""
-        trials = (names for size in range(len(self.names)) for names in combinations(self.names, size))
-        recorded = [
-            *self.problem.context,
-            self.problem.reward,
-            *(n for n in self.problem.variables if n in self.problem.codes),
-        ]
-        for names in [*islice(trials, 50), self.names]:
-            sources = [*self.sources, Source(names, recorded=recorded)]
-            if any(
-                way.obstruction() is None
-                for way in derivations(self.problem.diagram, sources, self.reward, self.do, self.given)
-            ):
-                break
-        remedy = f"An experiment on {', '.join(names)}" if names else "Observing the present population"
-        held = {name for source in self.sources for name in source.recorded or ()}
-        lacking = [name for name in self.bootstrap.needed if name in recorded and name not in held]
-        return f"{remedy}, with {', '.join(lacking)} recorded," if lacking and self.sources else remedy
-
     def _expressions(
         self,
         sources: Sequence[Source],
@@ -146,7 +111,7 @@ class Answers:
         bounds: bool = False,
         within: int = -1,
     ) -> list[Product]:
-        ways = derivations(self.problem.diagram, sources, outcome, do, given, self.within & within)
+        ways = derivations(self.problem.diagram, sources, outcome, do, given, within)
         return list(
             dict.fromkeys(found for way in ways for found in islice(way.pooled(bounds), _MOST_FORMULAS))
         )
@@ -155,12 +120,9 @@ class Answers:
         axes = [self.graph.position[name] for name in (*self.context, *self.names, self.problem.reward)]
         found = []
         for expression in expressions:
-            try:
+            with suppress(TooLarge):
                 table = evaluator.table(expression, [*axes, BATCH])
-            except TooLarge as error:
-                self.too_large = error
-            else:
-                found.append((expression, _pick(table, self.context.values())))
+                found.append((expression, _pick(table, map(int, self.context.values()))))
         return found
 
     def _combined(self, formulas: list[tuple[Product, Floats]], arm: Arm) -> Answer | None:
@@ -179,8 +141,7 @@ class Answers:
             notes.append(
                 f"The mean leaves out {lacking[main]:.1%} of cases, which the logs miss; the interval allows for them."
             )
-        mean = self._scaled(weights @ means)
-        return Answer(mean, mean, True, self._text(formulas[main][0]), " ".join(notes) or None)
+        return Answer(self._scaled(weights @ means), self._text(formulas[main][0]), " ".join(notes) or None)
 
     def _scaled(self, shares: Floats) -> Floats:
         return self.bootstrap.low + (self.bootstrap.high - self.bootstrap.low) * shares

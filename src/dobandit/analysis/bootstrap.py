@@ -1,7 +1,7 @@
 """Bayesian-bootstrap replicates of every term of a formula.
 
 The reward becomes a coin whose chance is its value scaled to [0, 1], which keeps every mean, so a numeric
-reward needs no bins. Replicate 0 is the data as they are.
+reward needs no levels. Replicate 0 is the data as they are.
 """
 
 import math
@@ -45,16 +45,12 @@ class Bootstrap:
         self.problem, self.logs, self.origins, self.rng = problem, logs, origins, rng
         diagram = problem.diagram
         chosen_on = [name for log in logs for name in log.chosen_on]
-        self.needed = diagram.known(
-            diagram.ancestors([problem.reward, *problem.context, *chosen_on]), "needed"
-        )
+        needed = diagram.ancestors([problem.reward, *problem.context, *chosen_on])
+        self.needed = [
+            name for name in diagram.nodes if name in needed and name in (problem.reward, *problem.codes)
+        ]
         self.low, self.high = self._reward_range()
-        numeric = [name for name in self.needed if name not in problem.codes and name != problem.reward]
-        rows = max(sum(map(len, logs)), 1)
-        bins = max(2, min(round(rows ** (1 / 3) / 2), 20, int((rows / 100) ** (1 / max(len(numeric), 1)))))
-        self.edges = {name: self._edges(name, bins) for name in numeric}
-        self.sizes = {name: len(codes) for name, codes in problem.codes.items()}
-        self.sizes |= {name: len(edges) + 1 for name, edges in self.edges.items()} | {problem.reward: 2}
+        self.sizes = {name: len(codes) for name, codes in problem.codes.items()} | {problem.reward: 2}
         self._resampled: dict[int, Resampled] = {}
         self._extra: dict[Term, tuple[Ints, Floats]] = {}
 
@@ -83,25 +79,14 @@ class Bootstrap:
             self._extra[term] = self.rng.integers(levels, size=REPLICATES), weight
         return self._extra[term]
 
-    def _values(self, name: str) -> Floats:
-        return recorded_values(self.logs, self.problem.diagram.graph.position[name])
-
     def _reward_range(self) -> tuple[float, float]:
         stated = self.problem.reward_values
-        values = self._values(self.problem.reward) if stated is None else np.array(list(stated.values()))
+        slot = self.problem.diagram.graph.position[self.problem.reward]
+        values = recorded_values(self.logs, slot) if stated is None else np.array(list(stated.values()))
         if stated is not None or not len(values):
             return (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
         # The imagined row stands for the tail that has not been seen yet, so it lies beyond what has.
         return float(2 * values.min() - np.median(values)), float(2 * values.max() - np.median(values))
-
-    def _edges(self, name: str, bins: int) -> Floats:
-        values = self._values(name)
-        edges = (
-            np.unique(np.quantile(values, np.arange(1, bins) / bins, method="lower"))
-            if len(values)
-            else values
-        )
-        return edges[edges < values.max(initial=-np.inf)]
 
     def _resample(self, number: int) -> Resampled:
         if number in self._resampled:
@@ -157,9 +142,6 @@ class Bootstrap:
         return self._resampled[number]
 
     def _coded(self, name: str, column: pl.Series) -> pl.Series:
-        if name not in self.problem.codes:
-            binned = pl.Series(column.name, np.searchsorted(self.edges.get(name, []), column.to_numpy()))
-            column = binned.set(column.is_null(), None)
         return column.cast(pl.Int16 if self.sizes.get(name, 1) < 2**15 else pl.Int32).fill_null(-1)
 
 

@@ -1,23 +1,26 @@
 """What logs already say about each arm."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.random import Generator
 
-from dobandit.analysis.answers import Answer, Answers
-from dobandit.analysis.bootstrap import Bootstrap
-from dobandit.analysis.levelling import levelled
-from dobandit.arrays import Floats
+from dobandit.analysis.analysis import Analysis, Means
+from dobandit.analysis.answers import Answers
+from dobandit.analysis.contradictions import sentences
+from dobandit.analysis.identified import Identified, identified
+from dobandit.analysis.question import Question, measuring, question
+from dobandit.analysis.table import interval, labelled
 from dobandit.data.logs.log import Log, read_logs
-from dobandit.data.origins import origins
+from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, whole_number
 from dobandit.problems.counting import playable_arms
-from dobandit.problems.encoding import Encoding
-from dobandit.problems.problem import Arm, Problem, label
+from dobandit.problems.problem import Problem
+
+_MODELLED = "Worked out through a model of each variable."
 
 
 def estimate(
@@ -27,9 +30,33 @@ def estimate(
     arms: str | None = None,
     context: Mapping[str, Any] | None = None,
     baseline: Mapping[str, Any] | None = None,
+    by: str | None = None,
+    of: str | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Each arm's mean reward with a 95% interval and its formula, or bounds and what would settle it."""
+    """Each arm's mean reward with a 95% interval and its formula, or bounds and what would settle it.
+
+    Parameters
+    ----------
+    problem, logs
+        As for an `Agent`.
+    arms
+        `"pomis"`, `"mis"` or `"all"`. By default, the smallest family that is known to hold the best arm.
+    context, baseline, by, of
+        As for `Agent.summary`, except that the baseline may be any arm.
+    seed
+        For the draws behind the intervals.
+
+    Returns
+    -------
+    A row for each arm, with the same means and intervals as an agent's summary of these rows.
+
+    Examples
+    --------
+    >>> log = Log({"price": [0, 0, 1, 1], "sale": [1, 0, 0, 0]}, do=["price"])
+    >>> estimate(Problem("price -> sale", "sale"), log)["mean"].to_list()
+    [0.5, 0.0]
+    """
     if not isinstance(problem, Problem):
         raise ProblemError(f"An estimate needs a db.Problem, not {type(problem).__name__}.")
     if problem.has_proxy:
@@ -37,76 +64,49 @@ def estimate(
             "A proxy problem's means depend on the present population. Use an agent's summary."
         )
     listed = playable_arms(problem, arms)
-    reference = None if baseline is None else problem.arm(baseline)
-    rng = np.random.default_rng(whole_number(seed, "seed"))
-    codes = [] if context is None else Encoding(problem).context(context)
-    given = {name: code for name, code in zip(problem.context, codes, strict=False) if not np.isnan(code)}
-    counts = read_logs(logs, problem)
-    bootstrap = Bootstrap(problem, counts, origins(problem, counts), rng)
-    base = None if reference is None else next(_answers(bootstrap, [reference], given, rng))
-    constant = problem.reward_values is None and bootstrap.low == bootstrap.high
+    asked = question(Setup(problem, listed), context, baseline, by)
+    every = listed if asked.baseline is None or asked.baseline in listed else [*listed, asked.baseline]
+    setup = measuring(Setup(_allowing(problem, every), every), of)
+    analysis = Analysis(replace(setup, logs=read_logs(logs, problem), seed=whole_number(seed, "seed")))
+    verdicts = identified(analysis, [*analysis.given(asked, analysis.groups(asked)[0])])
+    parts = [
+        (means.group.label, _table(analysis, asked, means, verdicts).head(len(listed)))
+        for means in analysis.means(asked, [verdict.lack is None for verdict in verdicts])
+    ]
+    table = labelled(problem, listed, by, parts)
+    found = sentences(problem, analysis.setup.logs, analysis.mends)
+    return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
 
-    def figures(lower: Floats, upper: Floats, identified: bool) -> list[float | None]:
-        mean = lower[0] if identified else None
-        if constant or np.isinf(lower[0]):  # Numbers that never varied say nothing about how they could.
-            return [mean, -np.inf, np.inf]
-        return [
-            mean,
-            min(np.quantile(lower[1:], 0.025), lower[0]),
-            max(np.quantile(upper[1:], 0.975), upper[0]),
-        ]
 
-    rows = []
-    for arm, (lower, upper, identified, *words) in zip(
-        listed, _answers(bootstrap, listed, given, rng), strict=True
-    ):
-        row = [label(arm), *figures(lower, upper, identified), identified, *words]
-        if base is not None:
-            gaps = lower - base.upper, upper - base.lower, identified and base.identified
-            row += [0.0] * 3 if arm == reference else figures(*gaps)
-        rows.append(row)
-    schema = {
-        "arm": str,
-        "mean": float,
-        "low": float,
-        "high": float,
-        "identified": bool,
-        "formula": str,
-        "note": str,
+def _allowing(problem: Problem, arms: list[dict[str, Any]]) -> Problem:
+    """A baseline may set what no arm on offer can."""
+    levers = {*problem.manipulable, *arms[-1]}
+    if all(level in problem.settable.get(name, ()) for name, level in arms[-1].items()):
+        return problem
+    return problem.replace(manipulable=levers, settable={}, levels=dict(problem.levels))
+
+
+def _table(analysis: Analysis, asked: Question, means: Means, verdicts: list[Identified]) -> pl.DataFrame:
+    arms, given = analysis.setup.arms, analysis.given(asked, means.group)
+    centres, lower, upper, words = means.centres, means.draws.copy(), means.draws.copy(), []
+    for names, places in groupby(range(len(arms)), key=lambda place: tuple(arms[place])):
+        answers = Answers(analysis.bootstrap, names, given)
+        for place in places:
+            answer, (formula, lack) = means.answers[place], verdicts[place]
+            if answer is not None or lack is None:
+                words.append((formula, _MODELLED) if answer is None else (answer.formula, answer.note))
+                continue
+            centres[place] = np.nan
+            lower[:, place], upper[:, place] = answers.bounds(arms[place])[:, 1 : len(lower) + 1]
+            words.append((formula, lack))
+    bounded = not analysis.is_constant
+    columns = interval("mean", centres, lower, upper, bounded) | {"identified": ~np.isnan(centres)}
+    columns |= {
+        name: pl.Series(own, dtype=pl.String)
+        for name, own in zip(("formula", "note"), zip(*words, strict=True), strict=True)
     }
-    if base is not None:
-        schema |= dict.fromkeys(["difference", "difference_low", "difference_high"], float)
-    return pl.DataFrame(rows, schema=schema, orient="row")
-
-
-def _answers(
-    bootstrap: Bootstrap, arms: Sequence[Arm], given: Mapping[str, float], rng: Generator
-) -> Iterator[Answer]:
-    """Adjusting for numeric variables is an approximation, and so the second resort."""
-    for names, group in groupby(arms, key=tuple):
-        plain, adjusted = Answers(bootstrap, names, given), None
-        diagram = bootstrap.problem.diagram
-        earlier = ~diagram.graph.descendants(diagram.graph.bits(names))
-        edges = {name: own for name, own in bootstrap.edges.items() if diagram.graph.bits([name]) & earlier}
-        for arm in group:
-            if (answer := plain.point(arm)) is None and edges and bootstrap.logs:
-                others = [
-                    n
-                    for n in bootstrap.needed
-                    if n in bootstrap.problem.codes and diagram.graph.bits([n]) & earlier
-                ]
-                if adjusted is None:
-                    others = [name for name in others if name != bootstrap.problem.reward]
-                    problem, logs = levelled(bootstrap.problem, bootstrap.logs, edges, names, others)
-                    adjusted = Answers(
-                        Bootstrap(problem, logs, origins(problem, logs, numeric=True), rng),
-                        names,
-                        given,
-                        earlier,
-                    )
-                if (answer := adjusted.point(arm)) is not None:
-                    cuts = ", ".join(f"{name} is cut into {len(own) + 1} bins" for name, own in edges.items())
-                    answer = answer._replace(
-                        note=f"{answer.note or ''} {cuts}, with a line fitted in each.".strip()
-                    )
-            yield answer or plain.bounds(arm)
+    if asked.baseline is not None:
+        base = arms.index(asked.baseline)
+        gaps = centres - centres[base], lower - upper[:, [base]], upper - lower[:, [base]]
+        columns |= interval("difference", *gaps, bounded, base)
+    return pl.DataFrame(columns, nan_to_null=True)

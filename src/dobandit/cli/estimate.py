@@ -2,7 +2,15 @@
 
 import click
 
-from dobandit.cli.inputs import Flags, as_json, assignments, assignments_option, load_problem, problem_flags
+from dobandit.cli.inputs import (
+    Flags,
+    as_json,
+    assignments,
+    assignments_option,
+    grouping_options,
+    load_problem,
+    problem_flags,
+)
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import say, show_json, show_table
 from dobandit.errors import InputError
@@ -14,6 +22,7 @@ from dobandit.errors import InputError
 @click.option("--arms", metavar="KIND", help="pomis, mis or all.  [default: those worth trying]")
 @assignments_option("--context", "Estimate within this context.")
 @assignments_option("--baseline", 'Add differences from this arm, or from "observe".')
+@grouping_options
 @problem_flags
 @as_json
 def estimate(
@@ -23,6 +32,8 @@ def estimate(
     arms: str | None,
     context: list[str] | None,
     baseline: list[str] | None,
+    by: str | None,
+    of: str | None,
     json: bool,
 ) -> None:
     """What logs already say about each arm."""
@@ -31,20 +42,28 @@ def estimate(
     problem, tables = logs.load(load_problem(source, flags))
 
     from dobandit.analysis.estimate import estimate
+    from dobandit.analysis.table import as_rows
 
-    rows = estimate(
+    table = estimate(
         problem,
         tables,
         arms=arms,
         context=assignments(context, problem),
         baseline=assignments(baseline, problem),
-    ).to_dicts()
+        by=by,
+        of=of,
+    )
+    rows = as_rows(table)
     if json:
         return show_json(rows)
     legend: dict[str, int] = {}
+    warning = rows[0].get("contradicted")
     for row in rows:
+        del row["action"]
+        row.pop("contradicted", None)
         how = "\n    ".join(filter(None, [row.pop("formula"), row.pop("note")]))
         row["how"] = f"[{legend.setdefault(how, len(legend) + 1)}]"
     show_table(rows)
     say("\nlow and high are a 95% interval or, for an arm that is not identified, bounds.")
-    return say("\n".join(f"[{number}] {how}" for how, number in legend.items()))
+    say("\n".join(f"[{number}] {how}" for how, number in legend.items()))
+    return say(f"\nWarning: {warning}") if warning else None

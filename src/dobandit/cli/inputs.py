@@ -43,6 +43,12 @@ def names_option(flag: str, text: str, metavar: str = "NAMES") -> Callable[[Comm
     )
 
 
+def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
+    by = click.option("--by", metavar="NAME", help="A row for each arm and level of this context variable.")
+    of = click.option("--of", metavar="NAME", help="The means of this variable, in place of the reward's.")
+    return by(of(command))
+
+
 def assignments_option(flag: str, text: str) -> Callable[[Command], Command]:
     return names_option(flag, text, "NAME=VALUE,...")
 

@@ -21,6 +21,7 @@ from dobandit.cli.inputs import (
     check_writable,
     count_option,
     floor_option,
+    grouping_options,
     load_policy,
     load_problem,
     problem_flags,
@@ -177,19 +178,33 @@ def record(agent: Agent, values: tuple[str, ...], file: Path | None, json: bool)
 @on_study
 @assignments_option("--context", "Means within this context.")
 @assignments_option("--baseline", 'Add differences from this arm, or from "observe".')
+@grouping_options
 @click.option("--report", type=PATH, metavar="FILE", help="Also write an HTML page.")
 @as_json
 def status(
-    agent: Agent, context: list[str] | None, baseline: list[str] | None, report: Path | None, json: bool
+    agent: Agent,
+    context: list[str] | None,
+    baseline: list[str] | None,
+    by: str | None,
+    of: str | None,
+    report: Path | None,
+    json: bool,
 ) -> None:
     """Each arm's mean and chance of being best, and anything that looks wrong."""
     check_writable(report)
+    if report is not None and (by or of):
+        raise InputError("A report shows the reward of each arm, so leave out --by and --of.")
     reading = agent.reading()
-    found = reading.status(assignments(context, agent.problem), assignments(baseline, agent.problem))
+    found = reading.status(
+        context=assignments(context, agent.problem),
+        baseline=assignments(baseline, agent.problem),
+        by=by,
+        of=of,
+    )
     if report is not None:
         from dobandit.reports import pages
 
-        note(f"Wrote {pages.write(report, pages.status_page(agent.problem, found, reading.belief.transfer))}")
+        note(f"Wrote {pages.write(report, pages.status_page(agent.problem, found, reading.transfer))}")
     if json:
         return show_json(found)
     say(
@@ -197,7 +212,7 @@ def status(
             **found
         )
     )
-    show_table(found["arms"])
+    show_table([{name: row[name] for name in row if name != "action"} for row in found["arms"]])
     return say("".join(f"\nWarning: {text}" for text in found["warnings"]))
 
 

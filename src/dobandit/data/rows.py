@@ -31,3 +31,14 @@ class Rows(NamedTuple):
     """How many units each row stands for. A negative weight takes back a row that was learned before."""
     propensities: Floats
     """The chance with which each action was drawn, or NaN if that is not known."""
+
+
+def part_of(whole: Rows, rows: slice | Ints) -> Rows:
+    return Rows(
+        order=whole.order[rows],
+        actions=Actions(whole.actions.values[rows], whole.actions.arms[rows]),
+        contexts=whole.contexts[rows],
+        observations=whole.observations[rows],
+        weights=whole.weights[rows],
+        propensities=whole.propensities[rows],
+    )

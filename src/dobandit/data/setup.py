@@ -70,7 +70,7 @@ class Setup:
         return self._positions.get(tuple(action.items()), NOT_OFFERED)
 
     def actions_of(self, actions: Sequence[Arm]) -> Actions:
-        arms = np.array(positions := list(map(self.position, actions)))
+        arms = np.array(positions := list(map(self.position, actions)), dtype=np.int64)
         return Actions(
             _values(self.problem, actions)
             if NOT_OFFERED in positions

@@ -14,11 +14,14 @@ from dobandit.data.streams import generator
 from dobandit.experiments import loop
 from dobandit.policies.catalogue import rule_of
 from dobandit.policies.policy import Policy
+from dobandit.policies.rules.own import Own
 from dobandit.policies.rules.rule import Rule
 from dobandit.worlds.truth import Truth
 
 if TYPE_CHECKING:
     from dobandit.models.proxy.transfer import Transfer
+
+_ROWS = 20_000  # of the first run that are held against the assumptions
 
 
 class Findings(NamedTuple):
@@ -59,8 +62,17 @@ class Contest(NamedTuple):
 
     def findings(self) -> Findings:
         """What an agent's summary would say after the first run, which is played again to see its rows."""
-        from dobandit.analysis.assumptions import contradicted, rows_wanted
+        from dobandit.analysis.analysis import Analysis
+        from dobandit.analysis.contradictions import sentences
+        from dobandit.analysis.study import with_results
 
-        record, setup, rule, _ = self.play(0, min(int(self.ends[-1]), rows_wanted(self.setup)))
-        actions, belief = [setup.arms[arm] for arm in record.first_arms], rule.belief()
-        return Findings(contradicted(setup, belief, actions, record.first_observations), belief.transfer)
+        if self.setup.problem.has_proxy:
+            rule = self.play(0).rule
+            return (
+                Findings([], None)
+                if isinstance(rule, Own)
+                else Findings(list(rule.belief().doubts), rule.belief().transfer)
+            )
+        record, setup, *_ = self.play(0, min(int(self.ends[-1]), _ROWS))
+        setup = with_results(setup, [setup.arms[arm] for arm in record.first_arms], record.first_observations)
+        return Findings(sentences(setup.problem, setup.logs, Analysis(setup).mends), None)

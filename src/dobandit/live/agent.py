@@ -144,17 +144,40 @@ class Agent:
         return self._ledger.record(reports)
 
     def summary(
-        self, *, context: Mapping[str, Any] | None = None, baseline: Mapping[str, Any] | None = None
+        self,
+        *,
+        context: Mapping[str, Any] | None = None,
+        baseline: Mapping[str, Any] | None = None,
+        by: str | None = None,
+        of: str | None = None,
     ) -> pl.DataFrame:
         """For each arm: the results counted, its mean with a 95% interval, and its chance of being best.
 
-        Without a context, means are averages over the contexts seen. If the data contradict an assumption, a last
-        column says which.
+        Parameters
+        ----------
+        context
+            The context within which the means hold. Without one, they are averages over all the contexts seen.
+        baseline
+            An arm from which each arm's difference is added.
+        by
+            A context variable. Each of its levels, or each quarter of its values, gets a row for every arm.
+        of
+            Another recorded variable, whose means take the place of the reward's.
+
+        Returns
+        -------
+        A table. If the data contradict an assumption, a last column says which.
+
+        Examples
+        --------
+        >>> agent = Agent(Problem("{price member} -> sale", "sale", context=["member"]))
+        >>> agent.summary(by="member")["member", "arm"].row(1)
+        (0, 'do(price=1)')
         """
         import polars as pl
 
         reading = self.reading()
-        table, found = reading.summary(context, baseline), reading.contradictions()
+        table, found = reading.summary(context, baseline, by, of), reading.contradictions()
         return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
 
     def contradictions(self) -> list[str]:
@@ -163,7 +186,7 @@ class Agent:
 
     def transfer(self) -> Transfer | None:
         """For the default policy with a proxy: the inferred population, and how far the log is trusted."""
-        return self.reading().belief.transfer
+        return self.reading().transfer
 
     def reading(self) -> Reading:
         from dobandit.live.reading import Reading

@@ -1,6 +1,5 @@
 """What an agent needs of its record of decisions and results."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -12,9 +11,7 @@ class Moment(NamedTuple):
     """A study as it stood, which later events do not change."""
 
     progress: Progress
-    plays: Counter[int]
-    """The results and expiries of each arm, by its position."""
-    belief: Callable[[], Belief]
+    belief: Callable[[], Belief | None]
 
 
 class Ledger(Protocol):

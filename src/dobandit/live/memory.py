@@ -1,7 +1,6 @@
 """The ledger of an agent without a store."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 from threading import Lock
 from typing import Any
@@ -21,8 +20,7 @@ class Memory:
         self._learner = terms.learner()
         self._lock = Lock()
         self._entries: list[Entry] = []
-        self._arms: list[int] = []
-        self._plays = Counter[int]()
+        self._answered = 0
         self._expired: set[int] = set()
         self._swept = 0  # No decision up to this one can expire any more.
 
@@ -38,7 +36,6 @@ class Memory:
                     Entry, (len(entries) + 1, self._setup.arms[arm], propensity, context, None, now)
                 )
                 entries.append(entry)
-                self._arms.append(arm)
                 made.append(entry.decision())
             return made
 
@@ -60,7 +57,7 @@ class Memory:
 
     def moment(self) -> Moment:
         with self._lock:
-            return Moment(self._progress(), self._plays.copy(), self._learner.frozen())
+            return Moment(self._progress(), self._learner.frozen())
 
     def entries(self, first: int, last: int) -> list[Entry]:
         with self._lock:
@@ -81,12 +78,12 @@ class Memory:
             self._expired.remove(entry.id)
         else:
             self._learner.learn(entry)
-            self._plays[self._arms[entry.id - 1]] += 1
+            self._answered += 1
         self._entries[entry.id - 1] = entry
 
     def _progress(self) -> Progress:
         self._expire()
-        return Progress(len(self._entries), self._plays.total() - len(self._expired), len(self._expired))
+        return Progress(len(self._entries), self._answered - len(self._expired), len(self._expired))
 
     def _expire(self) -> float:
         """Give the default reward to the decisions that are due for it. Returns the time."""

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dobandit.arrays import Floats
+from dobandit.data.rows import Rows
+from dobandit.data.setup import Setup
 from dobandit.errors import Conflict, DataError, InputError, quote
 from dobandit.problems.encoding import Encoding
 from dobandit.problems.problem import Arm, label
@@ -64,6 +67,23 @@ class Progress(NamedTuple):
 
 
 Report = tuple[Decision | int, Mapping[str, Any]]
+
+
+def rows_of(setup: Setup, entries: Sequence[Entry], weights: Floats) -> Rows:
+    """These entries, which have results, as models see them."""
+    numbers, actions, propensities, contexts, observations, _ = (
+        zip(*entries, strict=True) if entries else [()] * 6
+    )
+    return Rows(
+        order=np.array(numbers, dtype=np.int64),
+        actions=setup.actions_of(actions),
+        contexts=np.array(contexts, dtype=np.float64).reshape(
+            len(entries), len(setup.encoding.context_names)
+        ),
+        observations=np.array(observations, dtype=np.float64).reshape(len(entries), setup.encoding.width),
+        weights=weights,
+        propensities=np.array(propensities, dtype=np.float64),
+    )
 
 
 def number_of(decision: Decision | int, made: int) -> int:

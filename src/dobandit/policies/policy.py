@@ -16,9 +16,6 @@ class State(Protocol):
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None: ...
 
-    def sample_means(self, rng: Generator, context: Floats) -> Floats:
-        """One plausible mean score for each arm, before costs. Only summaries need it, and it changes nothing."""
-
 
 class Policy(ABC):
     """A policy's settings. What it learns lives in the state that `start` returns."""

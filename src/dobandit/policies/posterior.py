@@ -1,25 +1,26 @@
 """The default policy on a diagram: Thompson sampling from one posterior over the whole causal model."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
-from dobandit.data.origins import Origin, origins
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.errors import ProblemError
+from dobandit.models.independent import independent
+from dobandit.models.model import PlainModel
 from dobandit.models.moments import accumulate_all, no_moments
-from dobandit.models.tables.layout import Layout, lay_out
 from dobandit.models.tables.start import start
+from dobandit.models.trees import trees
 from dobandit.policies.ruled import RuledPolicy
 from dobandit.policies.rules.audit import audit
 from dobandit.policies.rules.guard import Guard
 from dobandit.policies.rules.narrowed import narrowed
 from dobandit.policies.rules.rule import Rule, draws_for
 from dobandit.policies.rules.watch import Vigilance, watch
-from dobandit.policies.thompson import Thompson, plain_model
 
+# Arms that share terms are not each lucky apart, so the draws are narrowed alike however many there are.
+_REGRESSION_SCALE = 0.65
 _TRUST = 5.0  # Log odds: a right model seldom falls so far behind by chance.
 _TRUST_WITH_CONTEXT = 15.0  # Learning that a context matters costs some forecasts, but is no fault.
 _CHALLENGES = 10.0  # About 70 in 10,000 rounds. Fewer leave an unlucky best arm untried for long.
@@ -37,12 +38,15 @@ class CausalPosterior(RuledPolicy):
     def rule(self, setup: Setup) -> Rule:
         if setup.encoding.arrays:
             raise ProblemError('The posterior cannot model arrays. Use policy="auto".')
-        found = tuple(origins(setup.problem, setup.logs, numeric=True))
-        if (layout := setup.once(_layout, found)) is None:
-            return Thompson().rule(setup)
-        trusting = narrowed(
-            setup, start(layout, setup, found, draws_for(setup), generator(setup.seed, Purpose.START))
-        )
+        tables = start(setup, draws_for(setup), generator(setup.seed, Purpose.START))
+        if tables is None:
+            from dobandit.models.regressions.model import (
+                regressions,  # SciPy's linear algebra is slow to load.
+            )
+
+            trusting = narrowed(setup, regressions(setup, mending=self.guard), _REGRESSION_SCALE)
+        else:
+            trusting = narrowed(setup, tables)
         if not self.guard:
             return trusting
         vigilance = Vigilance(
@@ -51,18 +55,15 @@ class CausalPosterior(RuledPolicy):
             follow_up=_FOLLOW_UP,
             minimum_plays=_MINIMUM_PLAYS if setup.encoding.scores is None else 0.0,
         )
-        guard = Guard(trusting, plain_model(setup), watch(setup, vigilance, _logged_spread(setup)))
+        guard = Guard(trusting, _fallback(setup), watch(setup, vigilance, _logged_spread(setup)))
         audit(setup, guard)
         return guard
 
 
-def _layout(setup: Setup, found: tuple[Origin, ...]) -> Layout | None:
-    layout = lay_out(setup.problem, setup.arms, [origin.source for origin in found])
-    if layout is None:
-        warnings.warn(
-            "This problem is too large for a causal model, so plain Thompson sampling decides.", stacklevel=6
-        )
-    return layout
+def _fallback(setup: Setup) -> PlainModel:
+    if not setup.problem.context:
+        return independent(setup)
+    return trees(setup.encoding.context_sizes, len(setup.arms), max(1.0, float(setup.costs.max()) ** 2))
 
 
 def _logged_spread(setup: Setup) -> float:

@@ -18,11 +18,28 @@ from dobandit.problems.levels import Array, number
 from dobandit.problems.problem import Problem, label
 
 MAX_REWARD = 1e100  # Squares of rewards must stay finite.
+_LABEL_LENGTH = 200  # Characters of a stray label that are kept.
 _FLOAT = frozenset([float, np.float64])
 
 
 def _is_absent(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and isnan(value))
+    """Only NaN and NaT differ from themselves, and pandas's NA answers any comparison with itself."""
+    return (
+        value is None
+        or (differs := value != value) is True
+        or differs is np.True_
+        or type(differs).__name__ == "NAType"
+    )
+
+
+class _Stray(list[float]):
+    """A context with labels that fit no level, and so count as not known."""
+
+    labels: dict[str, str]
+
+
+def unmatched(context: Sequence[float]) -> dict[str, str]:
+    return context.labels if isinstance(context, _Stray) else {}
 
 
 class Encoding:
@@ -82,8 +99,8 @@ class Encoding:
             return self.sign * rewards
         return np.array([*self.scores, nan])[np.nan_to_num(rewards, nan=-1).astype(int)]
 
-    def context(self, values: Mapping[str, Any] | None) -> list[float]:
-        """A new value of a variable whose levels were stated counts as unrecorded, with a warning."""
+    def context(self, values: Mapping[str, Any] | None, warn: bool = True) -> list[float]:
+        """A new value of a variable whose levels were stated counts as unrecorded. `unmatched` recalls it."""
         names = self.problem.context
         if self._all_numeric and type(values) is dict and len(values) == len(names):
             plain: list[Any] = list(map(values.get, names))
@@ -103,12 +120,19 @@ class Encoding:
                 f"The context lacks {absent}. A value that is not known is None, null in JSON, or blank in a flag."
             )
         row: list[float] = []
+        labels = {}
         for name in names:
             value = values[name]
             if name in self.arrays:
                 row += self._array(name, value)
+            elif (code := self._context_code(name, value, warn)) is None:
+                row.append(nan)
+                labels[name] = value[:_LABEL_LENGTH] if isinstance(value, str) else quote(value)
             else:
-                row.append(self._context_code(name, value))
+                row.append(code)
+        if labels:
+            row = _Stray(row)
+            row.labels = labels
         return row
 
     def context_values(self, row: Sequence[float]) -> dict[str, Any]:
@@ -124,7 +148,7 @@ class Encoding:
             entry += kind.size if kind else 1
         return values
 
-    def _context_code(self, name: str, value: Any) -> float:
+    def _context_code(self, name: str, value: Any, warn: bool) -> float | None:
         try:
             return self.encode(name, value)
         except DataError as error:
@@ -136,8 +160,9 @@ class Encoding:
                 or isinstance(value, list | dict)
             ):
                 raise
-            warnings.warn(f"{error} Deciding as if it were not known.", stacklevel=4)
-            return nan
+            if warn:
+                warnings.warn(f"{error} Deciding as if it were not known.", stacklevel=4)
+            return None
 
     def _array(self, name: str, value: Any) -> list[float]:
         shape = self.arrays[name].shape

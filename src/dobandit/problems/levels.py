@@ -4,10 +4,13 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 from dobandit.errors import DataError, ProblemError, TooLarge, listing, quote, whole_number
+from dobandit.problems.spelling import Matcher
 
 MAX_LEVELS = 100_000
 
@@ -68,8 +71,8 @@ def domain(name: str, stated: Any) -> Domain:
 
 def number(value: Any, what: str, error: type[ValueError] = ProblemError) -> float:
     value = value.item() if getattr(value, "ndim", None) == 0 else value
-    if isinstance(value, Real):
-        with suppress(OverflowError):
+    if isinstance(value, Real | Decimal):
+        with suppress(OverflowError, ValueError):
             if math.isfinite(value):
                 return float(value)
     raise error(f"{what} must be a finite number, not {quote(value)}.")
@@ -87,18 +90,21 @@ def share(value: Any, what: str) -> float:
 
 
 class Codes(dict[Any, int]):
-    """Each level's position. A level also answers to its text, as files and command lines give it."""
+    """Each level's position. A level also answers to its text, matched as in a log."""
 
     def __init__(self, name: str, levels: tuple[Level, ...]) -> None:
         super().__init__((level, code) for code, level in enumerate(levels))
         self.name, self.levels = name, levels
-        self._by_text = {str(level): code for code, level in enumerate(levels)}
 
     def of(self, value: Any, error: type[ValueError] = DataError) -> int:
         with suppress(KeyError, TypeError):
             return self[value]
-        if (code := self._by_text.get(str(value))) is None:
+        if not (found := self._matcher.find(str(value))):
             raise error(
                 f"{quote(value)} is not a level of {quote(self.name)} (known: {listing(self.levels)})."
             )
-        return code
+        return found[0]
+
+    @cached_property
+    def _matcher(self) -> Matcher[int]:
+        return Matcher((level, code) for code, level in enumerate(self.levels))

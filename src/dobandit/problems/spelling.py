@@ -1,13 +1,16 @@
 """What a cell means: one of a variable's levels, a number, or nothing."""
 
+from __future__ import annotations
+
 import math
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-import polars as pl
+if TYPE_CHECKING:
+    import polars as pl
 
 Found = TypeVar("Found")
 
@@ -94,6 +97,8 @@ def numbers(cells: pl.Series, continental: bool = False) -> tuple[pl.Series, pl.
     The whole column must follow one convention. "1,234" could follow either; a "0,5" beside it shows which. In a
     `continental` file, where decimal commas are usual, "1.234" is as doubtful.
     """
+    import polars as pl
+
     cells = cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else cells.cast(pl.String)
     values = cells.cast(pl.Float64, strict=False)
     unread = values.is_null() & cells.is_not_null()

@@ -55,7 +55,8 @@ def simulation_page(
 
 
 def status_page(problem: Problem, status: Mapping[str, Any], transfer: Any) -> str:
-    arms = pl.DataFrame(status["arms"]).sort("chance_best", descending=True, maintain_order=True)
+    arms = pl.DataFrame([row | {"action": None} for row in status["arms"]]).drop("action")
+    arms = arms.sort("chance_best", descending=True, maintain_order=True)
     introduction = (
         "{decisions:,} decisions by the policy {policy}: {results:,} with results, {expired:,} expired and "
         "{pending:,} pending. Low and high are a 95% interval for an arm's mean reward."

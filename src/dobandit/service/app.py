@@ -1,6 +1,7 @@
 """The routes."""
 
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Header, Request
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from dobandit import __version__
 from dobandit.errors import Conflict, DataError, InputError, StoreError, TooLarge
 from dobandit.live.agent import Agent
+from dobandit.problems.encoding import unmatched
 from dobandit.service.guards import Guards
 from dobandit.service.reporter import Reporter
 
@@ -47,6 +49,10 @@ class Made(BaseModel):
     propensity: float | None = Field(
         description="The chance with which this action was drawn, if it is known."
     )
+    unmatched: dict[str, str] | None = Field(
+        None,
+        description="Only if there are any: the context's labels that fit no level, and were taken as not known.",
+    )
 
 
 class Result(_Body):
@@ -75,19 +81,24 @@ def create_app(agent: Agent, reporter: Reporter, token: str | None = None) -> Fa
         first = error.errors()[0]
         return refuse(request, DataError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}."))
 
-    @app.post("/decisions")
+    def made(contexts: Sequence[Values | None], key: str | None) -> list[Made]:
+        replies = [Made(**decision._asdict()) for decision in agent.choose_many(contexts, key=key)]
+        for reply, context in zip(replies, contexts, strict=True):
+            if context and (labels := unmatched(agent.setup.encoding.context(context, warn=False))):
+                reply.unmatched = labels
+        return replies
+
+    @app.post("/decisions", response_model_exclude_unset=True)
     def decide(ask: Ask | None = None, key: Key = None) -> Made:
         """One decision."""
-        (decision,) = agent.choose_many([ask and ask.context], key=key)
-        return Made(**decision._asdict())
+        return made([ask.context if ask else None], key)[0]
 
-    @app.post("/decisions/batch")
+    @app.post("/decisions/batch", response_model_exclude_unset=True)
     def decide_many(ask: AskMany, key: Key = None) -> list[Made]:
         """So many decisions, or one for each context."""
         if (ask.count is None) == (ask.contexts is None) or (ask.context and ask.count is None):
             raise DataError("Give either count, with a context if the problem has one, or contexts.")
-        batch = [ask.context] * ask.count if ask.count else ask.contexts
-        return [Made(**made._asdict()) for made in agent.choose_many(batch, key=key)]
+        return made([ask.context] * ask.count if ask.count else ask.contexts or [], key)
 
     @app.post("/results")
     def record(body: Result) -> Recorded:
@@ -100,13 +111,15 @@ def create_app(agent: Agent, reporter: Reporter, token: str | None = None) -> Fa
         return Recorded(new=agent.update_many([(item.decision, item.result) for item in body]))
 
     @app.get("/status")
-    async def report(context: str | None = None, baseline: str | None = None) -> Values:
-        """The arms, counts and warnings. `context` and `baseline` are JSON objects."""
+    async def report(
+        context: str | None = None, baseline: str | None = None, by: str | None = None, of: str | None = None
+    ) -> Values:
+        """The arms, counts and warnings. `context` and `baseline` are JSON objects; `by` and `of` name variables."""
         try:
             given = [None if text is None else json.loads(text) for text in (context, baseline)]
         except (ValueError, RecursionError):
             raise DataError("context and baseline must be JSON objects.") from None
-        return await reporter.status(*given)
+        return await reporter.status(context=given[0], baseline=given[1], by=by, of=of)
 
     @app.get("/health")
     def health() -> Values:

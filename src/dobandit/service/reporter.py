@@ -25,10 +25,8 @@ class Reporter:
     def __init__(self, opener: Callable[[], Agent]) -> None:
         self._opener, self._pool = opener, _pool()
 
-    async def status(
-        self, context: Mapping[str, Any] | None, baseline: Mapping[str, Any] | None
-    ) -> dict[str, Any]:
-        return await self._ask(_status, context, baseline)
+    async def status(self, **asked: Any) -> dict[str, Any]:
+        return await self._ask(_status, asked)
 
     async def page(self) -> str:
         return await self._ask(_page)
@@ -69,14 +67,12 @@ def _run(opener: Callable[[], Agent], job: Callable[..., Found], *arguments: Any
     return job(_agent, *arguments)
 
 
-def _status(
-    agent: Agent, context: Mapping[str, Any] | None, baseline: Mapping[str, Any] | None
-) -> dict[str, Any]:
-    return agent.reading().status(context, baseline)
+def _status(agent: Agent, asked: Mapping[str, Any]) -> dict[str, Any]:
+    return agent.reading().status(**asked)
 
 
 def _page(agent: Agent) -> str:
     from dobandit.reports.pages import status_page
 
     reading = agent.reading()
-    return status_page(agent.problem, reading.status(None, None), reading.belief.transfer)
+    return status_page(agent.problem, reading.status(), reading.transfer)

@@ -25,8 +25,8 @@ class Learner(Protocol):
     def learn(self, entry: Entry, replaced: Entry | None = None) -> None:
         """Learn a result, perhaps in place of an earlier one."""
 
-    def frozen(self) -> Callable[[], Belief]:
-        """Quickly set aside what is known now. The slow part, the function, may run while decisions go on."""
+    def frozen(self) -> Callable[[], Belief | None]:
+        """Quickly set aside what one of our rules now believes about a proxy. The function may run meanwhile."""
 
 
 class Tickets:

@@ -10,7 +10,7 @@ from dobandit.data.streams import generator
 from dobandit.live.learners.learner import Choice, Tickets
 from dobandit.live.records import Entry, Row
 from dobandit.policies.policy import Policy, State
-from dobandit.policies.rules.own import Called, Sampled
+from dobandit.policies.rules.own import Called
 from dobandit.policies.rules.rule import Belief
 
 # A user's state cannot unlearn. After a late result a new one catches up, by so many events with each decision,
@@ -80,19 +80,8 @@ class OwnLearner:
         if self._may_replace:
             self._events.append(entry.id)
 
-    def frozen(self) -> Callable[[], Belief]:
-        """A user's state may be impossible to copy, so reports read the one that decides, unless that is outdated."""
-        if not self._outdated and self._successor is None:
-            state = self._player.state
-            return lambda: Belief(Sampled(state))
-        results, events = self._results.copy(), len(self._events)
-
-        def belief() -> Belief:
-            player = _Player(self._policy.start(self._setup), self._setup)
-            player.replay(self._events, results, events)
-            return Belief(Sampled(player.state))
-
-        return belief
+    def frozen(self) -> Callable[[], Belief | None]:
+        return lambda: None
 
     def _choose(self, context: Row) -> int:
         if self._outdated and self._successor is None:

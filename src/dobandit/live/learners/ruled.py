@@ -5,16 +5,15 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from math import nan
 from typing import NamedTuple
 
 import numpy as np
 
-from dobandit.data.rows import MAX_BLOCK, Rows
+from dobandit.data.rows import MAX_BLOCK
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, Streams
 from dobandit.live.learners.learner import Choice, Tickets
-from dobandit.live.records import Entry, Row
+from dobandit.live.records import Entry, Row, rows_of
 from dobandit.policies.rules.rule import DRAWS, Belief, Rule, next_block
 
 # With so many, a draw serves one decision of a batch. With fewer, one set misses no likely arm.
@@ -80,7 +79,9 @@ class RuledLearner:
         if len(learned.waiting) >= self._block:
             self._update()
 
-    def frozen(self) -> Callable[[], Belief]:
+    def frozen(self) -> Callable[[], Belief | None]:
+        if not self.setup.problem.has_proxy:
+            return lambda: None
         learned = self.learned
         copy = replace(
             learned, rule=deepcopy(learned.rule), waiting=[*learned.waiting], weights=[*learned.weights]
@@ -124,18 +125,10 @@ class RuledLearner:
 
     def _update(self) -> None:
         learned = self.learned
-        numbers, actions, propensities, contexts, observations, _ = zip(*learned.waiting, strict=True)
-        rows = Rows(
-            order=np.array(numbers),
-            actions=self.setup.actions_of(actions),
-            contexts=np.array(contexts, dtype=np.float64),
-            observations=np.array(observations, dtype=np.float64),
-            weights=np.array(learned.weights),
-            propensities=np.array([nan if chance is None else chance for chance in propensities]),
-        )
+        rows = rows_of(self.setup, learned.waiting, np.array(learned.weights))
         learned.rule.update(self._streams.at(Purpose.LEARN, learned.rows), rows)
-        learned.rows += len(numbers)
-        learned.newest = max(numbers)
+        learned.rows += len(rows.order)
+        learned.newest = int(rows.order.max())
         learned.waiting = []
         learned.weights = []
         self._block = next_block(learned.rule.lag, learned.rows)

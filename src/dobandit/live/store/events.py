@@ -12,6 +12,7 @@ from dobandit.live.records import Entry, Row
 from dobandit.live.store.database import Database
 from dobandit.live.store.schema import EVENTS, Kind
 from dobandit.live.terms import Terms
+from dobandit.problems.encoding import unmatched
 from dobandit.problems.problem import Arm
 
 _PAGE = 2_000  # rows that are fetched at one time
@@ -88,7 +89,7 @@ class Events:
                 own.id,
                 kind,
                 own.decided_at,
-                json.dumps(values(own.context)) if own.context else "{}",
+                json.dumps(values(own.context) | unmatched(own.context)) if own.context else "{}",
                 self._action_text(arm),
                 own.propensity,
                 self._floor,
@@ -169,7 +170,7 @@ class Events:
         return self._setup.problem.arm(json.loads(text))
 
     def _read_context(self, text: str) -> Row:
-        return self._encoding.context(json.loads(text))
+        return self._encoding.context(json.loads(text), warn=False)
 
     def _read_observation(self, action: str, context: str, body: str) -> Row:
         return self._encoding.observation(self._action(action), self._context(context), json.loads(body))

@@ -2,9 +2,8 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
@@ -30,12 +29,11 @@ class Counts:
     expired: int = 0
     swept: int = 0
     """No decision up to this one can expire any more."""
-    plays: dict[int, int] = field(default_factory=dict)
 
 
 class Replica:
-    def __init__(self, terms: Terms, learner: Learner, counts: Counts, unsaved: float = 0.0) -> None:
-        self.learner, self.counts, self._setup = learner, counts, terms.setup
+    def __init__(self, learner: Learner, counts: Counts, unsaved: float = 0.0) -> None:
+        self.learner, self.counts = learner, counts
         self.waiting: dict[int, Entry] = {}
         self.unsaved = unsaved
         """The seconds that another process would need to get here from the snapshot."""
@@ -45,17 +43,13 @@ class Replica:
     def restored(cls, terms: Terms, connection: sa.Connection) -> "Replica":
         """From the snapshot or, without a fitting one, from the start."""
         if found := snapshots.loads(connection.scalar(sa.select(SNAPSHOT.c.content)) or b""):
-            return cls(terms, RuledLearner(terms.setup, terms.floor, found[0]), found[1])
+            return cls(RuledLearner(terms.setup, terms.floor, found[0]), found[1])
         start = time.perf_counter()
-        return cls(terms, terms.learner(), Counts(), time.perf_counter() - start)
+        return cls(terms.learner(), Counts(), time.perf_counter() - start)
 
     @property
     def progress(self) -> Progress:
         return Progress(self.counts.decisions, self.counts.results, self.counts.expired)
-
-    @property
-    def plays(self) -> Counter[int]:
-        return Counter(self.counts.plays)
 
     @property
     def snapshot_is_due(self) -> bool:
@@ -84,10 +78,7 @@ class Replica:
                 counts.expired, counts.swept = counts.expired + 1, max(counts.swept, entry.id)
             else:
                 counts.results += 1
-            if replaced is None:
-                arm = self._setup.position(entry.action)
-                counts.plays[arm] = counts.plays.get(arm, 0) + 1
-            else:
+            if replaced is not None:
                 counts.expired -= 1
         self.unsaved += time.perf_counter() - start
 

@@ -52,9 +52,7 @@ class Study:
         learner = terms.learner()
         with database.closed_on_error():
             definition.create(database, terms)
-            return cls(
-                database, terms, Replica(terms, learner, Counts(), math.inf if terms.setup.logs else 0.0)
-            )
+            return cls(database, terms, Replica(learner, Counts(), math.inf if terms.setup.logs else 0.0))
 
     @classmethod
     def open(cls, location: str | PathLike[str], policy: Policy | str | None) -> "Study":
@@ -107,7 +105,7 @@ class Study:
 
     def moment(self) -> Moment:
         with self._current() as replica:
-            return Moment(replica.progress, replica.plays, replica.learner.frozen())
+            return Moment(replica.progress, replica.learner.frozen())
 
     def entries(self, first: int, last: int) -> list[Entry]:
         entries: list[Entry] = []

@@ -10,14 +10,14 @@ from dobandit.identification.factors import Factor
 from dobandit.models.tape import Stage, Tape
 from dobandit.problems.problem import Arm, Problem
 
-_MOST_STEPS = 2_000_000
+_MOST_STEPS = 2_000_000  # Each is run for every draw.
 
 
 class Program(NamedTuple):
     stages: tuple[Stage, ...]
     registers: int
     inputs: dict[int, Ints]
-    """For each variable that matters, the registers of its table. A context's has only the level that was seen."""
+    """For each variable that matters, the registers of its table."""
     scores: Ints
     """The registers of the score of each of the reward's levels."""
     arms: Ints
@@ -29,17 +29,16 @@ def program(
     arms: Sequence[Arm],
     number: Mapping[str, int],
     sizes: Sequence[int],
-    parents: Mapping[int, Sequence[int]],
+    parents: Sequence[Sequence[int]],
 ) -> Program:
-    """`number` gives the named variables' positions. `parents` has those with a table, causes first."""
-    tape, context, used = Tape(_MOST_STEPS), {number[name] for name in problem.context}, set()
+    """`number` gives the named variables' positions."""
+    tape, used = Tape(_MOST_STEPS), set()
     tables = {}
-    for variable, own in parents.items():
-        axes = (*own, *([] if variable in context else [variable]))
+    for variable, own in enumerate(parents):
+        axes = (*own, variable)
         tables[variable] = Factor(axes, tape.allocate([sizes[axis] for axis in axes]))
     reward = number[problem.reward]
     scores = Factor((reward,), tape.allocate([sizes[reward]]))
-    evidence = context & parents.keys()
 
     def factors(needed: set[int], do: dict[int, list[int]]) -> list[Factor]:
         found = []
@@ -50,7 +49,6 @@ def program(
                 found.append(tables[variable].restricted(do))
         return found
 
-    scale = [Factor((), tape.reciprocal(tape.contract(factors(set(evidence), {}), ())))] if evidence else []
     results = {}
     for names in dict.fromkeys(map(tuple, arms)):
         do = {
@@ -59,9 +57,7 @@ def program(
             if name in number
         }
         varied = [name for name in names if len(do.get(number.get(name, -1), ())) > 1]
-        table = tape.contract(
-            [scores, *factors({reward, *evidence}, do), *scale], [number[name] for name in varied]
-        )
+        table = tape.contract([scores, *factors({reward}, do)], [number[name] for name in varied])
         spots = [{level: spot for spot, level in enumerate(problem.settable[name])} for name in varied]
         results[names] = varied, spots, np.broadcast_to(table, list(map(len, spots)))
     found = []

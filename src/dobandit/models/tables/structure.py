@@ -8,10 +8,10 @@ from dobandit.diagrams.graph import Graph, members, neighbours
 from dobandit.identification.algebra import connected
 from dobandit.problems.problem import Problem
 
-KNOTS = 14
-CONTEXT_BINS = 16
-
-_BINS = 4
+_MOST_LEVELS = 8  # Levels of a table share nothing, which is a waste when they are many.
+# Settings of one variable's observed parents. Past them a regression learns sooner, unless there are hidden causes,
+# of which tables make fuller use.
+_MOST_SETTINGS, _MOST_CONFOUNDED_SETTINGS = 32, 512
 _MOST_STATES = 128  # Joint states of the hidden variables that one row has to be split over.
 _MOST_CAUSE_STATES = 16
 
@@ -24,21 +24,41 @@ class Node(NamedTuple):
     """Nodes that come before this one."""
 
 
-def has_knots(problem: Problem) -> bool:
-    """Whether the reward has too many values for each to be a level of its own."""
-    return problem.reward_values is None or len(problem.reward_values) > KNOTS
+class Sizes(NamedTuple):
+    small: bool
+    """Whether the reward's recorded causes all have few levels, and each variable's parents few settings."""
+    confounded: bool
+
+
+def suits_tables(problem: Problem, logged: Collection[str], chosen_on: Collection[str]) -> bool:
+    rewards = len(problem.codes.get(problem.reward, ()))
+    return (
+        not problem.context and 0 < rewards <= _MOST_LEVELS and table_sizes(problem, logged, chosen_on).small
+    )
+
+
+def table_sizes(problem: Problem, logged: Collection[str], chosen_on: Collection[str]) -> Sizes:
+    graph = problem.diagram.graph
+    causes = graph.ancestors(graph.bits([problem.reward, *problem.context, *chosen_on]))
+    seen = causes & ~(graph.bits(problem.diagram.hidden) & ~graph.bits(logged))
+    sizes = {position: len(problem.codes.get(graph.names[position], ())) for position in members(seen)}
+    sizes[graph.position[problem.reward]] = 1
+    confounded = any(graph.project(graph.everything & ~seen).siblings)
+    settings = max(math.prod(map(sizes.__getitem__, members(graph.parents[own] & seen))) for own in sizes)
+    few = settings <= (_MOST_CONFOUNDED_SETTINGS if confounded else _MOST_SETTINGS)
+    return Sizes(few and all(0 < size <= _MOST_LEVELS for size in sizes.values()), confounded)
 
 
 def networks(problem: Problem, logged: Collection[str], chosen_on: Collection[str]) -> Iterator[list[Node]]:
     """Networks that the diagram allows, from the most detailed. `logged` names the hidden variables in logs."""
     diagram = problem.diagram
     graph = diagram.graph
-    seen = graph.bits([problem.reward, *problem.context, *chosen_on])
+    seen = graph.bits([problem.reward, *chosen_on])
     causes = graph.ancestors(seen)
+    numbers = graph.bits(name for name in diagram.nodes if name not in problem.codes)
     # What a logged hidden variable affects is kept too, since that shows how it is distributed now.
-    witnesses = neighbours(graph.children, graph.bits(logged) & causes) & ~graph.descendants(
-        graph.bits([problem.reward])
-    )
+    witnesses = neighbours(graph.children, graph.bits(logged) & causes)
+    witnesses &= ~graph.descendants(graph.bits([problem.reward]) | numbers & ~graph.bits(diagram.hidden))
     relevant = graph.ancestors(seen | witnesses)
     unseen = graph.bits(diagram.hidden) & ~graph.bits(logged) & ~seen
     idle = 0  # A hidden variable with one effect adds nothing to that effect's own noise.
@@ -54,21 +74,17 @@ def networks(problem: Problem, logged: Collection[str], chosen_on: Collection[st
 
 
 def _network(problem: Problem, graph: Graph, kept: int, unseen: int) -> list[Node] | None:
-    sizes = {position: _size(problem, graph.names[position]) for position in members(kept)}
-    context = graph.bits(problem.context)
+    sizes = {position: len(problem.codes.get(graph.names[position], ())) for position in members(kept)}
     reward = graph.position[problem.reward]
 
     def states(effects: int) -> int:
         """One more than any effect has levels, so that a cause can fix each effect and still vary."""
-        widths = (
-            min(sizes[e], 4) if e == reward or context >> e & 1 else sizes[e]
-            for e in members(effects & ~unseen)
-        )
+        widths = (min(sizes[e], 4) if e == reward else sizes[e] for e in members(effects & ~unseen))
         return min(max(widths, default=2) + 1, _MOST_CAUSE_STATES)
 
     named = {
         position: sizes[position]
-        if problem.states_levels(graph.names[position])
+        if problem.states_levels(graph.names[position]) and sizes[position]
         else states(graph.children[position])
         for position in members(unseen)
     }
@@ -91,15 +107,6 @@ def _network(problem: Problem, graph: Graph, kept: int, unseen: int) -> list[Nod
         parents = [number[parent] for parent in members(graph.parents[position])]
         nodes.append(Node(position, named.get(position, sizes[position]), (*parents, *confounders)))
     return nodes
-
-
-def _size(problem: Problem, name: str) -> int:
-    """A context variable has one more level, for when it is not known."""
-    if name == problem.reward and has_knots(problem):
-        return KNOTS
-    if name in problem.context:
-        return len(problem.codes.get(name, range(CONTEXT_BINS))) + 1
-    return len(problem.codes.get(name, range(_BINS)))
 
 
 def _cliques(graph: Graph, kept: int) -> list[int]:

@@ -19,8 +19,6 @@ from dobandit.policies.rules.narrowed import Narrowed
 from dobandit.policies.rules.rule import FEW_DRAWS, Belief, Lag
 from dobandit.policies.rules.watch import Watch, add_challenges, add_minimum_plays, weigh_forecasts
 
-_FALLEN_BACK = "The model predicts rewards worse than each arm's own results do, so those now decide."
-
 
 class Forecasts(NamedTuple):
     """Of each row's score."""
@@ -75,7 +73,7 @@ class Guard:
         return chances
 
     def belief(self) -> Belief:
-        return Belief(self.fallback, (_FALLEN_BACK,)) if self.has_fallen_back else self.trusting.belief()
+        return Belief(self.fallback) if self.has_fallen_back else self.trusting.belief()
 
 
 @tiered

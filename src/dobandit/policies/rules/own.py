@@ -9,7 +9,7 @@ from numpy.random import Generator
 from dobandit.arrays import Floats
 from dobandit.compiler.drivers import driver, explained
 from dobandit.compiler.marks import can_compile, compiled
-from dobandit.data.rows import Actions, Rows
+from dobandit.data.rows import Rows
 from dobandit.errors import ProblemError
 from dobandit.policies.policy import State
 from dobandit.policies.rules.rule import Belief, Lag
@@ -43,7 +43,7 @@ class Own(NamedTuple):
         return chances
 
     def belief(self) -> Belief:
-        return Belief(Sampled(Called(self.state, self.arms)))
+        raise NotImplementedError("A user's state has no model that we can draw from.")
 
 
 class Called:
@@ -69,30 +69,6 @@ class Called:
         else:
             self.state.update(arm, context.copy(), observation.copy())
 
-    def sample_means(self, rng: Generator, context: Floats) -> Floats:
-        if not callable(getattr(self.state, "sample_means", None)):
-            raise ProblemError("This policy's state has no method sample_means, which a summary needs.")
-        if not self._compiled:
-            return self.state.sample_means(rng, context.copy())
-        with explained():
-            return driver(_sample_means, self.state)(self.state, rng, context)
-
-
-class Sampled(NamedTuple):
-    """A user's `sample_means`, as the draws of a model. The rule gives the state its rows."""
-
-    state: State
-
-    def learn(self, rows: Rows) -> None:
-        pass
-
-    def refresh(self, rng: Generator) -> None:
-        pass
-
-    def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
-        means = [[self.state.sample_means(rng, context) for _ in range(draws)] for context in contexts]
-        return np.array(means, dtype=np.float64)[..., actions.arms]
-
 
 def _choose(state: State, rng: Generator, context: Floats) -> int:
     return state.choose(rng, context)
@@ -100,7 +76,3 @@ def _choose(state: State, rng: Generator, context: Floats) -> int:
 
 def _update(state: State, arm: int, context: Floats, observation: Floats) -> None:
     state.update(arm, context, observation)
-
-
-def _sample_means(state: State, rng: Generator, context: Floats) -> Floats:
-    return state.sample_means(rng, context)

@@ -43,7 +43,7 @@ def next_block(lag: Lag, learned: int) -> int:
 
 
 class Belief(NamedTuple):
-    """What reports rest on. Its model's draws are never narrowed for the sake of regret."""
+    """The model that decides, with its draws not narrowed. The reports of a proxy problem rest on it."""
 
     model: Model
     doubts: tuple[str, ...] = ()

@@ -1,10 +1,10 @@
-"""One number for each row of whole numbers, so that rows can be sorted and looked up."""
+"""One number for each row of numbers, so that rows can be sorted and looked up."""
 
 from functools import cache
 
 import numpy as np
 
-from dobandit.arrays import Ints
+from dobandit.arrays import Floats, Ints
 
 
 @cache
@@ -16,6 +16,11 @@ def multipliers(width: int) -> Ints:
 def hashed(rows: Ints) -> Ints:
     """Two different rows have the same hash with a chance of about 2⁻⁶⁰."""
     return rows @ multipliers(rows.shape[-1])
+
+
+def hashed_floats(rows: Floats) -> Ints:
+    """Floats often differ only in their highest bits, which a multiple would lose, so they are cut into parts."""
+    return hashed(np.ascontiguousarray(np.where(np.isnan(rows), np.inf, rows + 0.0)).view(np.uint16))
 
 
 def distinct(keys: Ints) -> tuple[Ints, Ints]:

@@ -1,0 +1,68 @@
+"""Whether logs settle each arm's mean, and if not, what would."""
+
+from collections.abc import Sequence
+from itertools import combinations, groupby, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from dobandit.analysis.analysis import Analysis
+from dobandit.data.logs.counts import recorded_values
+from dobandit.data.origins import origins
+from dobandit.identification.derivation import Derivation, derivations
+from dobandit.identification.formula import Formula
+from dobandit.identification.sources import Source
+from dobandit.problems.problem import Problem, label
+
+_TRIALS = 50  # smaller experiments that are tried as a remedy
+
+
+class Identified(NamedTuple):
+    formula: str | None
+    lack: str | None
+    """Why no model may stand in for the formula."""
+
+
+def identified(analysis: Analysis, given: Sequence[str]) -> list[Identified]:
+    problem, setup, found = analysis.problem, analysis.setup, list[Identified]()
+    sources = list(dict.fromkeys(origin.source for origin in origins(problem, setup.logs, numeric=True)))
+    seen = {
+        name: set(np.unique(recorded_values(setup.logs, setup.encoding.slots[name])).tolist())
+        for name in problem.manipulable
+    }
+    for names, arms in groupby(setup.arms, key=tuple):
+        if (way := _way(problem, sources, names, given)) is None:
+            lack = f"Not identifiable from these logs. {_remedy(problem, sources, names, given)} would settle it."
+            found += (Identified(None, lack) for _ in arms)
+            continue
+        formula = str(
+            Formula(problem.diagram, (problem.reward,), names, tuple(given), tuple(sources), way.simplest())
+        )
+        matter = problem.diagram.graph.named(problem.diagram.graph.cut(way.do).ancestors(way.outcome))
+        for arm in arms:
+            unseen = any(problem.codes[name][arm[name]] not in seen[name] for name in names if name in matter)
+            lack = f"Data are lacking: the logs miss cases that the formula needs. Try {label(arm)}."
+            found.append(Identified(formula, lack if unseen or analysis.has_formulas else None))
+    return found
+
+
+def _way(
+    problem: Problem, sources: Sequence[Source], names: Sequence[str], given: Sequence[str]
+) -> Derivation | None:
+    question = map(problem.diagram.graph.bits, ([problem.reward], names, given))
+    return next(
+        (way for way in derivations(problem.diagram, sources, *question) if way.obstruction() is None), None
+    )
+
+
+def _remedy(problem: Problem, sources: Sequence[Source], arm: tuple[str, ...], given: Sequence[str]) -> str:
+    """The smallest experiment, among those on the arm's own variables, that gives a formula."""
+    trials = (names for size in range(len(arm)) for names in combinations(arm, size))
+    names = next(
+        (own for own in islice(trials, _TRIALS) if _way(problem, [*sources, Source(own)], arm, given)), arm
+    )
+    remedy = f"An experiment on {', '.join(names)}" if names else "Observing the present population"
+    held = {name for source in sources for name in source.recorded or ()}
+    needed = problem.diagram.ancestors([problem.reward, *problem.context])
+    lacking = [name for name in problem.variables if name in needed and name not in held]
+    return f"{remedy}, with {', '.join(lacking)} recorded," if lacking and sources else remedy

@@ -1,0 +1,67 @@
+"""What is asked of the rows, checked against the problem."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dobandit.arrays import Floats
+from dobandit.data.setup import Setup
+from dobandit.errors import ProblemError, listing, quote, suggestion
+from dobandit.problems.problem import Arm
+
+
+class Question(NamedTuple):
+    context: Floats | None = None
+    """NaN where it is not known."""
+    baseline: Arm | None = None
+    by: str | None = None
+
+
+def question(
+    setup: Setup, context: Mapping[str, Any] | None, baseline: Mapping[str, Any] | None, by: Any
+) -> Question:
+    problem = setup.problem
+    if by is not None and (by not in problem.context or by in setup.encoding.arrays):
+        known = suggestion(by, problem.context) if problem.context else "(this problem has none)"
+        raise ProblemError(f"by must name one variable of the context, not {quote(by)} {known}.")
+    if by is not None and isinstance(context, Mapping):
+        if context.get(by) is not None:
+            raise ProblemError(f"The context fixes {quote(by)}, so it cannot be by as well.")
+        context = {**context, by: None}
+    row = None if context is None else np.array(setup.encoding.context(context), dtype=np.float64)
+    return Question(
+        context=None if row is None or np.isnan(row).all() else row,
+        baseline=None if baseline is None else problem.arm(baseline),
+        by=by,
+    )
+
+
+def measuring(setup: Setup, of: Any) -> Setup:
+    """The same arms and rows, with another variable in the reward's place."""
+    problem = setup.problem
+    if of is None or of == problem.reward:
+        return setup
+    if of not in problem.variables:
+        raise ProblemError(
+            f"of must name one recorded variable, not {quote(of)} {suggestion(of, problem.variables)}."
+        )
+    if of in problem.diagram.ancestors(problem.context) or any(of in arm for arm in setup.arms):
+        raise ProblemError(
+            f"{quote(of)} is settled by the context or by an arm, so it has no mean of each arm's."
+        )
+    if isinstance(levels := problem.levels[of], tuple) and any(isinstance(level, str) for level in levels):
+        raise ProblemError(
+            f"{quote(of)} has labels ({listing(levels)}), so it has no mean. Record it as numbers."
+        )
+    other = problem.replace(
+        reward=of,
+        levels=dict(problem.levels),
+        success=None,
+        reward_values=None,
+        manipulable=[name for name in problem.manipulable if name != of],
+        minimize=False,
+        costs={},
+    )
+    return replace(setup, problem=other, _plans={})

@@ -1,0 +1,163 @@
+"""Which assumptions the rows contradict, where a variable's conditions all have levels.
+
+The diagram says that each variable, given a few earlier ones, depends on no other earlier variable, on nothing
+about what was set, and not on which log a row is from. Each claim is tested within every stratum of the conditions,
+and over all of them (Mantel and Haenszel 1959). Tail bounds stand in for p-values, so thin strata raise no alarm.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from scipy.special import xlogy
+
+from dobandit.arrays import Floats, Ints
+from dobandit.data.logs.counts import Counts, recorded_values
+from dobandit.data.origins import origins
+from dobandit.diagrams.graph import members
+from dobandit.identification.sources import View
+from dobandit.models.regressions.assumed import Mend
+from dobandit.problems.problem import Problem
+
+FALSE_ALARMS = 0.01
+"""The most that the chance of a finding can be under a right diagram, when rows are independent."""
+
+_MOST_PAIRS = 1_000_000  # of two variables' levels, for the test over all strata
+_MOST_ROWS = 100_000  # distinct rows of a log that are looked at
+_NEAREST = 30  # earlier variables tried against each
+
+
+class _Test(NamedTuple):
+    mend: Mend
+    """Its strength is minus the logarithm of the least of these tail bounds."""
+    bounds: int
+
+
+def strata_mends(problem: Problem, logs: Sequence[Counts]) -> list[Mend]:
+    diagram = problem.diagram
+    graph = diagram.graph
+    relevant = graph.ancestors(graph.bits([problem.reward, *problem.context])) | graph.bits(
+        problem.manipulable
+    )
+    numeric = graph.bits(name for name in diagram.nodes if name not in problem.codes)
+    regimes = []
+    for origin in origins(problem, logs, numeric=True):
+        table = logs[origin.log].table.filter(set=origin.set_index).head(_MOST_ROWS)
+        regimes.append((View(diagram, origin.source, relevant, 0), origin.log, table))
+    edges = {slot: _terciles(logs, slot) for slot in members(numeric & relevant)}
+    found: list[_Test] = []
+    for slot in members(relevant):
+        alike = defaultdict(list)
+        for view, log, table in regimes:
+            if view.recorded >> slot & 1 and not (view.do | view.early) >> slot & 1:
+                earlier = view.recorded & ~view.graph.descendants(1 << slot)
+                earlier &= (1 << slot) - 1 if view.graph.siblings[slot] else -1
+                given = view.reduced(1 << slot, earlier)
+                mechanisms = graph.ancestors(
+                    view.graph.district(1 << slot, earlier | view.early), ~view.recorded
+                )
+                if not given & numeric:  # `models/regressions/misfit.py` tests those.
+                    alike[given, mechanisms, log if mechanisms & view.shifted else -1].append(
+                        (view, log, table, earlier)
+                    )
+        for (given, _, _), own in alike.items():
+            found += _tests(logs, slot, given, own, edges)
+    bar = math.log(max(sum(test.bounds for test in found), 1) / FALSE_ALARMS)
+    return [mend._replace(strength=mend.strength - bar) for mend, _ in found if mend.strength > bar]
+
+
+def _tests(
+    logs: Sequence[Counts],
+    slot: int,
+    given: int,
+    regimes: list[tuple[View, int, pl.DataFrame, int]],
+    edges: dict[int, np.ndarray],
+) -> Iterator[_Test]:
+    heights = [table.height for _, _, table, _ in regimes]
+
+    def column(position: int, only_earlier: bool = False) -> np.ndarray:
+        values = np.concatenate(
+            [
+                table[str(position)].cast(pl.Float64).to_numpy()
+                if str(position) in table and (earlier >> position & 1 or not only_earlier)
+                else np.full(table.height, np.nan)
+                for _, _, table, earlier in regimes
+            ]
+        )
+        codes = (
+            np.searchsorted(edges[position], values)
+            if position in edges
+            else np.nan_to_num(values).astype(np.int64)
+        )
+        return np.where(np.isnan(values), -1, codes)
+
+    own, counts = column(slot), np.concatenate([table["count"].to_numpy() for _, _, table, _ in regimes])
+    strata = np.zeros(len(own), dtype=np.int64)
+    for position in members(given):
+        codes = column(position)
+        own = np.where(codes < 0, -1, own)
+        strata = np.unique(strata * (codes.max() + 2) + codes + 1, return_inverse=True)[1]
+
+    def test(kind: Literal["edge", "hidden cause", "shift"], other: int, extra: Ints) -> Iterator[_Test]:
+        keep = (own >= 0) & (extra >= 0)
+        if keep.any() and np.ptp(extra[keep]) and np.ptp(own[keep]):
+            surprises = _surprises(strata[keep], own[keep], extra[keep], counts[keep].astype(np.float64))
+            # A tie goes to the shift, since leaving a log out is right whichever of these is the matter.
+            strength = float(surprises.max()) * (1 + 1e-6 * (kind == "shift"))
+            yield _Test(Mend(kind, slot, other, strength), 2 * len(surprises))
+
+    candidates = 0
+    for view, _, _, earlier in regimes:
+        candidates |= earlier | view.do
+    for position in list(members(candidates))[-_NEAREST:]:
+        if not given >> position & 1:
+            yield from test("edge", position, column(position, only_earlier=True))
+        yield from test(
+            "hidden cause", position, np.repeat([view.do >> position & 1 for view, *_ in regimes], heights)
+        )
+    sources = np.repeat([log for _, log, _, _ in regimes], heights)
+    for log in np.unique(sources)[:-1].tolist():
+        yield from test("shift", log, (sources == log).astype(np.int64))
+
+
+def _surprises(strata: Ints, one: Ints, other: Ints, counts: Floats) -> Floats:
+    """Minus the logarithm of a tail bound, for each pair of levels in each stratum, and over all strata."""
+    totals = np.bincount(strata, counts)
+    ones, others = (sparse.csr_array((counts, (strata, own))) for own in (one, other))
+    _, first, same = np.unique(
+        (strata * ones.shape[1] + one) * others.shape[1] + other, return_index=True, return_inverse=True
+    )
+    both, total = np.bincount(same, counts), totals[strata[first]]
+    rows, columns = ones[strata[first], one[first]], others[strata[first], other[first]]
+    # Chernoff's bound: half of the G statistic of a pair's two-by-two table.
+    cells = np.array([both, rows - both, columns - both, total - rows - columns + both])
+    expected = np.array([rows, rows, total - rows, total - rows]) * [
+        columns,
+        total - columns,
+        columns,
+        total - columns,
+    ]
+    within = xlogy(cells, cells * total / np.maximum(expected, 1.0)).sum(axis=0)
+    if ones.shape[1] * others.shape[1] > _MOST_PAIRS:
+        return within
+    # Bennett's bound for a sum of hypergeometric counts, each of which is a sum of independent coins.
+    excess = (
+        sparse.csr_array((counts, (one, other)))
+        - ones.T @ sparse.diags_array(1 / np.maximum(totals, 1)) @ others
+    )
+    spreads = [own * (1 / np.maximum(totals, 1))[:, None] for own in (ones, others)]
+    spreads = [own - own * own for own in spreads]
+    variances = (
+        spreads[0].T @ sparse.diags_array(totals**2 / np.maximum(totals - 1, 1)) @ spreads[1]
+    ).toarray()
+    variances, sizes = variances[variances > 0], np.abs(excess.toarray()[variances > 0])
+    return np.concatenate([within, (variances + sizes) * np.log1p(sizes / variances) - sizes])
+
+
+def _terciles(logs: Sequence[Counts], slot: int) -> np.ndarray:
+    values = recorded_values(logs, slot)
+    return np.unique(np.quantile(values, [1 / 3, 2 / 3], method="lower")) if len(values) else values

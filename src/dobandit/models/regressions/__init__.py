@@ -1,0 +1,1 @@
+"""One Bayesian regression for each variable, on its causes. `network.py` puts them together."""

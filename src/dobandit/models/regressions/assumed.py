@@ -1,0 +1,81 @@
+"""All that the regressions take from a problem, as plain numbers. Sets of variables are bits, by their slots."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from dobandit.arrays import Floats
+from dobandit.data.setup import Setup
+from dobandit.diagrams.graph import closure
+from dobandit.models.regressions import bases
+
+
+class Mend(NamedTuple):
+    """A change to the assumptions that the rows demand."""
+
+    kind: Literal["edge", "hidden cause", "shift"]
+    variable: int
+    other: int
+    """The edge's cause, the lever that shares the hidden cause, or the log in which the variable differs."""
+    strength: float
+    """The log odds by which the evidence passes its bar."""
+
+
+class Assumed(NamedTuple):
+    parents: tuple[int, ...]
+    siblings: tuple[int, ...]
+    levels: tuple[bases.Levels | None, ...]
+    """`None` for a number."""
+    hidden: int
+    reward: int
+    rewards: Floats | None
+    """The value of each of the reward's levels."""
+    sign: float
+    scale: float
+    """How much a numeric reward may vary, until it has."""
+    given: tuple[int, ...]
+    """The variables that a context holds, in its order."""
+    levers: tuple[int, ...]
+    offered: int
+    """The variables that some arm sets."""
+    forced: int
+    """Those that every arm sets."""
+    chosen_on: int
+    shifted: tuple[int, ...]
+    """For each log."""
+
+    def mended(self, mend: Mend) -> "Assumed":
+        def linked(links: tuple[int, ...], place: int, member: int) -> tuple[int, ...]:
+            return (*links[:place], links[place] | 1 << member, *links[place + 1 :])
+
+        kind, variable, other, _ = mend
+        if kind == "edge" and not closure(self.parents, 1 << other, -1) >> variable & 1:
+            return self._replace(parents=linked(self.parents, variable, other))
+        if kind == "shift":
+            return self._replace(shifted=linked(self.shifted, other, variable))
+        return self._replace(siblings=linked(linked(self.siblings, variable, other), other, variable))
+
+
+def assumed(setup: Setup, given: Sequence[str]) -> Assumed:
+    problem, graph, values = setup.problem, setup.problem.diagram.graph, setup.problem.reward_values
+    is_set, levers = ~np.isnan(setup.actions.values), np.array(problem.manipulable, dtype=object)
+    return Assumed(
+        parents=graph.parents,
+        siblings=graph.siblings,
+        levels=tuple(
+            bases.levels(problem.codes[name].levels) if name in problem.codes else None
+            for name in graph.names
+        ),
+        hidden=graph.bits(problem.diagram.hidden),
+        reward=graph.position[problem.reward],
+        rewards=None if values is None else np.array(list(values.values()), dtype=np.float64),
+        sign=setup.encoding.sign,
+        scale=max(1.0, float(setup.costs.max())),
+        given=tuple(graph.position[name] for name in given),
+        levers=tuple(graph.position[name] for name in problem.manipulable),
+        offered=graph.bits(levers[is_set.any(axis=0)]),
+        forced=graph.bits(levers[is_set.all(axis=0)]),
+        chosen_on=graph.bits(name for log in setup.logs for name in log.chosen_on),
+        shifted=tuple(graph.bits(log.shifted) for log in setup.logs),
+    )

@@ -1,0 +1,116 @@
+"""The regressions as a model that keeps learning."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.arrays import Floats
+from dobandit.data.rows import Actions, Rows
+from dobandit.data.setup import Setup
+from dobandit.data.streams import generator
+from dobandit.models.evidence import Evidence, joined, merged, no_evidence, of_logs, of_rows
+from dobandit.models.regressions.assumed import Assumed, Mend, assumed
+from dobandit.models.regressions.misfit import mended
+from dobandit.models.regressions.network import Care, Coefficients, Network, fitted
+from dobandit.models.regressions.paths import Paths
+
+MOST_KEPT = 60_000
+"""Different rows that are kept for refitting. Later ones are linearised once, which by then loses next to nothing."""
+
+# A decision needs the best arm soon more than it needs the last digit of an interval.
+_CARE = Care(terms=200, least_scale=0.05, tolerance=0.7)
+_POINTS = 6
+_REFIT_GROWTH = 0.4
+_REMEMBERED = 3  # Sets of draws. The decisions of one block all ask for the same ones.
+
+
+@dataclass
+class Regressions:
+    network: Network
+    care: Care
+    mending: bool
+    kept: Evidence | None
+    """The rows of the last fit, or `None` once there have been too many."""
+    since: list[Evidence] = field(default_factory=list)
+    """The blocks of rows since then."""
+    counted: int = 0
+    """How many of those the network has been given."""
+    mends: list[Mend] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._drawn: dict[tuple[int, int], Coefficients] = {}
+        self._paths: dict[bytes, Paths] = {}
+
+    def learn(self, rows: Rows) -> None:
+        own = self.network.assumed
+        self.since.append(of_rows(rows, own.levers, len(own.shifted)))
+
+    def refresh(self, rng: Generator) -> None:
+        if self.counted == len(self.since):
+            return
+        self._drawn.clear()
+        if self.kept is not None and self._is_due(self.kept):
+            self.refit(self.network.assumed, merged(joined([self.kept, *self.since])))
+        else:
+            self.network.add(joined(self.since[self.counted :]))
+            self.since = self.since if self.kept is not None else []
+            self.counted = len(self.since)
+
+    def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
+        key = int(rng.integers(2**62)), draws
+        if (drawn := self._drawn.get(key)) is None:
+            if len(self._drawn) >= _REMEMBERED:
+                self._drawn.clear()
+            drawn = self._drawn[key] = self.network.drawn(generator(key[0]), draws)
+        if (paths := self._paths.get(asked := actions.values.tobytes())) is None:
+            self._paths = {asked: (paths := self.network.paths(actions.values, _POINTS))}
+        means = self.network.means(rng, drawn, paths, contexts)
+        return means if self.network.assumed.sign > 0 else -means
+
+    def refit(self, assumptions: Assumed, rows: Evidence) -> None:
+        if self.mending:
+            self.network, mends = mended(assumptions, rows, self.care, self.network)
+            self.mends += mends
+        else:
+            self.network = fitted(assumptions, rows, self.care, self.network)
+        self.kept = rows if len(rows.weights) <= MOST_KEPT else None
+        self.since, self.counted, self._paths = [], 0, {}
+
+    def _is_due(self, kept: Evidence) -> bool:
+        """A study's own rows count apart, since they may be unlike those of a long log."""
+        own = kept.weights[kept.sources == len(self.network.assumed.shifted)].sum()
+        new = sum(np.abs(rows.weights).sum() for rows in self.since)
+        return bool(new >= _REFIT_GROWTH * (own + min(len(kept.weights), kept.weights.sum() - own) / 20))
+
+
+def regressions(
+    setup: Setup,
+    mending: bool,
+    care: Care = _CARE,
+    given: Iterable[str] | None = None,
+    mends: Iterable[Mend] = (),
+) -> Regressions:
+    """Fitted to the logs. `given` are the variables that its contexts hold, if not just the problem's."""
+    assumptions = assumed(setup, list(setup.problem.context if given is None else given))
+    for mend in mends:
+        assumptions = assumptions.mended(mend)
+    nothing = no_evidence(len(assumptions.parents))
+    model = Regressions(Network(assumptions, (), {}), care, mending, nothing)
+    # Long logs are thinned evenly for the fit, and the short ones are kept whole.
+    strides = np.array(
+        [-(-log.table.height * len(setup.logs) // MOST_KEPT) for log in setup.logs], dtype=np.int64
+    )
+
+    def parts(sampled: bool) -> Iterable[Evidence]:
+        rng = generator(0)
+        for rows in of_logs(setup.logs, setup.encoding):
+            yield rows.only((rng.random(len(rows.weights)) * strides[rows.sources] < 1) == sampled)
+
+    model.refit(assumptions, joined([nothing, *parts(sampled=True)]))
+    if (strides > 1).any():
+        model.kept = None
+        for rows in parts(sampled=False):
+            model.network.add(rows)
+    return model

@@ -1,0 +1,374 @@
+"""A generalised linear model with a normal approximation to its posterior.
+
+Rows are linearised at the present posterior, and then kept only as a precision and a shift. Large tables of cells
+are independent of the other terms in the posterior, and are fitted in turn with them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg, sparse
+
+from dobandit.arrays import Floats, Ints, Singles
+from dobandit.models.regressions import scales
+from dobandit.models.regressions.terms import Terms
+
+Link = Literal["identity", "log", "logit", "share"]
+"""`"logit"` is for 0 or 1, `"share"` for anything between them, and `"log"` for a gamma-like amount."""
+
+_PRIOR_ROWS = 4.0  # A dispersion of 1 counts as so many rows.
+_PRIOR_SQUARES = {"identity": 0.5, "log": _PRIOR_ROWS, "share": _PRIOR_ROWS}
+_MOST_PASSES = 25
+_SWEEPS = 2  # of the scales, after each pass over the rows
+_VALUES = 2_000_000  # of a design that are worked on at one time
+_NOISES = 4_099  # Cells this far apart share their random numbers. It is prime, so no table lines up with it.
+_MOST_LOGIT = 30.0
+
+
+class Sample(NamedTuple):
+    """Rows to learn. One with unknown inputs has several *completions*, each with its share of the row."""
+
+    values: Floats  # [input, completion]
+    owners: Ints  # each completion's row, in rising order
+    shares: Floats
+    targets: Floats  # [row]
+    weights: Floats
+    rows: Ints
+    """Where each row stands in the evidence."""
+
+    def only(self, rows: Ints) -> "Sample":
+        """These rows, which may repeat."""
+        counts = np.bincount(self.owners, minlength=len(self.targets))
+        firsts, counts = (counts.cumsum() - counts)[rows], counts[rows]
+        own = np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
+        owners = np.arange(len(rows)).repeat(counts)
+        return Sample(
+            self.values[:, own],
+            owners,
+            self.shares[own],
+            self.targets[rows],
+            self.weights[rows],
+            self.rows[rows],
+        )
+
+    def averaged(self, values: Any) -> Any:
+        """From [..., completion] to [..., row]."""
+        if len(self.owners) == len(self.targets):
+            return values
+        starts = np.r_[0, np.bincount(self.owners).cumsum()]
+        return (sparse.csr_array((self.shares, np.arange(len(self.owners)), starts)) @ values.T).T
+
+
+class Block(NamedTuple):
+    sample: Sample
+    design: Singles
+    slots: list[tuple[Ints, Floats | float]]
+
+
+class Linearised(NamedTuple):
+    """Rows as a weighted least-squares problem in the change of the coefficients."""
+
+    design: Singles | Floats  # [term, row]
+    weights: Floats
+    scores: Floats
+    """The log likelihood's slope in each row's linear predictor."""
+    squares: Floats
+    """Pearson's residuals, squared and weighted."""
+    parts: Floats
+    """Each completion's part of its row's slope."""
+
+
+class Drawn(NamedTuple):
+    coefficients: Singles  # [feature of the other inputs, feature of the given ones, draw]
+    offset: int | None
+    """Where the cells' random numbers start, or `None` at the centre."""
+
+
+@dataclass
+class Table:
+    """The posterior of one `Cells`."""
+
+    precisions: Floats
+    shifts: Floats
+    means: Floats
+    variances: Floats
+    multiple: float = 1.0
+
+
+@dataclass
+class Regression:
+    terms: Terms
+    link: Link
+    least: Floats
+    """The smallest multiple of its typical scale that each group, and then each table, may get."""
+    multiples: Floats
+    precision: Floats
+    shift: Floats
+    mean: Floats
+    root: Singles
+    """Its transpose times itself is the posterior's covariance."""
+    tables: list[Table] = field(default_factory=list)
+    dispersion: float = 1.0
+    freedom: float = _PRIOR_ROWS
+    """The degrees of freedom of the dispersion."""
+
+    def fit(self, sample: Sample, start: Floats | None, tolerance: float) -> None:
+        """Newton's method, from these linear predictors, until a step is within so many standard deviations."""
+        blocks = self.blocks(sample)
+        if start is not None:
+            self._begin_at(blocks, start)
+        for _ in range(_MOST_PASSES if blocks else 0):
+            before, dispersion = self.mean, self.dispersion
+            squares = self._pass(blocks)
+            for _ in range(_SWEEPS):
+                used = self._solve(rescale=True)
+            self._solve()
+            if self.link != "logit":
+                self.freedom = _PRIOR_ROWS + max(float(sample.weights.sum()) - used, 0.0)
+                prior = _PRIOR_SQUARES[self.link]
+                self.dispersion = max((squares + prior) / (self.freedom - _PRIOR_ROWS + 2 * prior), 1e-12)
+            step = self.mean - before
+            distance = step @ self.precision @ step / self.dispersion / max(used, 1.0)
+            if distance < tolerance**2 and abs(np.log(self.dispersion / dispersion)) < tolerance / 2:
+                break
+        self._solve()
+
+    def add(self, sample: Sample) -> None:
+        """Learn more rows, linearised where the posterior is now. `refresh` then counts them."""
+        for block in self.blocks(sample):
+            found = self.linearised(block)
+            self._count(found)
+            for table, (slots, slopes) in zip(self.tables, block.slots, strict=True):
+                self._count_cells(table, block, found, slots, slopes)
+
+    def refresh(self) -> None:
+        self._solve()
+        for table, cells in zip(self.tables, self.terms.cells, strict=True):
+            self._solve_cells(table, cells.scale)
+
+    def drawn(self, rng: Generator | None, draws: int) -> Drawn:
+        """Draws in mirrored pairs or, without a generator, the posterior's centre."""
+        deviations = np.zeros((len(self.mean), draws), dtype=np.float32)
+        if rng is not None:
+            half = rng.standard_normal((len(deviations), (draws + 1) // 2), dtype=np.float32)
+            if self.link != "logit":
+                half *= np.sqrt(self.freedom / rng.chisquare(self.freedom, half.shape[1]))
+            half = self.root.T @ half
+            deviations[:, ::2], deviations[:, 1::2] = half, -half[:, : draws // 2]
+        coefficients = np.zeros((*self.terms.side_widths, draws), dtype=np.float32)
+        coefficients[*self.terms.spots] = deviations + self.mean[:, None]
+        return Drawn(coefficients, None if rng is None else int(rng.integers(_NOISES)))
+
+    def predictors(self, drawn: Drawn, values: Sequence[Floats], states: int, contexts: int) -> Singles:
+        """[state, context, draw]. Each input's values broadcast to that; a given one's vary by context alone."""
+        terms = self.terms
+        weights = terms.side(True, values, (1, contexts, 1))[:, 0, :, 0].T @ drawn.coefficients
+        varying = [own.shape for own, kind in zip(values, terms.inputs, strict=True) if not kind.given]
+        others = terms.side(False, values, np.broadcast_shapes((states, 1, 1), *varying))
+        if others.shape[2:] == (1, 1):
+            found = (others[..., 0, 0].T @ weights.reshape(len(weights), -1)).reshape(states, contexts, -1)
+        else:
+            found = np.einsum("fs...,f...->s...", others, weights)
+        for number, (table, cells) in enumerate(zip(self.tables, terms.cells, strict=True)):
+            slots, slopes = terms.slots(cells, values)
+            effects = table.means[slots].astype(np.float32)
+            if drawn.offset is not None:
+                picks, noises = (slots + drawn.offset) * (number + 1) % _NOISES, _noises(found.shape[2])
+                noises = (
+                    noises[picks[..., 0]] if picks.shape[2] == 1 else noises[picks, np.arange(picks.shape[2])]
+                )
+                effects = effects + noises * np.sqrt(table.variances[slots]).astype(np.float32)
+            found += effects if cells.slope is None else effects * slopes
+        return found
+
+    def central(self, values: Floats) -> Floats:
+        """The linear predictor at the posterior's centre, for [input, row]."""
+        rows = values.shape[1]
+        sample = Sample(
+            values, np.arange(rows), np.ones(rows), np.zeros(rows), np.ones(rows), np.arange(rows)
+        )
+        return np.concatenate([np.empty(0), *map(self._predictor, self.blocks(sample))])
+
+    def blocks(self, sample: Sample) -> list[Block]:
+        if not len(sample.targets):
+            return []
+        count = min(-(-len(sample.owners) * len(self.mean) // _VALUES), len(sample.targets))
+        parts = map(sample.only, np.array_split(np.arange(len(sample.targets)), count))
+        return [
+            Block(
+                own,
+                self.terms.design(own.values),
+                [self.terms.slots(c, list(own.values)) for c in self.terms.cells],
+            )
+            for own in (parts if count > 1 else [sample])
+        ]
+
+    def linearised(self, block: Block) -> Linearised:
+        """Gauss-Newton on each row's mean, which is the average over its completions."""
+        sample, predictor = block.sample, self._predictor(block)
+        doubts = np.zeros(1)
+        if self.link == "identity":
+            means, slopes = predictor, np.ones(len(predictor))
+            within = slopes
+        elif self.link == "log":
+            means = slopes = np.exp(predictor.clip(-_MOST_LOGIT, _MOST_LOGIT))
+            within, doubts = means**2, self._doubts(block)
+        else:
+            # Averaged over the predictor's own doubt, so that the draws of a rare event have the right mean.
+            doubts = self._doubts(block)
+            points = expit((predictor + np.sqrt(doubts) * [[-1], [1]]).clip(-_MOST_LOGIT, _MOST_LOGIT))
+            means = points.mean(axis=0)
+            within = slopes = (points * (1 - points)).mean(axis=0)
+        mean, slope, variance = map(sample.averaged, (means, slopes, within))
+        design, parts = block.design, np.ones(len(means))
+        if len(means) > len(mean):
+            variance = variance + sample.averaged(np.square(means - mean[sample.owners])) / self.dispersion
+            parts = slopes / slope[sample.owners]
+            design, parts = sample.averaged(design * parts), parts * sample.shares
+        misses = sample.targets - mean
+        weights, scores = slope**2 / variance, slope * misses / variance
+        if self.link != "identity":  # Newton's step overshoots for a surprise that few other rows hold back.
+            doubts = sample.averaged(doubts)
+            weights = np.maximum(weights, np.abs(scores) * doubts / (1 + doubts) / 3)
+        counts = sample.weights
+        return Linearised(design, counts * weights, counts * scores, counts * misses**2 / variance, parts)
+
+    def _predictor(self, block: Block) -> Floats:
+        found = np.einsum("t,tr->r", self.mean, block.design)
+        for table, (slots, slopes) in zip(self.tables, block.slots, strict=True):
+            found += table.means[slots] * slopes
+        return found
+
+    def _doubts(self, block: Block) -> Floats:
+        """The posterior variance of each linear predictor."""
+        whitened = self.root @ block.design
+        found = np.einsum("tr,tr->r", whitened, whitened).astype(np.float64)
+        for table, (slots, slopes) in zip(self.tables, block.slots, strict=True):
+            found += table.variances[slots] * np.square(slopes)
+        return found
+
+    def _begin_at(self, blocks: list[Block], start: Floats) -> None:
+        """Take the coefficients that best give these predictors, since the terms may have changed."""
+        ends = np.cumsum([len(block.sample.owners) for block in blocks])
+        for block, wanted in zip(blocks, np.split(start, ends[:-1]), strict=False):
+            weights = block.sample.weights[block.sample.owners] * block.sample.shares
+            if self.link in ("logit", "share"):
+                weights = weights * np.maximum(expit(wanted) * expit(-wanted), 1e-2)
+            self._count(
+                Linearised(
+                    block.design, weights, weights * (wanted - self._predictor(block)), weights, weights
+                )
+            )
+        self._solve()
+
+    def _pass(self, blocks: list[Block]) -> float:
+        """Linearise all rows anew, and return their squared residuals."""
+        for index, (table, cells) in enumerate(zip(self.tables, self.terms.cells, strict=True)):
+            table.precisions[:] = table.shifts[:] = 0
+            for block in blocks:
+                self._count_cells(table, block, self.linearised(block), *block.slots[index])
+            self._solve_cells(table, cells.scale, self.least[len(self.multiples) + index])
+        self.precision[:] = self.shift[:] = 0
+        return sum(self._count(self.linearised(block)) for block in blocks)
+
+    def _count(self, rows: Linearised) -> float:
+        rooted = rows.design * np.sqrt(np.abs(rows.weights))
+        added = rooted @ rooted.T
+        if (back := rows.weights < 0).any():
+            added -= 2 * rooted[:, back] @ rooted[:, back].T
+        self.precision += added
+        self.shift += added @ self.mean + np.einsum("tr,r->t", rows.design, rows.scores)
+        return float(rows.squares.sum())
+
+    def _count_cells(
+        self, table: Table, block: Block, rows: Linearised, slots: Ints, slopes: Floats | float
+    ) -> None:
+        owners = block.sample.owners
+        weights = rows.weights[owners] * rows.parts * np.square(slopes)
+        np.add.at(table.precisions, slots, weights)
+        np.add.at(
+            table.shifts, slots, weights * table.means[slots] + rows.scores[owners] * rows.parts * slopes
+        )
+
+    def _solve_cells(self, table: Table, typical: float, least: float | None = None) -> None:
+        def solve() -> None:
+            table.variances = 1 / (
+                table.precisions.clip(0) / self.dispersion + (table.multiple * typical) ** -2
+            )
+            table.means = table.variances * table.shifts / self.dispersion
+
+        solve()
+        if least is not None and (seen := table.precisions > 0).any():
+            scale = table.multiple * typical
+            whitened = table.variances[seen] / scale**2, table.means[seen] / scale
+            (found,) = scales.matched(*whitened, np.array([seen.sum()]), np.array([table.multiple]))
+            table.multiple = max(float(found), float(least))
+            solve()
+
+    def _solve(self, rescale: bool = False) -> float:
+        """Returns the effective number of coefficients."""
+        sizes = self.terms.sizes
+        scale = (self.multiples * [group.scale for group in self.terms.groups]).repeat(sizes)
+        whitened = self.precision * np.outer(scale, scale / self.dispersion)
+        root = _inverse_root(whitened)
+        mean = root.T @ (root @ (scale * self.shift / self.dispersion))
+        self.mean, self.root = scale * mean, (root * scale).astype(np.float32)
+        if not rescale:
+            return 0.0
+        variances, means = scales.rotated(root.T @ root, mean, sizes)
+        found = np.maximum(scales.matched(variances, means, sizes, self.multiples), self.least[: len(sizes)])
+        self.multiples = self.multiples**0.3 * found**0.7  # All groups move at once, which can overshoot.
+        in_cells = sum(float(table.precisions @ table.variances) for table in self.tables) / self.dispersion
+        return float((1 - variances).sum()) + in_cells
+
+
+def regression(terms: Terms, link: Link, least: Floats, earlier: Regression | None) -> Regression:
+    """One without rows. Its scales and dispersion start from those of an earlier fit."""
+    count, groups = int(terms.sizes.sum()), len(terms.groups)
+    known: dict[Any, float] = {}
+    if earlier is not None:
+        known |= zip((group.parts for group in earlier.terms.groups), earlier.multiples.tolist(), strict=True)
+        known |= zip(earlier.terms.cells, (table.multiple for table in earlier.tables), strict=True)
+    fresh = Regression(
+        terms=terms,
+        link=link,
+        least=least,
+        multiples=np.maximum([known.get(group.parts, 1.0) for group in terms.groups], least[:groups]),
+        precision=np.zeros((count, count)),
+        shift=np.zeros(count),
+        mean=np.zeros(count),
+        root=np.zeros((count, count), dtype=np.float32),
+        tables=[_table(cells.size, known.get(cells, 1.0)) for cells in terms.cells],
+        dispersion=1.0 if earlier is None else earlier.dispersion,
+    )
+    fresh.refresh()
+    return fresh
+
+
+def _table(size: int, multiple: float) -> Table:
+    return Table(np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size), multiple)
+
+
+def expit(logits: Any) -> Any:
+    """Several times as fast as SciPy's on singles."""
+    return 1 / (1 + np.exp(np.minimum(-logits, 80)))
+
+
+@lru_cache(maxsize=8)
+def _noises(draws: int) -> Singles:
+    """[noise, draw], in mirrored pairs. Picking from these is far quicker than drawing for every cell."""
+    half = np.random.default_rng(0).standard_normal((_NOISES, (draws + 1) // 2), dtype=np.float32)
+    return np.stack([half, -half], axis=2).reshape(_NOISES, -1)[:, :draws].copy()
+
+
+def _inverse_root(precision: Floats) -> Floats:
+    """R with RᵀR = (precision + I)⁻¹. Rows taken back, or rounding, can leave the precision a little indefinite."""
+    lower, failed = linalg.lapack.dpotrf(precision + np.eye(len(precision)), lower=True)
+    if not failed:
+        return linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+    values, axes = np.linalg.eigh(precision)
+    return (axes / np.sqrt(values.clip(0) + 1)).T
