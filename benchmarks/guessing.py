@@ -39,8 +39,10 @@ def read(name: str) -> Table:
         path = next(data("tables").glob(f"{name}*"))
         wine = name.startswith("wine")
         frame = pl.read_csv(path, has_header=wine, separator="\t" if wine else ",", infer_schema_length=None)
+        frame = frame.select(pl.all().cast(pl.String).str.strip_chars())
         classes = frame.drop_in_place(frame.columns[0 if name == "mushroom" else -1])
-        classes = classes.clip(4, 8) if wine else classes
+        frame = frame if name == "mushroom" else frame.cast(pl.Float64)
+        classes = classes.cast(int).clip(4, 8) if wine else classes
     frame.columns = [f"x{index}" for index in range(frame.width)]
     return Table(frame, np.unique(classes, return_inverse=True)[1])
 

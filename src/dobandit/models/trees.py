@@ -23,9 +23,7 @@ _TRIES = 16  # random splits of a node, of which the best is taken
 _GROWTH = 0.1  # An arm's trees are grown again when its rows have grown by this share.
 _MOST_ROWS = 5_000  # An arm's latest rows, which bounds the time and memory.
 _LEAST_GAIN = 2.0  # A split must explain so many rows' worth of variance, or noise would grow the trees.
-_SHRINKAGE = 0.0  # A node's mean counts as so many rows of each child's.
-_SPREAD = 0.3  # One tree's error is far larger than that of their mean, so a draw takes this share of it.
-_DOUBT = 1.0
+_SPREAD = 0.2  # One tree's error is far larger than that of their mean, so a draw takes this share of it.
 
 _LEAF = -1
 _NODE = np.dtype([("feature", np.int32), ("left", np.int32), ("value", np.float64)], align=True)
@@ -124,7 +122,7 @@ def _estimate(forests: _Forests, arms: Ints, contexts: Floats) -> tuple[Floats, 
                 squares += (node["value"] - forests.mean) ** 2
             spread = max(squares / _TREES - (total / _TREES) ** 2, 0.0)
             means[row, action] = forests.mean + total / _TREES * plays / (plays + 1)
-            errors[row, action] = math.sqrt(_SPREAD**2 * spread + _DOUBT * forests.variance / (plays + 1))
+            errors[row, action] = math.sqrt(_SPREAD**2 * spread + forests.variance / (plays + 1))
     return means, errors
 
 

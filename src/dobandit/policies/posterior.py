@@ -21,10 +21,15 @@ from dobandit.policies.rules.watch import Vigilance, watch
 
 # Arms that share terms are not each lucky apart, so the draws are narrowed alike however many there are.
 _REGRESSION_SCALE = 0.65
-_TRUST = 5.0  # Log odds: a right model seldom falls so far behind by chance.
-_TRUST_WITH_CONTEXT = 15.0  # Learning that a context matters costs some forecasts, but is no fault.
-_CHALLENGES = 10.0  # About 70 in 10,000 rounds. Fewer leave an unlucky best arm untried for long.
-_FOLLOW_UP = 8.0  # A leader's plays nearly double with each block, until the forecasts can tell who is right.
+_TABLES = Vigilance(
+    trust=5.0,  # A right model seldom falls so far behind by chance.
+    most_trust=5.0,
+    challenges=10.0,  # About 70 in 10,000 rounds. Fewer leave an unlucky best arm untried for long.
+    follow_up=8.0,  # A leader's plays nearly double with each block, until the forecasts can tell who is right.
+    minimum_plays=0.0,
+)
+# Regressions mend a wrong diagram themselves, so they need fewer challenges.
+_REGRESSIONS = Vigilance(trust=5.0, most_trust=15.0, challenges=3.0, follow_up=0.0, minimum_plays=0.0)
 _MINIMUM_PLAYS = 2.0  # Only a numeric reward needs them, since levels bound what an arm may hide.
 
 
@@ -49,12 +54,9 @@ class CausalPosterior(RuledPolicy):
             trusting = narrowed(setup, tables)
         if not self.guard:
             return trusting
-        vigilance = Vigilance(
-            trust=_TRUST_WITH_CONTEXT if setup.problem.context else _TRUST,
-            challenges=_CHALLENGES,
-            follow_up=_FOLLOW_UP,
-            minimum_plays=_MINIMUM_PLAYS if setup.encoding.scores is None else 0.0,
-        )
+        vigilance = _REGRESSIONS if tables is None else _TABLES
+        if setup.encoding.scores is None:
+            vigilance = vigilance._replace(minimum_plays=_MINIMUM_PLAYS)
         guard = Guard(trusting, _fallback(setup), watch(setup, vigilance, _logged_spread(setup)))
         audit(setup, guard)
         return guard

@@ -24,7 +24,7 @@ from dobandit.policies.thompson import Thompson
 # Decisions lean to what is uncertain, so that a doubt is settled at once and no unlucky draw drops a good arm.
 _OPTIMISM, _SCALE = 0.75, 0.4
 # The model's mixture already explores and absorbs most changes, so the guard is sparing and slow to overrule it.
-_VIGILANCE = Vigilance(trust=150.0, challenges=0.3, minimum_plays=0.0, follow_up=0.0)
+_VIGILANCE = Vigilance(trust=150.0, most_trust=150.0, challenges=0.3, minimum_plays=0.0, follow_up=0.0)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ MOST_DOUBT = 30.0
 """Log odds. A model that is further behind would take too long to win trust back."""
 
 _MOST_RATIO = 2.0  # The log odds that one result can carry, since rewards may have long tails.
+_BLANKS = 0.2  # The share of the scores that equal the lowest, in a lottery.
 _SETTLING = 8  # Results before the spread of a numeric reward means anything.
 _MOST_DIVERTED = 0.5  # The model's arm must get plays too, or a few unlucky ones would keep it behind.
 # A challenger must promise so many standard deviations, times t^(-1/6). So a large error is found early, and a
@@ -29,7 +30,8 @@ class Vigilance(NamedTuple):
     """How readily a guard doubts its model. After t results:"""
 
     trust: float
-    """The log odds for the model at the start, which are also the most that it can reach."""
+    """The log odds for the model at the start."""
+    most_trust: float
     challenges: float
     """Over t, the share of decisions that may go to challengers."""
     minimum_plays: float
@@ -43,6 +45,7 @@ class Watch(NamedTuple):
     log_odds: Floats  # one number: for the model, against the fallback
     plays: Floats
     scores: Moments  # one record
+    lowest: Moments  # one record, of the scores that equal the lowest
     low: float
     span: float  # of a two-valued score, or else 0
     least_spread: float  # A log may have shown rare extremes that the results have not.
@@ -55,6 +58,7 @@ def watch(setup: Setup, vigilance: Vigilance, logged_spread: float = 0.0) -> Wat
         log_odds=np.array([vigilance.trust]),
         plays=np.zeros(len(setup.arms)),
         scores=no_moments(1),
+        lowest=no_moments(1),
         low=low,
         span=span if two_valued else 0.0,
         least_spread=0.0 if two_valued else logged_spread,
@@ -70,7 +74,11 @@ def weigh_forecasts(watch: Watch, rows: Rows, modelled: Floats, noise: Floats, p
     for row in range(len(modelled)):
         if rows.actions.arms[row] != NOT_OFFERED:
             watch.plays[rows.actions.arms[row]] += rows.weights[row]
-            accumulate(watch.scores[0], rows.observations[row, -1], rows.weights[row])
+            score, lowest = rows.observations[row, -1], watch.lowest[0]
+            accumulate(watch.scores[0], score, rows.weights[row])
+            if score < lowest["mean"] or lowest["count"] == 0:
+                lowest["count"], lowest["mean"] = 0.0, score
+            lowest["count"] += rows.weights[row] if score == lowest["mean"] else 0.0
     log_odds, spread = watch.log_odds[0], _spread(watch)
     if spread == 0 or (watch.span == 0 and watch.scores[0]["count"] <= _SETTLING):
         return
@@ -82,7 +90,7 @@ def weigh_forecasts(watch: Watch, rows: Rows, modelled: Floats, noise: Floats, p
                 variance = max(variance, (middle - watch.low) * (watch.low + watch.span - middle))
             gain = (modelled[row] - plain[row]) * (rows.observations[row, -1] - middle) + noise[row] / 2
             log_odds += rows.weights[row] * min(max(gain / variance, -_MOST_RATIO), _MOST_RATIO)
-    watch.log_odds[0] = min(max(log_odds, -MOST_DOUBT), watch.vigilance.trust)
+    watch.log_odds[0] = min(max(log_odds, -MOST_DOUBT), watch.vigilance.most_trust)
 
 
 @tiered
@@ -126,7 +134,12 @@ def add_challenges(
 
 @tiered
 def add_minimum_plays(watch: Watch, chances: Floats) -> None:
-    """No draw foresees a jackpot larger than any reward so far, so arms behind their quota catch up."""
+    """No draw foresees a jackpot larger than any reward so far, so arms behind their quota catch up.
+
+    Only a reward that is often nothing at all is taken to be such a lottery.
+    """
+    if watch.lowest[0]["count"] < _BLANKS * watch.scores[0]["count"]:
+        return
     rounds, wanted = watch.scores[0]["count"], np.zeros(len(watch.plays))
     quota = watch.vigilance.minimum_plays * math.sqrt(rounds) / len(wanted)
     for arm in range(len(wanted)):
