@@ -51,9 +51,13 @@ def run(
     """`respond` gets columns of contexts and actions, in which -1 stands for a lever that is left alone."""
     for _ in range(rounds // batch):
         made = agent.choose_many((drawn := contexts(batch)) or batch)
-        actions = {name: np.array([own.action.get(name, -1) for own in made]) for name in agent.problem.manipulable}
+        actions = {
+            name: np.array([own.action.get(name, -1) for own in made]) for name in agent.problem.manipulable
+        }
         results = {name: column.tolist() for name, column in respond(drawn, actions).items()}
-        agent.update_many((own, {name: results[name][row] for name in results}) for row, own in enumerate(made))
+        agent.update_many(
+            (own, {name: results[name][row] for name in results}) for row, own in enumerate(made)
+        )
 
 
 def case(agent: db.Agent, truth: Any, variance: Callable[[int], float] | None = None, **asked: Any) -> Case:
@@ -128,7 +132,9 @@ def regions(seed: int) -> Study:
     run(agent, 1_500, respond, lambda count: {"region": rng.integers(2, size=count)})
     rows, cases = agent.export(), []
     for region in (0, 1):
-        truth = [0.29 + 0.12 * arm.get("advert", 0.5) + 0.1 * (arm["discount"] == region) for arm in agent.arms]
+        truth = [
+            0.29 + 0.12 * arm.get("advert", 0.5) + 0.1 * (arm["discount"] == region) for arm in agent.arms
+        ]
 
         def variance(arm: int, region: int = region, truth: list[float] = truth) -> float:
             own = rows.filter(region=region, set=";".join(agent.arms[arm]), **agent.arms[arm])
@@ -154,7 +160,9 @@ def confounded_log(seed: int, count: int, curved: bool) -> Study:
     push, effect = (z.sum(axis=0) / count**0.5,) * 2
     if curved:  # Each part has a mean of 0.
         push = 0.7 * push + 0.4 * (z[0] ** 2 - 1) + 0.5 * np.sin(2 * z[-1])
-        effect = effect + 0.5 * (z[0] ** 2 - 1) + np.sin(2 * z[-1]) + (np.abs(z[count // 2]) - (2 / np.pi) ** 0.5)
+        effect = (
+            effect + 0.5 * (z[0] ** 2 - 1) + np.sin(2 * z[-1]) + (np.abs(z[count // 2]) - (2 / np.pi) ** 0.5)
+        )
         effect += 0.5 * z[0] * z[-1] * (count > 1)
     x = rng.random(5_000) < sigmoid(1.5 * push)
     y = (1 if curved else 2) * effect - 0.15 * x + rng.normal(size=5_000)
@@ -195,7 +203,10 @@ def random_models(seed: int) -> Study:
 
 def many_levels(seed: int) -> Study:
     rng = np.random.default_rng(seed)
-    means, agent = rng.beta(2, 5, 100), db.Agent(db.Problem("x -> y", "y", levels={"x": range(100)}), seed=seed)
+    means, agent = (
+        rng.beta(2, 5, 100),
+        db.Agent(db.Problem("x -> y", "y", levels={"x": range(100)}), seed=seed),
+    )
     run(agent, 3_000, lambda _, actions: {"y": 1 * (rng.random(10) < means[actions["x"]])})
     return study(agent, case(agent, means))
 

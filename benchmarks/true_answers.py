@@ -1,9 +1,9 @@
 """How often a summary is right
 
-200 seeded studies for each row unless it says otherwise (`benchmarks/studies.py`), under default settings. The figure is
-the lower of two coverages: of the arms' 95% intervals, and of those of their differences from the first arm. *Width* is
-the median, over the studies, of the leading arm's interval over one from its own rows with the true variance. *Sure
-and wrong* is the share of summaries that give a worse arm a `chance_best` above 0.95. Every diagram here is right.
+200 seeded studies for each row unless it says otherwise (`benchmarks/studies.py`), under default settings. The figure
+is the lower of two coverages: of the arms' 95% intervals, and of those of their differences from the first arm. *Width*
+is the median, over the studies, of the leading arm's interval over one from its own rows with the true variance.
+*Sure and wrong* is the share of summaries that give a worse arm a `chance_best` above 0.95. Every diagram is right.
 """
 
 from collections.abc import Callable, Iterator
@@ -61,11 +61,15 @@ def judged(work: str, found: list[studies.Study]) -> Iterator[Figure]:
         if own_width:
             widths.append((table["high"][leader] - table["low"][leader]) / own_width)
     detail = f"means {np.mean(means):.1%}, differences {np.mean(gaps):.1%}"
-    yield Figure(f"**{work}**", detail, 100 * min(np.mean(means), np.mean(gaps)), 88, 93, higher=True, unit="%")
+    yield Figure(
+        f"**{work}**", detail, 100 * min(np.mean(means), np.mean(gaps)), 88, 93, higher=True, unit="%"
+    )
     if widths:
         yield Figure("Width", "", float(np.median(widths)), 1.5, unit="×")
     yield Figure("Sure and wrong", "", 100 * np.mean(misled), 5, unit="%")
-    yield Figure("Called contradicted", "", 100 * np.mean([own.contradicted for own in found]), 5, 1, unit="%")
+    yield Figure(
+        "Called contradicted", "", 100 * np.mean([own.contradicted for own in found]), 5, 1, unit="%"
+    )
 
 
 def _covered(low: Any, high: Any, truth: np.ndarray) -> list[bool]:

@@ -19,6 +19,7 @@ from dobandit.policies.policy import Policy
 from dobandit.problems.file import check_keys, parse_toml
 from dobandit.problems.levels import share
 from dobandit.worlds.catalogue import NAMES
+from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.world import World
 
 MAX_CELLS = 100_000
@@ -119,8 +120,9 @@ def _world(stated: Any, folder: Path) -> Named:
     if name in NAMES or not Path(name).suffix:
         return Named(_label(name, settings), World.named(name, **settings), "")
     world = World.read(folder / name, **settings)
+    truth = world.model if isinstance(world, CausalWorld) else (folder / name).read_bytes()
     return Named(
-        _label(name, settings), world, joblib.hash((world.model, repr((world.problem.keywords, world.past))))
+        _label(name, settings), world, joblib.hash((truth, repr((world.problem.keywords, world.past))))
     )
 
 

@@ -20,7 +20,7 @@ from dobandit.policies.rules.rule import Rule, draws_for
 from dobandit.policies.rules.watch import Vigilance, watch
 
 # Arms that share terms are not each lucky apart, so the draws are narrowed alike however many there are.
-_REGRESSION_SCALE = 0.65
+_REGRESSION_SCALE, _WHOLE_DRAWS = 0.4, 4
 _TABLES = Vigilance(
     trust=5.0,  # A right model seldom falls so far behind by chance.
     most_trust=5.0,
@@ -49,7 +49,9 @@ class CausalPosterior(RuledPolicy):
                 regressions,  # SciPy's linear algebra is slow to load.
             )
 
-            trusting = narrowed(setup, regressions(setup, mending=self.guard), _REGRESSION_SCALE)
+            trusting = narrowed(
+                setup, regressions(setup, mending=self.guard), _REGRESSION_SCALE, whole=_WHOLE_DRAWS
+            )
         else:
             trusting = narrowed(setup, tables)
         if not self.guard:

@@ -1,45 +1,30 @@
-"""A world that is a causal model, with exact means."""
+"""A world that is a causal model of tables, with exact means."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Floats
-from dobandit.data.logs.log import Log
 from dobandit.data.setup import Setup
-from dobandit.diagrams.diagram import Diagram
-from dobandit.errors import DataError, ProblemError, quote, suggestion, whole_number
+from dobandit.errors import DataError, ProblemError, quote, suggestion
 from dobandit.problems.levels import Codes, number
 from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.model import Model, causes, distribution, random_table
+from dobandit.worlds.rehearsal import Rehearsal
 from dobandit.worlds.sampler import Sampler, sampler
-from dobandit.worlds.truth import Truth, WorldState, regrets
+from dobandit.worlds.truth import WorldState, regrets
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-MAX_LOG_ROWS = 10_000_000
-
-
-class Past(NamedTuple):
-    """How a run's log comes about."""
-
-    rows: int
-    do: tuple[str, ...]
-    shifted: tuple[str, ...]
-    source: CausalWorld | None
-    declared: bool
-
-
-class CausalWorld(Truth):
-    def __init__(self, model: Model, problem: Problem, name: str, past: tuple[Past, ...] = ()) -> None:
-        self.past = past
+class CausalWorld(Rehearsal):
+    def __init__(self, model: Model, problem: Problem, name: str) -> None:
         self.model, self.problem, self.name = model, problem, str(name)
         self.codes = {name: Codes(name, mechanism.levels) for name, mechanism in model.items()}
         for name in problem.variables:
@@ -89,7 +74,6 @@ class CausalWorld(Truth):
         return {name: self.model[name].levels[drawn[name]] for name in self.problem.variables}
 
     def table(self, rng: Generator, rows: int, do: Iterable[str] = ()) -> pl.DataFrame:
-        """Independent rows of the observed variables. Those in `do` are set uniformly at random."""
         import polars as pl
 
         do = self.problem.diagram.known(do, "do")
@@ -107,52 +91,17 @@ class CausalWorld(Truth):
             ]
         )
 
-    def believing(self, diagram: Diagram | str) -> CausalWorld:
-        """The same truth, while policies are told another diagram."""
-        diagram = diagram if isinstance(diagram, Diagram) else Diagram.parse(diagram)
-        known = set(diagram.nodes)
-        changes: dict[str, Any] = {
-            "levels": {name: self.problem.levels[name] for name in known & set(self.problem.variables)},
-            "manipulable": [name for name in self.problem.manipulable if name in known],
-        }
-        return CausalWorld(self.model, self.problem.replace(diagram=diagram, **changes), self.name, self.past)
-
-    def with_log(
-        self,
-        rows: int,
-        *,
-        do: Iterable[str] = (),
-        shifted: Iterable[str] = (),
-        source: CausalWorld | None = None,
-        declared: bool = True,
-    ) -> CausalWorld:
-        """The same world, in which each run starts from a fresh log of so many rows.
-
-        They come from `source`, or else from this world with the mechanisms of `shifted` redrawn at random.
-        Unless the shift is `declared`, policies are not told of it.
-        """
-        diagram = self.problem.diagram
-        rows = whole_number(rows, "The number of rows", most=MAX_LOG_ROWS)
-        past = Past(rows, diagram.known(do, "do"), diagram.known(shifted, "shifted"), source, bool(declared))
-        return CausalWorld(self.model, self.problem, self.name, (*self.past, past))
-
-    def logs(self, rng: Generator) -> list[Log]:
-        logs = []
-        for rows, do, shifted, source, declared in self.past:
-            model = dict((source or self).model)
-            for name in () if source else filter(model.__contains__, shifted):
-                *shape, size = model[name].table.shape
-                model[name] = model[name]._replace(table=random_table(rng, shape, size))
-            table = CausalWorld(model, self.problem, self.name).table(rng, rows, do)
-            logs.append(Log(table, do=do, shifted=shifted if declared else ()))
-        return logs
+    def remade(self, problem: Problem, rng: Generator | None = None, shifted: Sequence[str] = ()) -> Self:
+        model = dict(self.model)
+        for name in filter(model.__contains__, shifted):
+            assert rng is not None
+            *shape, size = model[name].table.shape
+            model[name] = model[name]._replace(table=random_table(rng, shape, size))
+        return type(self)(model, problem, self.name)
 
     def start(self, setup: Setup, rng: Generator) -> WorldState:
         state = setup.once(self._compile)
         return state._replace(values=state.values.copy())
-
-    def __repr__(self) -> str:
-        return f"<World {quote(self.name)}: {self.problem!r}>"
 
     def _compile(self, setup: Setup) -> Sampler:
         arms = self.contenders(setup)
@@ -174,11 +123,7 @@ class CausalWorld(Truth):
         )
 
     def _given(self, context: Mapping[str, Any] | None) -> dict[str, int]:
-        for name in context or ():
-            if name not in self.problem.context:
-                raise DataError(
-                    f"{quote(name)} is not in the context {suggestion(name, self.problem.context)}."
-                )
+        self.check_context(context)
         given = {name: self.codes[name].of(value) for name, value in (context or {}).items()}
         if given and not distribution(self.model, list(given), {})[tuple(given.values())] > 0:
             raise DataError(f"The context {context} never occurs in this world.")

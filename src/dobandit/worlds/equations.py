@@ -1,4 +1,4 @@
-"""Worlds from structural equations, which are tabulated once."""
+"""Worlds from structural equations. With discrete noise they are tabulated once."""
 
 import math
 from collections import Counter
@@ -11,11 +11,16 @@ import numpy as np
 
 from dobandit.diagrams.diagram import Diagram, names_in
 from dobandit.errors import InputError, ProblemError, quote, suggestion
-from dobandit.problems.levels import Codes, Level, domain, number
+from dobandit.problems.levels import Codes, Domain, Level, domain, number
 from dobandit.problems.problem import Problem
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.expressions import Expression
+from dobandit.worlds.formulas import Formula, Formulas, continuous_noise, discrete_noise, evaluate
 from dobandit.worlds.model import Mechanism, check_cells
+from dobandit.worlds.numeric import POINTS, NumericWorld
+from dobandit.worlds.rehearsal import Rehearsal
+
+_MOST_LEVELS = 20  # of a variable that is a number, unless they are stated
 
 
 def from_equations(
@@ -26,7 +31,7 @@ def from_equations(
     levels: Mapping[str, Any] | None = None,
     name: str = "equations",
     **keywords: Any,
-) -> CausalWorld:
+) -> Rehearsal:
     """Noise that two equations share is a bidirected edge. Noise that more share is a hidden variable."""
     if not all(isinstance(table, Mapping) for table in (equations, noise, levels or {})):
         raise ProblemError("equations, noise and levels must each map names to values.")
@@ -46,6 +51,11 @@ def from_equations(
         hidden=[*common, *names_in(hidden, "hidden")],
     )
     stated = {variable: domain(variable, levels[variable]) for variable in levels} if levels else {}
+    if any(isinstance(own, str) for own in noise.values()):
+        ordered = {variable: functions[variable] for variable in diagram.nodes if variable in equations}
+        formulas, domains = _formulas(ordered, noise, stated)
+        levels = {variable: domains[variable] for variable in diagram.nodes} | stated
+        return NumericWorld(formulas, Problem(diagram, levels=levels, **keywords), name)
     model = {source: _noise(source, noise[source]) for source in noise}
     private = {source for source in noise if uses[source] < 2}
     cells = 0
@@ -56,6 +66,31 @@ def from_equations(
         model[variable] = _tabulate(variable, function, sources, private, stated.get(variable))
     found = {variable: model[variable].levels for variable in diagram.nodes}
     return CausalWorld(model, Problem(diagram, levels=found | stated, **keywords), name)
+
+
+def _formulas(
+    functions: Mapping[str, tuple[Callable[..., Any], list[str]]],
+    noise: Mapping[str, Any],
+    stated: Mapping[str, Domain],
+) -> tuple[Formulas, dict[str, Domain]]:
+    """A variable is numeric if trial rows show many values. In half of them, labels are set at random."""
+    formulas = {
+        name: continuous_noise(name, own) if isinstance(own, str) else discrete_noise(*_noise(name, own)[::2])
+        for name, own in noise.items()
+    }
+    formulas |= {name: Formula(tuple(inputs), function) for name, (function, inputs) in functions.items()}
+    rng, trial, domains = np.random.default_rng(0), dict[str, Any](), dict[str, Domain]()
+    for name, (parents, function, is_noise, _) in formulas.items():
+        inputs = [rng.random(POINTS)] if is_noise else map(trial.__getitem__, parents)
+        trial[name] = np.broadcast_to(evaluate(name, function, *inputs), POINTS).copy()
+        found = np.unique(trial[name]).tolist()
+        numeric = len(found) > _MOST_LEVELS and not isinstance(found[0], str)
+        domains[name] = own = stated.get(
+            name, float if numeric else (0, 1) if set(found) <= {0, 1} else tuple(found)
+        )
+        if isinstance(own, tuple):
+            trial[name] = np.where(rng.random(POINTS) < 0.5, rng.choice(np.array(own), POINTS), trial[name])
+    return formulas, domains
 
 
 def _function(variable: str, equation: Any, known: list[str]) -> tuple[Callable[..., Any], list[str]]:

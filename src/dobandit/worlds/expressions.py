@@ -1,12 +1,16 @@
 """Arithmetic and logic in Python's syntax, run without `eval`: only the nodes listed here exist."""
 
 import ast
+import math
 import operator
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from dobandit.errors import ProblemError, TooLarge, quote
 
@@ -23,6 +27,7 @@ _BINARY = {
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
+    ast.Pow: lambda base, power: (1.0 * base) ** power if _has_arrays(base, power) else math.pow(base, power),
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
     ast.BitXor: operator.xor,
@@ -36,16 +41,26 @@ _COMPARE = {
     ast.GtE: operator.ge,
 }
 _UNARY: Mapping[type, Callable[[Any], Any]] = {
-    ast.Not: operator.not_,
+    ast.Not: lambda value: 1 - _truth(value),
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-_FUNCTIONS: Mapping[str, Callable[..., Any]] = {"min": min, "max": max, "abs": abs}
-_ALLOWED = "+ - * / // % & | ^, comparisons, and, or, not, if-else, min, max and abs"
+_FUNCTIONS: Mapping[str, Any] = {
+    "min": lambda *values: reduce(np.minimum, values) if _has_arrays(*values) else min(*values),
+    "max": lambda *values: reduce(np.maximum, values) if _has_arrays(*values) else max(*values),
+    "abs": abs,
+    "round": lambda value: np.rint(value).astype(np.int64) if _has_arrays(value) else round(value),
+    "sigmoid": lambda value: (1 + _FUNCTIONS["tanh"](value / 2)) / 2,
+    **{
+        name: lambda value, name=name: getattr(np if _has_arrays(value) else math, name)(value)
+        for name in ("exp", "log", "sqrt", "sin", "cos", "tanh")
+    },
+}
+_ALLOWED = f"+ - * / // % ** & | ^, comparisons, and, or, not, if-else, {', '.join(_FUNCTIONS)}"
 
 
 class Expression:
-    """Call it with a value for each of `inputs`. A name with spaces or signs goes between backticks."""
+    """Call it with a value, or an array, for each of `inputs`. A name with spaces or signs goes between backticks."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
@@ -94,23 +109,49 @@ class Expression:
                 (operand,) = built(node.operand)
                 return lambda values: _UNARY[type(unary)](operand(values))
             case ast.BoolOp(op=logic):
-                parts, combine = built(*node.values), all if isinstance(logic, ast.And) else any
-                return lambda values: combine(part(values) for part in parts)
+                parts = built(*node.values)
+                return lambda values: _joined(isinstance(logic, ast.And), (part(values) for part in parts))
             case ast.Compare(ops=ops) if all(type(op) in _COMPARE for op in ops):
                 sides, tests = built(node.left, *node.comparators), [_COMPARE[type(op)] for op in ops]
-                return lambda values: all(
-                    test(*pair)
-                    for test, pair in zip(tests, pairwise(side(values) for side in sides), strict=True)
+                return lambda values: _joined(
+                    True,
+                    (
+                        test(*pair)
+                        for test, pair in zip(tests, pairwise(side(values) for side in sides), strict=True)
+                    ),
                 )
             case ast.IfExp():
                 condition, then, otherwise = built(node.test, node.body, node.orelse)
-                return lambda values: then(values) if condition(values) else otherwise(values)
+                return lambda values: (
+                    np.where(_truth(test), then(values), otherwise(values))
+                    if _has_arrays(test := condition(values))
+                    else (then if test else otherwise)(values)
+                )
             case ast.Call(func=ast.Name(id=function), keywords=[]) if function in _FUNCTIONS:
                 arguments = built(*node.args)
                 return lambda values: _FUNCTIONS[function](*(argument(values) for argument in arguments))
         raise ProblemError(
             f"{quote(ast.unparse(node))} is not allowed in an expression. It may use {_ALLOWED}."
         )
+
+
+def _has_arrays(*values: Any) -> bool:
+    return any(isinstance(value, np.ndarray) for value in values)
+
+
+def _truth(value: Any) -> Any:
+    """1 or 0, since NumPy's booleans do not add up as numbers."""
+    return value.astype(bool).astype(np.int64) if _has_arrays(value) else int(bool(value))
+
+
+def _joined(needs_all: bool, parts: Iterable[Any]) -> Any:
+    """`and` or `or`. As in Python, the rest is not worked out once a single value settles it."""
+    found: Any = int(needs_all)
+    for part in map(_truth, parts):
+        found = found & part if needs_all else found | part
+        if not _has_arrays(found) and found != needs_all:
+            break
+    return found
 
 
 def _arithmetic(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:

@@ -19,6 +19,7 @@ from dobandit.worlds.catalogue import NAMES, PROXY_TASKS, TASKS
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.equations import from_equations
 from dobandit.worlds.model import Mechanism
+from dobandit.worlds.rehearsal import Rehearsal
 from dobandit.worlds.truth import Truth
 
 _NO_TRUTH = "A world needs its mechanisms: [equations] and [noise] in a TOML file, or a BIF network."
@@ -34,7 +35,7 @@ def named(name: str, changes: Mapping[str, Any]) -> Truth:
     return read(TASKS[name], changes)
 
 
-def read(path: str | PathLike[str], changes: Mapping[str, Any]) -> CausalWorld:
+def read(path: str | PathLike[str], changes: Mapping[str, Any]) -> Rehearsal:
     with text_of(path) as text:
         stated = overridden({"name": Path(path).stem} | (parse_toml(text) if is_toml(path) else {}), changes)
         check_keys(stated, (*KEYS, "name", "equations", "noise", "believed", "logs"))
@@ -49,7 +50,7 @@ def read(path: str | PathLike[str], changes: Mapping[str, Any]) -> CausalWorld:
         return world
 
 
-def _truth(path: str | PathLike[str], text: str, stated: dict[str, Any]) -> CausalWorld:
+def _truth(path: str | PathLike[str], text: str, stated: dict[str, Any]) -> Rehearsal:
     if "equations" in stated:
         if "diagram" in stated:
             raise ProblemError("The equations give the diagram, so leave the setting diagram out.")
@@ -64,7 +65,7 @@ def _truth(path: str | PathLike[str], text: str, stated: dict[str, Any]) -> Caus
         return _network(text, **stated)
 
 
-def _network(text: str, *, name: str, hidden: Any = (), **keywords: Any) -> CausalWorld:
+def _network(text: str, *, name: str, hidden: Any = (), **keywords: Any) -> Rehearsal:
     if format_of(text) != "bif":
         raise ProblemError(_NO_TRUTH)
     sketch, parents, rows = bif.read(text)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +13,11 @@ from dobandit.identification.factors import Factor, contract
 from dobandit.problems.levels import Level
 
 MAX_CELLS = 2_000_000
+
+
+class Caused(Protocol):
+    @property
+    def parents(self) -> tuple[str, ...]: ...
 
 
 class Mechanism(NamedTuple):
@@ -35,7 +40,7 @@ def check_cells(name: str, sizes: Iterable[int], already: int = 0) -> int:
     return cells
 
 
-def causes(model: Model, names: Iterable[str], cut: Collection[str] = ()) -> list[str]:
+def causes(model: Mapping[str, Caused], names: Iterable[str], cut: Collection[str] = ()) -> list[str]:
     """These variables and their ancestors once the edges into `cut` are removed, causes first."""
     needed = set(names)
     for name in reversed(list(model)):

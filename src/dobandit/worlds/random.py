@@ -1,5 +1,6 @@
 """Random causal models that fit a diagram."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from dobandit.errors import ProblemError, quote, suggestion, whole_number
 from dobandit.problems.problem import Problem
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.model import Mechanism, check_cells, random_table
+from dobandit.worlds.rehearsal import Rehearsal
 
 
 def random_world(
@@ -18,22 +20,31 @@ def random_world(
     *,
     seed: int = 0,
     hidden_states: int = 2,
-    mechanisms: str = "tables",
+    mechanisms: str | None = None,
+    amounts: Collection[str] = (),
     name: str | None = None,
     **keywords: Any,
-) -> CausalWorld:
+) -> Rehearsal:
     """Each bidirected edge gets its own hidden cause with `hidden_states` states.
 
-    `mechanisms` is `"tables"`, with every row drawn apart, or `"parity"`, the noisy sum of the parents.
+    `mechanisms` is `"tables"`, with every row drawn apart, `"parity"`, the noisy sum of the parents, or
+    `"regressions"`, which is the default if a variable is numeric. With those, `amounts` are mostly zero.
     Other keywords go to `Problem`, whose `levels` also size the declared hidden variables.
     """
     problem = Problem(diagram, **keywords)
     diagram = problem.diagram
     rng = np.random.default_rng(whole_number(seed, "seed"))
     states = whole_number(hidden_states, "hidden_states", 2, 1_000)
+    name = f"random-{seed}" if name is None else name
+    mechanisms = mechanisms or ("regressions" if amounts or float in problem.levels.values() else "tables")
+    if mechanisms == "regressions":
+        from dobandit.worlds.numeric import NumericWorld
+        from dobandit.worlds.regressions import random_formulas
+
+        return NumericWorld(random_formulas(problem, rng, amounts), problem, name)
     if mechanisms not in _MECHANISMS:
         raise ProblemError(
-            f"There are no {quote(mechanisms)} mechanisms {suggestion(mechanisms, _MECHANISMS)}."
+            f"There are no {quote(mechanisms)} mechanisms {suggestion(mechanisms, [*_MECHANISMS, 'regressions'])}."
         )
     model: dict[str, Mechanism] = {}
     confounders: dict[str, list[str]] = {variable: [] for variable in diagram.nodes}
@@ -49,12 +60,12 @@ def random_world(
     cells = 0
     for position, variable in enumerate(diagram.nodes):
         if not isinstance(levels := problem.levels[variable], tuple):
-            raise ProblemError(f"A random world needs levels for {quote(variable)}.")
+            raise ProblemError(f"Random {mechanisms} need levels for {quote(variable)}.")
         parents = (*diagram.graph.named(diagram.graph.parents[position]), *confounders[variable])
         shape = [len(model[parent].levels) for parent in parents]
         cells = check_cells(variable, [*shape, len(levels)], cells)
         model[variable] = Mechanism(levels, parents, _MECHANISMS[mechanisms](rng, shape, len(levels)))
-    return CausalWorld(model, problem, f"random-{seed}" if name is None else name)
+    return CausalWorld(model, problem, name)
 
 
 def _parity(rng: Generator, shape: list[int], size: int) -> Floats:

@@ -10,8 +10,8 @@ from dobandit.diagrams.diagram import Diagram
 from dobandit.worlds.truth import Truth
 
 if TYPE_CHECKING:
-    from dobandit.worlds.causal import CausalWorld
     from dobandit.worlds.proxy import ProxyWorld
+    from dobandit.worlds.rehearsal import Rehearsal
 
 
 class World(Truth):
@@ -30,7 +30,7 @@ class World(Truth):
         return file.named(name, keywords)
 
     @staticmethod
-    def read(path: str | PathLike[str], **keywords: Any) -> CausalWorld:
+    def read(path: str | PathLike[str], **keywords: Any) -> Rehearsal:
         """A TOML world, or a BIF network with `hidden` and the keywords of `Problem`."""
         from dobandit.worlds import file
 
@@ -39,17 +39,18 @@ class World(Truth):
     @staticmethod
     def from_equations(
         equations: Mapping[str, str | Callable[..., Any]], noise: Mapping[str, Any], **keywords: Any
-    ) -> CausalWorld:
+    ) -> Rehearsal:
         """Structural equations: expressions, or functions whose parameters name their inputs.
 
-        Each noise variable is independent: a chance of 1, a list of chances, or a dict of them by value.
+        Each noise variable is independent: a chance of 1, a list of chances, a dict of them by value, or text such as
+        `"normal(0, 2)"`.
         """
         from dobandit.worlds.equations import from_equations
 
         return from_equations(equations, noise, **keywords)
 
     @staticmethod
-    def random(diagram: Diagram, reward: str | None = None, **keywords: Any) -> CausalWorld:
+    def random(diagram: Diagram, reward: str | None = None, **keywords: Any) -> Rehearsal:
         """A random model for a diagram; see `dobandit.worlds.random.random_world`."""
         from dobandit.worlds.random import random_world
 

@@ -27,7 +27,8 @@ class Care(NamedTuple):
     """How much work goes into a fit, and how little it may take for granted."""
 
     terms: int
-    """A regression gets finer terms until it has so many."""
+    rows_for_term: int
+    """A regression gets finer terms until it has so many, or one for so many rows."""
     least_scale: float
     """No group is shrunk below this multiple of its typical scale."""
     tolerance: float
@@ -227,8 +228,9 @@ def _mechanism(
     ]
     if levels is not None and levels.size > 2 and not is_reward:
         inputs.append(Input(bases.Levels(levels.size - 1, levels.ordered), given=False, absent=False))
-    masked = {index for index, column in enumerate(columns) if column.role == Role.MASKED}
-    terms = choose_terms(inputs, care.terms)
+    actual = {column.slot for column in columns if column.role == Role.ACTUAL}
+    masked = {index for index, own in enumerate(columns) if own.role == Role.MASKED and own.slot in actual}
+    terms = choose_terms(inputs, min(care.terms, int(sample.weights.sum() / care.rows_for_term)))
     fits = (
         {} if earlier is None else {(own.link, _is_spread(earlier, own)): own for own in earlier.regressions}
     )
@@ -257,7 +259,7 @@ def _is_spread(mechanism: Mechanism, own: Regression) -> bool:
 
 
 def _least_scales(terms: Terms, masked: set[int], least: float) -> Floats:
-    """Where a lever's natural value is masked, the rows may not tell its terms from the lever's own."""
+    """`masked` are natural values whose levers are inputs too. Rows in which those were left alone confuse the two."""
 
     def floor(inputs: Sequence[int], scale: float, usual: float) -> float:
         if not masked.intersection(inputs):

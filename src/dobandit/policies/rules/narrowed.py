@@ -26,8 +26,8 @@ class Narrowed:
     costs: Floats
     draws: int
     """A multiple of `FEW_DRAWS`."""
-    scale: float
-    """What each draw's deviation from the mean is multiplied by."""
+    scales: Floats
+    """For each of a few draws, what its deviation from the mean is multiplied by."""
     optimism: float
     """The standard deviations that are added to each arm."""
     lag: Lag
@@ -55,7 +55,7 @@ class Narrowed:
         raised = means
         if self.optimism:
             raised = means + self.optimism * np.sqrt(np.square(groups).sum(axis=2, keepdims=True) / FEW_DRAWS)
-        groups *= self.scale
+        groups *= self.scales[:, None]
         groups += raised
         return win_shares(groups.reshape(drawn.shape), self.costs), means.sum(axis=(1, 2)) / means.shape[1]
 
@@ -63,11 +63,17 @@ class Narrowed:
         return Belief(self.model)
 
 
-def narrowed(setup: Setup, model: Model, scale: float | None = None, optimism: float = 0.0) -> Narrowed:
-    """The luckiest of n draws overshoots by about sqrt(2 log n). The default scale keeps that below five arms'."""
+def narrowed(
+    setup: Setup, model: Model, scale: float | None = None, optimism: float = 0.0, whole: int = 0
+) -> Narrowed:
+    """The luckiest of n draws overshoots by about sqrt(2 log n). The default scale keeps that below five arms'.
+
+    So many of every few draws stay `whole`, which gives an unlucky arm its chance.
+    """
     if scale is None:
         scale = _SCALE * math.sqrt(math.log(_FEW_ARMS) / math.log(max(len(setup.arms), _FEW_ARMS)))
-    return Narrowed(model, setup.actions, setup.costs, draws_for(setup), scale, optimism, Lag(GROWTH))
+    scales = np.where(np.arange(FEW_DRAWS) < whole, 1.0, scale)
+    return Narrowed(model, setup.actions, setup.costs, draws_for(setup), scales, optimism, Lag(GROWTH))
 
 
 @tiered

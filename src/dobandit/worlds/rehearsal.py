@@ -1,0 +1,95 @@
+"""What any built-in causal world can pretend: a wrong diagram, and old logs."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from numpy.random import Generator
+
+from dobandit.data.logs.log import Log
+from dobandit.diagrams.diagram import Diagram
+from dobandit.errors import DataError, quote, suggestion, whole_number
+from dobandit.problems.problem import Problem
+from dobandit.worlds.truth import Truth
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_LOG_ROWS = 10_000_000
+
+
+class Past(NamedTuple):
+    """How a run's log comes about."""
+
+    rows: int
+    do: tuple[str, ...]
+    shifted: tuple[str, ...]
+    source: Rehearsal | None
+    declared: bool
+
+
+class Rehearsal(Truth):
+    past: tuple[Past, ...] = ()
+
+    @abstractmethod
+    def table(self, rng: Generator, rows: int, do: Iterable[str] = ()) -> pl.DataFrame:
+        """Independent rows of the observed variables. Those in `do` are set uniformly at random."""
+
+    @abstractmethod
+    def remade(self, problem: Problem, rng: Generator | None = None, shifted: Sequence[str] = ()) -> Self:
+        """The same mechanisms under another problem, except that those of `shifted` are changed at random."""
+
+    def believing(self, diagram: Diagram | str) -> Self:
+        """The same truth, while policies are told another diagram."""
+        diagram = diagram if isinstance(diagram, Diagram) else Diagram.parse(diagram)
+        known = set(diagram.nodes)
+        changes: dict[str, Any] = {
+            "levels": {name: self.problem.levels[name] for name in known & set(self.problem.variables)},
+            "manipulable": [name for name in self.problem.manipulable if name in known],
+        }
+        world = self.remade(self.problem.replace(diagram=diagram, **changes))
+        world.past = self.past
+        return world
+
+    def with_log(
+        self,
+        rows: int,
+        *,
+        do: Iterable[str] = (),
+        shifted: Iterable[str] = (),
+        source: Rehearsal | None = None,
+        declared: bool = True,
+    ) -> Self:
+        """The same world, in which each run starts from a fresh log of so many rows.
+
+        They come from `source`, or else from this world with the mechanisms of `shifted` changed at random.
+        Unless the shift is `declared`, policies are not told of it.
+        """
+        diagram, world = self.problem.diagram, copy(self)
+        rows = whole_number(rows, "The number of rows", most=MAX_LOG_ROWS)
+        past = Past(rows, diagram.known(do, "do"), diagram.known(shifted, "shifted"), source, bool(declared))
+        world.past = (*self.past, past)
+        return world
+
+    def logs(self, rng: Generator) -> list[Log]:
+        return [
+            Log(
+                (source or self).remade(self.problem, rng, () if source else shifted).table(rng, rows, do),
+                do=do,
+                shifted=shifted if declared else (),
+            )
+            for rows, do, shifted, source, declared in self.past
+        ]
+
+    def check_context(self, context: Mapping[str, Any] | None) -> None:
+        for name in context or ():
+            if name not in self.problem.context:
+                raise DataError(
+                    f"{quote(name)} is not in the context {suggestion(name, self.problem.context)}."
+                )
+
+    def __repr__(self) -> str:
+        return f"<World {quote(self.name)}: {self.problem!r}>"
