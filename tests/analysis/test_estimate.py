@@ -125,7 +125,7 @@ def test_a_numeric_reward_is_adjusted_for_a_numeric_confounder():
         )
         hits.append(table["low"][-1] < 100 * (1 + np.exp(0.5)) < table["high"][-1])
     assert sum(hits) >= 26
-    assert "age is cut into" in table["note"][-1]
+    assert "sum_{age}" in table["formula"][-1]
     assert table["high"][-1] - table["low"][-1] < 35
 
 
@@ -134,7 +134,8 @@ def test_numbers_and_labels_give_the_same_answers():
     x, y = rng.integers(3, size=200), rng.integers(2, size=200)
     logs = [db.Log({"X": x, "Y": y}), db.Log({"X": np.array(list("nsw"))[x], "Y": y})]
     one, other = (
-        db.estimate(db.Problem("X -> Y", "Y").with_levels_from(log), log).drop("arm") for log in logs
+        db.estimate(db.Problem("X -> Y", "Y").with_levels_from(log), log).drop("arm", "action")
+        for log in logs
     )
     assert one.equals(other)
 

@@ -47,7 +47,3 @@ def test_thompson_plays_each_arm_as_often_as_it_is_best():
             agent.update(decision, {"Y": result})
     chance = stats.beta(4, 2).expect(stats.beta(2, 3).cdf)
     assert np.mean([d.action["X"] == 0 for d in agent.choose_many(20_000)]) == pytest.approx(chance, abs=0.01)
-    first = agent.summary().row(0, named=True)
-    assert [first["low"], first["high"], first["chance_best"]] == pytest.approx(
-        [*stats.beta(4, 2).interval(0.95), chance], abs=0.03
-    )

@@ -80,5 +80,5 @@ def test_a_late_result_takes_its_defaults_place_in_the_replay_buffer():
     made = agent.choose_many([{"w": 1}] * 6)
     assert agent.progress().expired == 6
     agent.update_many((decision, {"y": 1}) for decision in made[:4])
-    model = agent.reading().belief.model
+    model = agent.reading()._belief.model
     assert (model.rounds, (model.replay["score"][:7] > 0).tolist()) == (6, [True] * 4 + [False] * 3)

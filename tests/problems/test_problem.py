@@ -18,7 +18,7 @@ DIET = "Gene [latent]; Gene -> {Diet Health}; Diet -> Cholesterol -> Health"
         ({"levels": {"Diet": ["a", "a"]}}, "all different"),
         ({"levels": {"Diet": "ab"}}, "must be a list"),
         ({"levels": {"Health": ["bad", "good"]}}, "success"),
-        ({"levels": {"Health": ["bad", "good"]}, "success": "Good"}, "not a level"),
+        ({"levels": {"Health": ["bad", "good"]}, "success": "fine"}, "not a level"),
         ({"levels": {"Health": ["bad", "good"]}, "reward_values": {"good": 1}}, 'no number for "bad"'),
         ({"settable": {"Diet": [2]}, "levels": {"Diet": [0, 1]}}, "2 is not a level"),
         ({"settable": {"Diet": []}}, "one level or more"),

@@ -104,7 +104,7 @@ def test_bif_rows_are_matched_by_their_labels(tmp_path):
     [
         ("__import__('os').getcwd()", "not allowed"),
         ("U.real", "not allowed"),
-        ("9 ** 9 ** 9", "not allowed"),
+        ("9 ** 9 ** 9", "range error"),
         ("'a' * 999999999999", "only be compared"),
         ("1 / U", "U=0"),
         ("u", 'did you mean "U"'),

@@ -33,7 +33,7 @@ MAX_ROWS = 1_000_000
 """Arms times groups in one table."""
 
 # Where a decision may take a small effect for none, an interval has to allow for it.
-_CARE = Care(terms=400, rows_for_term=2, least_scale=0.6, tolerance=0.2)
+_CARE = Care(terms=400, rows_for_term=2, least_scale=0.9, tolerance=0.2)
 _MOST_SOURCES = 32  # The number of formulas grows quickly with that of the different experiments.
 _CHAINS, _SWEEPS = 128, 50  # The tables' draws come in so many parts, and the chains move on between them.
 _STUDY_ROWS = 10_000  # The chains still cross what the rows leave open when they count as so many.

@@ -1,7 +1,8 @@
 """For each arm, extremely randomised trees of the score on the context (Geurts, Ernst and Wehenkel 2006).
 
 They assume nothing about the diagram, or about the shape of a context's effect. The trees' disagreement stands for
-the doubt about a mean.
+the doubt about a mean. Among many numbers no single one may say much, so those also get a few *blends*: sums
+of them all, each weighted by how it goes with the score in a resample of the arm's rows.
 """
 
 import math
@@ -20,10 +21,13 @@ from dobandit.models.moments import Moments, accumulate_all, no_moments
 
 _TREES = 24
 _TRIES = 16  # random splits of a node, of which the best is taken
-_GROWTH = 0.1  # An arm's trees are grown again when its rows have grown by this share.
+_GROWTH = 0.03  # An arm's trees are grown again when its rows have grown by this share.
 _MOST_ROWS = 5_000  # An arm's latest rows, which bounds the time and memory.
 _LEAST_GAIN = 2.0  # A split must explain so many rows' worth of variance, or noise would grow the trees.
 _SPREAD = 0.2  # One tree's error is far larger than that of their mean, so a draw takes this share of it.
+_DOUBT = 0.4  # standard deviations of the scores, about an arm without plays
+_BLENDS, _MANY_NUMBERS = 16, 12
+_MOST_WEIGHTS = 5_000_000  # in the blends of all arms
 
 _LEAF = -1
 _NODE = np.dtype([("feature", np.int32), ("left", np.int32), ("value", np.float64)], align=True)
@@ -35,6 +39,7 @@ class _Forests(NamedTuple):
     starts: Ints  # [arm]: where its nodes start. The first ones are the roots.
     plays: Floats
     is_label: Bools
+    blends: Floats
     mean: float
     variance: float
 
@@ -42,6 +47,8 @@ class _Forests(NamedTuple):
 @dataclass
 class Trees:
     is_label: Bools
+    """For each entry of a context, and then each blend."""
+    blends: Floats  # [arm, blend, entry]
     plays: Floats
     unfitted: Floats
     """Each arm's rows since its trees were grown."""
@@ -72,9 +79,8 @@ class Trees:
     def refresh(self, rng: Generator) -> None:
         for arm in np.flatnonzero(self.unfitted).tolist():
             if self.unfitted[arm] >= _GROWTH * len(own := self.rows[arm]):
-                nodes = np.zeros(2 * _TREES * max(len(own), 1), _NODE)
-                count = _grow(rng, np.ascontiguousarray(own.T), self.is_label, nodes) if len(own) else 0
-                self.nodes[arm], self.unfitted[arm] = nodes[:count].copy(), 0
+                self.nodes[arm] = self._grown(rng, arm, own) if len(own) else np.zeros(0, _NODE)
+                self.unfitted[arm] = 0
         self._gather()
 
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
@@ -84,6 +90,19 @@ class Trees:
     def estimate(self, actions: Actions, contexts: Floats) -> tuple[Floats, Floats]:
         return _estimate(self._forests, actions.arms, np.where(np.isnan(contexts), -np.inf, contexts))
 
+    def _grown(self, rng: Generator, arm: int, rows: Floats) -> NDArray[np.void]:
+        blends, entries = self.blends[arm], rows.shape[1] - 2
+        numbers = np.nan_to_num(rows[:, :entries], neginf=0.0) * ~self.is_label[:entries]
+        if len(blends):
+            shares = rng.dirichlet(np.full(len(rows), 0.3), len(blends))
+            covariances = (
+                shares * (rows[:, -2] - (shares @ rows[:, -2])[:, None]) @ (numbers - numbers.mean(axis=0))
+            )
+            blends[:] = covariances / (numbers.var(axis=0) + np.median(numbers.var(axis=0)) / 4 + 1e-300)
+        table = np.vstack([rows.T[:entries], blends @ numbers.T, rows.T[entries:]])
+        nodes = np.zeros(2 * _TREES * len(rows), _NODE)
+        return nodes[: _grow(rng, np.ascontiguousarray(table), self.is_label, len(blends), nodes)].copy()
+
     def _gather(self) -> None:
         arms, sizes, (scores,) = sorted(self.nodes), np.zeros(len(self.plays), dtype=np.int64), self.scores
         sizes[arms] = [len(self.nodes[arm]) for arm in arms]
@@ -92,6 +111,7 @@ class Trees:
             starts=sizes.cumsum() - sizes,
             plays=self.plays * (sizes > 0),
             is_label=self.is_label,
+            blends=self.blends,
             mean=float(scores["mean"]),
             variance=float(scores["squares"] / scores["count"])
             if scores["squares"] > 0
@@ -101,29 +121,53 @@ class Trees:
 
 def trees(sizes: list[int], arms: int, first_variance: float) -> Trees:
     """`sizes` holds each context entry's number of levels, or 0 for a number."""
-    return Trees(np.greater(sizes, 0), np.zeros(arms), np.zeros(arms), no_moments(1), first_variance)
+    blends = _BLENDS if sizes.count(0) > _MANY_NUMBERS and arms * _BLENDS * len(sizes) <= _MOST_WEIGHTS else 0
+    return Trees(
+        np.greater(sizes + [0] * blends, 0),
+        np.zeros((arms, blends, len(sizes))),
+        np.zeros(arms),
+        np.zeros(arms),
+        no_moments(1),
+        first_variance,
+    )
 
 
 @tiered
 def _estimate(forests: _Forests, arms: Ints, contexts: Floats) -> tuple[Floats, Floats]:
-    """Under a prior worth one play at the mean of all arms."""
+    """An arm starts at the mean of all arms. Its plays may lie far from a context, so they settle doubts slowly."""
     means, errors = np.empty((len(contexts), len(arms))), np.empty((len(contexts), len(arms)))
+    values, entries = np.empty(len(forests.is_label)), contexts.shape[1]
     for action in range(len(arms)):
         plays, start = forests.plays[arms[action]], forests.starts[arms[action]]
         for row in range(len(contexts)):
-            total, squares = 0.0, 0.0
+            total, squares, blends = 0.0, 0.0, forests.blends[arms[action]]
+            for entry in range(entries):
+                values[entry] = contexts[row, entry]
+            for blend in range(len(blends)):
+                values[entries + blend] = _blended(blends[blend], contexts[row])
             for tree in range(_TREES if plays else 0):
                 node = forests.nodes[start + tree]
                 while node["feature"] != _LEAF:
-                    value = contexts[row, node["feature"]]
-                    right = _goes_right(value, node["value"], forests.is_label[node["feature"]])
+                    right = _goes_right(
+                        values[node["feature"]], node["value"], forests.is_label[node["feature"]]
+                    )
                     node = forests.nodes[start + node["left"] + right]
                 total += node["value"] - forests.mean
                 squares += (node["value"] - forests.mean) ** 2
             spread = max(squares / _TREES - (total / _TREES) ** 2, 0.0)
-            means[row, action] = forests.mean + total / _TREES * plays / (plays + 1)
-            errors[row, action] = math.sqrt(_SPREAD**2 * spread + forests.variance / (plays + 1))
+            means[row, action] = forests.mean + total / _TREES * (1 - 1 / (plays + 1) ** 2)
+            errors[row, action] = math.sqrt(
+                _SPREAD**2 * spread + _DOUBT**2 * forests.variance / math.sqrt(plays + 1)
+            )
     return means, errors
+
+
+@compiled
+def _blended(weights: Floats, context: Floats) -> float:
+    total = 0.0
+    for entry in range(len(weights)):
+        total += weights[entry] * context[entry] if context[entry] > -math.inf else 0.0
+    return total
 
 
 @compiled
@@ -132,7 +176,7 @@ def _goes_right(value: float, split: float, is_label: bool) -> int:
 
 
 @tiered
-def _grow(rng: Generator, table: Floats, is_label: Bools, nodes: NDArray[np.void]) -> int:
+def _grow(rng: Generator, table: Floats, is_label: Bools, blends: int, nodes: NDArray[np.void]) -> int:
     """Returns the number of nodes. The table is [column, row]."""
     rows, count = np.arange(table.shape[1]), _TREES
     waiting = np.empty((len(rows) + 1, 3), np.int64)  # each node, and where its rows start and end
@@ -141,7 +185,7 @@ def _grow(rng: Generator, table: Floats, is_label: Bools, nodes: NDArray[np.void
         while depth:
             depth -= 1
             number, start, end = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
-            feature, value = _best_split(rng, table, is_label, rows[start:end])
+            feature, value = _best_split(rng, table, is_label, blends, rows[start:end])
             nodes[number]["feature"], nodes[number]["left"], nodes[number]["value"] = feature, count, value
             if feature == _LEAF:
                 continue
@@ -157,7 +201,7 @@ def _grow(rng: Generator, table: Floats, is_label: Bools, nodes: NDArray[np.void
 
 
 @compiled
-def _best_split(rng: Generator, table: Floats, is_label: Bools, rows: Ints) -> tuple[int, float]:
+def _best_split(rng: Generator, table: Floats, is_label: Bools, blends: int, rows: Ints) -> tuple[int, float]:
     """A feature and where to split it, or else `_LEAF` and the mean."""
     scores, weights, origin = table[-2], table[-1], table[-2, rows[0]]
     weight, total, squares = 0.0, 0.0, 0.0
@@ -167,13 +211,10 @@ def _best_split(rng: Generator, table: Floats, is_label: Bools, rows: Ints) -> t
         squares += weights[row] * (scores[row] - origin) * (scores[row] - origin)
     mean, variance = total / weight, squares / weight - (total / weight) * (total / weight)
     best, best_value, most = _LEAF, origin + mean, _LEAST_GAIN * variance * (1 - 1 / weight) ** 2
-    first = int(rng.random() * len(is_label))
     for attempt in range(min(_TRIES, len(is_label)) if variance > 0 else 0):
-        feature = (
-            (first + attempt) % len(is_label)
-            if len(is_label) <= _TRIES
-            else int(rng.random() * len(is_label))
-        )
+        feature = attempt if len(is_label) <= _TRIES else int(rng.random() * (len(is_label) - blends))
+        if blends and attempt % 2:
+            feature = len(is_label) - 1 - int(rng.random() * blends)
         values = table[feature]
         split = values[rows[int(rng.random() * len(rows))]]
         if not is_label[feature] and split > -math.inf:

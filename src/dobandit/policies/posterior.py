@@ -29,7 +29,7 @@ _TABLES = Vigilance(
     minimum_plays=0.0,
 )
 # Regressions mend a wrong diagram themselves, so they need fewer challenges.
-_REGRESSIONS = Vigilance(trust=5.0, most_trust=15.0, challenges=3.0, follow_up=0.0, minimum_plays=0.0)
+_REGRESSIONS = Vigilance(trust=5.0, most_trust=15.0, challenges=2.0, follow_up=0.0, minimum_plays=0.0)
 _MINIMUM_PLAYS = 2.0  # Only a numeric reward needs them, since levels bound what an arm may hide.
 
 

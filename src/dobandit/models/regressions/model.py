@@ -20,9 +20,9 @@ MOST_KEPT = 60_000
 """Different rows that are kept for refitting. Later ones are linearised once, which by then loses next to nothing."""
 
 # A decision needs the best arm soon more than it needs the last digit of an interval.
-_CARE = Care(terms=200, rows_for_term=50, least_scale=0.05, tolerance=0.7)
+_CARE = Care(terms=200, rows_for_term=50, least_scale=0.3, tolerance=0.7)
 _POINTS = 6
-_REFIT_GROWTH = 0.4
+_REFIT_GROWTH = 0.3
 _REMEMBERED = 3  # Sets of draws. The decisions of one block all ask for the same ones.
 
 

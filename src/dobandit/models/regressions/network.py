@@ -1,6 +1,6 @@
 """Every variable's mechanism, fitted to the same rows, and the mean rewards that they imply."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,9 +17,9 @@ from dobandit.models.regressions.mechanisms import SPREAD, Amount, Bounded, Labe
 from dobandit.models.regressions.paths import ABSENT, Paths, Step, plan
 from dobandit.models.regressions.regression import Drawn, Link, Regression, Sample, expit, regression
 from dobandit.models.regressions.structure import Column, Role, structure, tabulated
-from dobandit.models.regressions.terms import Input, Terms, choose_terms
+from dobandit.models.regressions.terms import Input, choose_terms
 
-_UNIDENTIFIED = 2.0  # The least scale of an effect that rows of one kind cannot tell from another.
+_LOG_STRENGTH = 0.5  # Causes move the log of a size or a variance less than they move a logit.
 _VALUES = 500_000  # that a step holds at one time, so that they stay in the processor's cache
 
 
@@ -216,6 +216,7 @@ def _mechanism(
 ) -> Mechanism:
     assumed, columns = network.assumed, [network.columns[index] for index in network.columns[place].inputs]
     levels, is_reward = assumed.levels[network.columns[place].slot], place == len(network.columns) - 1
+    actual = {column.slot for column in columns if column.role == Role.ACTUAL}
     inputs = [
         Input(
             basis=assumed.levels[slot] or bases.number(values),
@@ -223,24 +224,21 @@ def _mechanism(
             absent=role == Role.MASKED
             or (role == Role.DECISION and not assumed.forced >> slot & 1)
             or bool(np.isnan(values).any()),
+            confused=role == Role.MASKED and slot in actual,
         )
         for (slot, role, *_), values in zip(columns, sample.values, strict=True)
     ]
     if levels is not None and levels.size > 2 and not is_reward:
         inputs.append(Input(bases.Levels(levels.size - 1, levels.ordered), given=False, absent=False))
-    actual = {column.slot for column in columns if column.role == Role.ACTUAL}
-    masked = {index for index, own in enumerate(columns) if own.role == Role.MASKED and own.slot in actual}
-    terms = choose_terms(inputs, min(care.terms, int(sample.weights.sum() / care.rows_for_term)))
+    budget = min(care.terms, int(sample.weights.sum() / care.rows_for_term))
     fits = (
         {} if earlier is None else {(own.link, _is_spread(earlier, own)): own for own in earlier.regressions}
     )
 
     def fit(number: int, link: Link, own: Sample) -> Regression:
         before = fits.get((link, number == SPREAD))
-        chosen = choose_terms(inputs, 0, interactions=False) if number == SPREAD else terms
-        found = regression(
-            chosen, link, _least_scales(chosen, masked, care.least_scale * (number != SPREAD)), before
-        )
+        terms = choose_terms(inputs, budget, number != SPREAD, _LOG_STRENGTH if link == "log" else 1.0)
+        found = regression(terms, link, 0.0 if number == SPREAD else care.least_scale, before)
         found.fit(
             own, None if before is None or link == "identity" else before.central(own.values), care.tolerance
         )
@@ -256,17 +254,3 @@ def _mechanism(
 
 def _is_spread(mechanism: Mechanism, own: Regression) -> bool:
     return isinstance(mechanism, Numeric) and own.link == "log"
-
-
-def _least_scales(terms: Terms, masked: set[int], least: float) -> Floats:
-    """`masked` are natural values whose levers are inputs too. Rows in which those were left alone confuse the two."""
-
-    def floor(inputs: Sequence[int], scale: float, usual: float) -> float:
-        if not masked.intersection(inputs):
-            return usual if inputs else 1.0
-        return _UNIDENTIFIED / scale if len(inputs) == 1 else 1.0
-
-    return np.array(
-        [floor([index for index, _ in parts], scale, least) for parts, scale in terms.groups]
-        + [floor(cells.labels, cells.scale, 0.0) for cells in terms.cells]
-    )

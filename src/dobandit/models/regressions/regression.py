@@ -326,9 +326,14 @@ class Regression:
         return float((1 - variances).sum()) + in_cells
 
 
-def regression(terms: Terms, link: Link, least: Floats, earlier: Regression | None) -> Regression:
+def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression | None) -> Regression:
     """One without rows. Its scales and dispersion start from those of an earlier fit."""
     count, groups = int(terms.sizes.sum()), len(terms.groups)
+    # Cells are independent in the posterior, so a floor under their scale would widen every average over them.
+    least = np.array(
+        [1.0 if group.unidentified else least_scale for group in terms.groups]
+        + [float(cells.unidentified) for cells in terms.cells]
+    )
     known: dict[Any, float] = {}
     if earlier is not None:
         known |= zip((group.parts for group in earlier.terms.groups), earlier.multiples.tolist(), strict=True)

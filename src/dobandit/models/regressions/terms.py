@@ -17,8 +17,9 @@ MAX_TERMS = 2_000
 
 # Typical standard deviations of a group's effect, in logits, logs, or standard deviations of the variable.
 _CONSTANT = 3.0
-_ALONE = {BROAD: 0.7, CURVED: 0.3, FINE: 0.1, ABSENT: 0.5}
-_TOGETHER = 0.6  # of all the interactions of one kind
+_CONFUSED = 6.0  # Far wider, so that what was only seen says next to nothing about what setting would do.
+_ALONE = {BROAD: 0.5, CURVED: 0.3, FINE: 0.1, ABSENT: 0.5}
+_TOGETHER = 0.45  # of all the interactions of one kind
 _MOST_PAIRED = 800  # terms, past which no more pairs are added
 _MOST_DENSE = 100  # A table with more cells than this is `Cells`.
 _MOST_CELLS = 1_000_000  # A larger table's cells share slots.
@@ -35,6 +36,8 @@ class Input(NamedTuple):
     """Whether it is known before the action, as a context is."""
     absent: bool
     """Whether its being unknown may say something."""
+    confused: bool = False
+    """Whether it is a lever's natural value, which equals another input wherever it is known."""
 
 
 class Group(NamedTuple):
@@ -42,6 +45,8 @@ class Group(NamedTuple):
 
     parts: tuple[Part, ...]
     scale: float
+    unidentified: bool = False
+    """Whether the rows may be unable to tell it from other terms, so that they must not shrink it."""
 
 
 class Cells(NamedTuple):
@@ -51,6 +56,7 @@ class Cells(NamedTuple):
     slope: int | None
     size: int
     scale: float
+    unidentified: bool
 
 
 @dataclass
@@ -122,25 +128,32 @@ def width(inputs: Sequence[Input], parts: Sequence[Part]) -> int:
     )
 
 
-def choose_terms(inputs: Sequence[Input], budget: int, interactions: bool = True) -> Terms:
-    """Each input alone and the pairs that can change a decision; then, within the budget, finer terms."""
-    groups, cells, used = [Group((), _CONSTANT)], list[Cells](), 1
+def choose_terms(
+    inputs: Sequence[Input], budget: int, interactions: bool = True, strength: float = 1.0
+) -> Terms:
+    """Each input alone and the pairs that can change a decision; then, within the budget, finer terms.
+
+    `strength` multiplies the typical scale of every effect.
+    """
+    groups, cells, used = [Group((), _CONSTANT, unidentified=True)], list[Cells](), 1
     labels = [index for index, own in enumerate(inputs) if own.basis.size > 1]
     numbers = [index for index, own in enumerate(inputs) if not own.basis.size]
 
     def add(candidates: Collection[tuple[Part, ...]], room: int, together: float = _TOGETHER) -> None:
         nonlocal used
         for parts in candidates:
-            if used + (size := width(inputs, parts)) <= room:
-                alone = len(parts) == 1
+            if used + (terms := width(inputs, parts)) <= room:
+                scale = _ALONE[parts[0][1]] if len(parts) == 1 else together / len(candidates) ** 0.5
                 groups.append(
-                    Group(parts, _ALONE[parts[0][1]] if alone else together / len(candidates) ** 0.5)
+                    Group(parts, strength * scale, any(inputs[index].confused for index, _ in parts))
                 )
-                used += size
+                used += terms
 
     def add_cells(own: Sequence[int], slope: int | None, scale: float) -> None:
         size = min(math.prod(inputs[index].basis.size + 1 for index in own), _MOST_CELLS)
-        cells.append(Cells(tuple(own), slope, size, scale))
+        cells.append(
+            Cells(tuple(own), slope, size, strength * scale, any(inputs[index].confused for index in own))
+        )
 
     alone = [(part,) for index in (*labels, *numbers) for part in _main_parts(inputs, index)]
     if (needed := sum(width(inputs, parts) for parts in alone)) >= MAX_TERMS:
@@ -150,8 +163,10 @@ def choose_terms(inputs: Sequence[Input], budget: int, interactions: bool = True
         )
     add(alone, MAX_TERMS)
     for index in labels:
+        if inputs[index].confused and inputs[index].basis.size <= MOST_CONTRASTS:
+            groups.append(Group(((index, EACH),), _CONFUSED, unidentified=True))
         if inputs[index].basis.size > MOST_CONTRASTS:
-            add_cells([index], None, _ALONE[BROAD])
+            add_cells([index], None, _CONFUSED if inputs[index].confused else _ALONE[BROAD])
     add([((index, CURVED),) for index in numbers], max(budget, _MOST_PAIRED // 2))
     if interactions:
         deciding, large = _pairs(inputs, [*labels, *numbers], given=False)
@@ -173,7 +188,7 @@ def choose_terms(inputs: Sequence[Input], budget: int, interactions: bool = True
 
 
 def _main_parts(inputs: Sequence[Input], index: int) -> list[Part]:
-    basis, _, absent = inputs[index]
+    basis, _, absent, _ = inputs[index]
     return [(index, band) for band in (*(basis.widths() if basis.size else [BROAD]), *[ABSENT] * absent)]
 
 

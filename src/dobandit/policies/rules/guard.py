@@ -19,6 +19,10 @@ from dobandit.policies.rules.narrowed import Narrowed
 from dobandit.policies.rules.rule import FEW_DRAWS, Belief, Lag
 from dobandit.policies.rules.watch import Watch, add_challenges, add_minimum_plays, weigh_forecasts
 
+_FALLEN_GROWTH = (
+    0.03  # A fallback shares nothing between arms, so it repeats each mistake until it hears of it.
+)
+
 
 class Forecasts(NamedTuple):
     """Of each row's score."""
@@ -37,7 +41,7 @@ class Guard:
 
     @property
     def lag(self) -> Lag:
-        return self.trusting.lag
+        return Lag(_FALLEN_GROWTH) if self.has_fallen_back else self.trusting.lag
 
     @property
     def has_fallen_back(self) -> bool:

@@ -1,0 +1,109 @@
+"""Regret on wide problems
+
+The worlds of `../shared/wide_worlds.py`, and two of our own that were written after the defaults were fixed
+(`benchmarks/own_worlds.py`); seeds 0 to 9, through a live agent. Vowpal Wabbit has its features crossed. It gets the
+best of six settings on seed 0, and plays seeds 0 to 3. With an edge left out, the comparison is with the default policy
+on a diagram of the reward alone, on seeds 0 to 3. In a table the context is a shuffled row, the arms are the classes
+and a right guess earns 1; there are ten shuffles, and LinUCB gets the best of four values of `alpha` on the same ones.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import joblib
+import numpy as np
+
+import dobandit as db
+from benchmarks.guessing import mistakes
+from benchmarks.measure import Figure
+from benchmarks.own_worlds import Lending, Tutor
+from benchmarks.ratios import described, geometric_mean
+from benchmarks.studies import wide_worlds
+from benchmarks.vowpal import SETTINGS, Vowpal
+
+LENGTHS = {"Campaign": (20_000, 100), "Clinic": (2_000, 10), "Layout": (20_000, 100), "Segments": (5_000, 10)}
+OWN = {"Lending": Lending, "Tutor": Tutor}
+
+
+def regret(name: str, seed: int, player: str = "auto", logged: int = 0, without: Any = None) -> float:
+    """`player` is a policy or a setting of Vowpal Wabbit. `without` is a cause of the reward, or else "diagram"."""
+    world, rng = (OWN.get(name) or getattr(wide_worlds(), name))(seed), np.random.default_rng(seed)
+    problem = db.Problem(**world.problem)
+    diagram, reward = problem.diagram, problem.reward
+    if without == "diagram":
+        edges = [(cause, reward) for cause in (*problem.manipulable, *problem.context)]
+        problem = problem.replace(diagram=db.Diagram(edges, nodes=diagram.nodes))
+    elif without:
+        edges = [edge for edge in diagram.directed if edge != (without, reward)]
+        problem = problem.replace(diagram=db.Diagram(edges, diagram.bidirected, diagram.nodes))
+    logs = [db.Log(world.log(rng, logged))] if logged else []
+    agent = (
+        Vowpal(problem, player, seed)
+        if player in SETTINGS
+        else db.Agent(problem, logs, policy=player, seed=seed)
+    )
+    return wide_worlds().play(world, agent, *LENGTHS.get(name) or (world.rounds, world.batch), rng)
+
+
+def each(job: Callable[..., float], arguments: Iterable[tuple[Any, ...]]) -> np.ndarray:
+    return np.array(joblib.Parallel(2)(joblib.delayed(job)(*own) for own in arguments))
+
+
+def beside_vowpal(name: str, must: float | None, goal: float | None, share: float | None) -> Iterator[Figure]:
+    ours, trials = (
+        each(regret, ((name, seed) for seed in range(10))),
+        each(regret, ((name, 0, own) for own in SETTINGS)),
+    )
+    setting = SETTINGS[trials.argmin()]
+    theirs = np.r_[trials.min(), each(regret, ((name, seed, setting) for seed in range(1, 4)))]
+    yield Figure(f"`{name}`", described(ours), ours.mean(), must, goal)
+    detail = f"{ours[:4].mean():,.0f}; Vowpal Wabbit {described(theirs)} with `{setting}`"
+    yield Figure("The same over Vowpal Wabbit's", detail, ours[:4].mean() / theirs.mean(), share, unit="×")
+
+
+def figures() -> Iterator[Figure]:
+    yield from beside_vowpal("Campaign", 7_200, 4_500, 0.5)
+    yield from beside_vowpal("Clinic", 150, 80, 0.25)
+    logged = each(regret, (("Clinic", seed, "auto", 5_000) for seed in range(10)))
+    yield Figure("`Clinic` after its log of 5,000 rows", described(logged), logged.mean(), 50, 15)
+    for name, (must, goal) in {"Layout": (1_000, 600), "Segments": (500, 350)}.items():
+        ours, plain = (
+            each(regret, ((name, seed, policy) for seed in range(10))) for policy in ("auto", "thompson")
+        )
+        yield Figure(f"`{name}`", f"{described(ours)}; Thompson {described(plain)}", ours.mean(), must, goal)
+    for name in OWN:
+        yield from beside_vowpal(name, None, None, None)
+    for name, causes in {"Campaign": ["discount", "bought"], "Clinic": ["strain", "level"]}.items():
+        alone = each(regret, ((name, seed, "auto", 0, "diagram") for seed in range(4)))
+        for cause in causes:
+            ours = each(regret, ((name, seed, "auto", 0, cause) for seed in range(4)))
+            detail = f"{described(ours)}; the reward alone {described(alone)}"
+            yield Figure(
+                f"`{name}` without {cause} → reward", detail, ours.mean() / alone.mean(), 1.5, 1.1, unit="×"
+            )
+    for name, rounds, must, goal in [
+        ("mushroom", 8_124, 45, 24),
+        ("shuttle", 10_000, 130, 53),
+        ("magic", 10_000, 1_650, 1_450),
+    ]:
+        ours = each(mistakes, ((name, rounds, seed) for seed in range(10)))
+        yield Figure(f"Mistakes on {name} in {rounds:,} rounds", described(ours), ours.mean(), must, goal)
+    ratios = []
+    for name in ("penbased", "winequality", "digits", "mnist"):
+        ours = each(mistakes, ((name, 4_000, seed) for seed in range(10 if name != "mnist" else 2)))
+        theirs = min(
+            (
+                each(mistakes, ((name, 4_000, seed, db.LinUCB(alpha=alpha)) for seed in range(len(ours))))
+                for alpha in (0.1, 0.3, 1, 2)
+            ),
+            key=np.mean,
+        )
+        ratios.append(ours.mean() / theirs.mean())
+        yield Figure(
+            f"{name}, up to 4,000 rounds, over LinUCB",
+            f"{described(ours)}; LinUCB {described(theirs)}",
+            ratios[-1],
+            1.1,
+            unit="×",
+        )
+    yield Figure("Those tables' geometric mean", "", geometric_mean(ratios), 0.7, 0.45, unit="×")
