@@ -11,6 +11,9 @@ from pathlib import Path
 from benchmarks.measure import ROOT, Unavailable
 
 SECTIONS = [
+    "true_answers",
+    "wide_regret",
+    "wide_speed",
     "papers_2019",
     "default_regret",
     "wrong_assumptions",

@@ -16,7 +16,7 @@ from dobandit.worlds.rehearsal import Rehearsal
 
 
 def random_world(
-    diagram: Diagram,
+    diagram: Diagram | str,
     *,
     seed: int = 0,
     hidden_states: int = 2,

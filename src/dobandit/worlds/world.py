@@ -50,7 +50,7 @@ class World(Truth):
         return from_equations(equations, noise, **keywords)
 
     @staticmethod
-    def random(diagram: Diagram, reward: str | None = None, **keywords: Any) -> Rehearsal:
+    def random(diagram: Diagram | str, reward: str | None = None, **keywords: Any) -> Rehearsal:
         """A random model for a diagram; see `dobandit.worlds.random.random_world`."""
         from dobandit.worlds.random import random_world
 
