@@ -24,6 +24,7 @@ from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.errors import TooLarge
 from dobandit.models.regressions.assumed import Mend
+from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.model import Regressions, regressions
 from dobandit.models.regressions.network import Care
 from dobandit.models.tables.start import start
@@ -33,7 +34,7 @@ MAX_ROWS = 1_000_000
 """Arms times groups in one table."""
 
 # Where a decision may take a small effect for none, an interval has to allow for it.
-_CARE = Care(terms=400, rows_for_term=2, least_scale=0.9, tolerance=0.2)
+_CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2)
 _MOST_SOURCES = 32  # The number of formulas grows quickly with that of the different experiments.
 _CHAINS, _SWEEPS = 128, 50  # The tables' draws come in so many parts, and the chains move on between them.
 _STUDY_ROWS = 10_000  # The chains still cross what the rows leave open when they count as so many.
@@ -153,10 +154,10 @@ class Analysis:
         )
         network = model.network
         paths = network.paths(setup.actions.values, _POINTS[len(own.counts) < _UNITS[0]])
-        centre, drawn = network.drawn(None, 1), network.drawn(rng, count)
+        centre, drawn = Forward(network, paths, None, 1), Forward(network, paths, rng, count)
         return averaged(
-            lambda units: network.means(rng, centre, paths, units)[:, 0],
-            lambda units: network.means(rng, drawn, paths, units),
+            lambda units: centre.means(rng, units)[:, 0],
+            lambda units: drawn.means(rng, units),
             (count, len(setup.arms)),
             own,
             min(max(work // (count * paths.effort), _UNITS[0]), _UNITS[1]),

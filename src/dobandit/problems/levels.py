@@ -97,9 +97,11 @@ class Codes(dict[Any, int]):
         self.name, self.levels = name, levels
 
     def of(self, value: Any, error: type[ValueError] = DataError) -> int:
-        with suppress(KeyError, TypeError):
+        try:
             return self[value]
-        if not (found := self._matcher.find(str(value))):
+        except (KeyError, TypeError):
+            found = self._matcher.find(str(value))
+        if not found:
             raise error(
                 f"{quote(value)} is not a level of {quote(self.name)} (known: {listing(self.levels)})."
             )

@@ -19,6 +19,7 @@ MOST_CONTRASTS = 64
 _FEWEST_ORDERED = 5  # With fewer levels, a curve through them shares nothing.
 _ORDERED_EDGES = (0, 2, 5)  # cosines: a trend and a bend; a peak; the rest
 _NUMERIC_EDGES = (0, 1, 6, 14)  # a line; a square and four waves; eight faster waves
+_DEGREES = np.arange(1, _NUMERIC_EDGES[-1] - 1, dtype=np.float32)
 _WAVE_WIDTH = 2.0  # standard deviations from the median, within which half of a wave's turns lie
 _MARGIN = 1.0  # A line is followed for so many standard deviations beyond the values seen.
 
@@ -58,11 +59,13 @@ class Number(NamedTuple):
 
     def features(self, values: Floats, bands: set[int]) -> dict[int, Singles]:
         absent, count = np.isnan(values), _NUMERIC_EDGES[max(bands - {ABSENT}, default=BROAD) + 1]
-        found = _waves((values.clip(self.low, self.high) - self.median) / self.spread, count)
+        found = _waves(
+            (np.minimum(np.maximum(values, self.low), self.high) - self.median) / self.spread, count
+        )
         shape = (count,) + (1,) * values.ndim
         found -= self.means[:count].reshape(shape)
         found *= self.scales[:count].reshape(shape)
-        if absent.any():
+        if np.count_nonzero(absent):
             found[:, absent] = 0
         return {
             band: absent[None].astype(np.float32)
@@ -103,11 +106,8 @@ def _waves(standardised: Floats, count: int) -> Singles:
     found[0] = standardised
     if count > 1:
         np.square(found[0], out=found[1])
-        np.divide(found[0], np.sqrt(found[1] + _WAVE_WIDTH**2), out=found[2])
-        twice = 2 * found[2]
-        for degree in range(3, count):
-            np.multiply(twice, found[degree - 1], out=found[degree])
-            found[degree] -= found[degree - 2] if degree > 3 else 1
+        angles = np.float32(np.pi / 2) - np.arctan(found[0] / _WAVE_WIDTH)
+        np.cos(np.multiply.outer(_DEGREES[: count - 2], angles), out=found[2:])
     return found
 
 

@@ -12,8 +12,9 @@ from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
 from dobandit.models.evidence import Evidence, joined, merged, no_evidence, of_logs, of_rows
 from dobandit.models.regressions.assumed import Assumed, Mend, assumed
+from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.misfit import mended
-from dobandit.models.regressions.network import Care, Coefficients, Network, fitted
+from dobandit.models.regressions.network import Care, Network, fitted
 from dobandit.models.regressions.paths import Paths
 
 MOST_KEPT = 60_000
@@ -23,7 +24,6 @@ MOST_KEPT = 60_000
 _CARE = Care(terms=200, rows_for_term=50, least_scale=0.3, tolerance=0.7)
 _POINTS = 6
 _REFIT_GROWTH = 0.3
-_REMEMBERED = 3  # Sets of draws. The decisions of one block all ask for the same ones.
 
 
 @dataclass
@@ -40,7 +40,8 @@ class Regressions:
     mends: list[Mend] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._drawn: dict[tuple[int, int], Coefficients] = {}
+        """The decisions of one block all ask for the same draws, so the latest are kept."""
+        self._forwards: dict[tuple[int, int, bytes], Forward] = {}
         self._paths: dict[bytes, Paths] = {}
 
     def learn(self, rows: Rows) -> None:
@@ -50,7 +51,7 @@ class Regressions:
     def refresh(self, rng: Generator) -> None:
         if self.counted == len(self.since):
             return
-        self._drawn.clear()
+        self._forwards = {}
         if self.kept is not None and self._is_due(self.kept):
             self.refit(self.network.assumed, merged(joined([self.kept, *self.since])))
         else:
@@ -59,22 +60,21 @@ class Regressions:
             self.counted = len(self.since)
 
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
-        key = int(rng.integers(2**62)), draws
-        if (drawn := self._drawn.get(key)) is None:
-            if len(self._drawn) >= _REMEMBERED:
-                self._drawn.clear()
-            drawn = self._drawn[key] = self.network.drawn(generator(key[0]), draws)
-        if (paths := self._paths.get(asked := actions.values.tobytes())) is None:
-            self._paths = {asked: (paths := self.network.paths(actions.values, _POINTS))}
-        means = self.network.means(rng, drawn, paths, contexts)
+        key = seed, _, asked = int(rng.integers(2**62)), draws, actions.values.tobytes()
+        if key not in self._forwards:
+            if asked not in self._paths:
+                self._paths = {asked: self.network.paths(actions.values, _POINTS)}
+            self._forwards = {key: Forward(self.network, self._paths[asked], generator(seed), draws)}
+        means = self._forwards[key].means(rng, contexts)
         return means if self.network.assumed.sign > 0 else -means
 
     def refit(self, assumptions: Assumed, rows: Evidence) -> None:
+        earlier = self.network if self.network.columns else None
         if self.mending:
-            self.network, mends = mended(assumptions, rows, self.care, self.network)
+            self.network, mends = mended(assumptions, rows, self.care, earlier)
             self.mends += mends
         else:
-            self.network = fitted(assumptions, rows, self.care, self.network)
+            self.network = fitted(assumptions, rows, self.care, earlier)
         self.kept = rows if len(rows.weights) <= MOST_KEPT else None
         self.since, self.counted, self._paths = [], 0, {}
 
@@ -97,7 +97,7 @@ def regressions(
     for mend in mends:
         assumptions = assumptions.mended(mend)
     nothing = no_evidence(len(assumptions.parents))
-    model = Regressions(Network(assumptions, (), {}), care, mending, nothing)
+    model = Regressions(Network(assumptions, (), {}, {}), care, mending, nothing)
     # Long logs are thinned evenly for the fit, and the short ones are kept whole.
     strides = np.array(
         [-(-log.table.height * len(setup.logs) // MOST_KEPT) for log in setup.logs], dtype=np.int64

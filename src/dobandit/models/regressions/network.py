@@ -1,26 +1,25 @@
-"""Every variable's mechanism, fitted to the same rows, and the mean rewards that they imply."""
+"""Every variable's mechanism, fitted to the same rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from dobandit.arrays import Floats, Singles
-from dobandit.data.streams import generator
+from dobandit.arrays import Floats
 from dobandit.models.evidence import Evidence
-from dobandit.models.regressions import bases, mechanisms
+from dobandit.models.regressions import mechanisms
 from dobandit.models.regressions.assumed import Assumed
+from dobandit.models.regressions.bases import Basis, Levels, number
 from dobandit.models.regressions.completion import completed
-from dobandit.models.regressions.mechanisms import SPREAD, Amount, Bounded, Labelled, Mechanism, Numeric
-from dobandit.models.regressions.paths import ABSENT, Paths, Step, plan
-from dobandit.models.regressions.regression import Drawn, Link, Regression, Sample, expit, regression
+from dobandit.models.regressions.mechanisms import SPREAD, Mechanism, Numeric
+from dobandit.models.regressions.paths import Paths, plan
+from dobandit.models.regressions.regression import Link, Regression, Sample, regression
 from dobandit.models.regressions.structure import Column, Role, structure, tabulated
 from dobandit.models.regressions.terms import Input, choose_terms
 
 _LOG_STRENGTH = 0.5  # Causes move the log of a size or a variance less than they move a logit.
-_VALUES = 500_000  # that a step holds at one time, so that they stay in the processor's cache
+_THINNING, _FEW_ROWS = 8, 4_000  # A first fit to many rows starts from one to every so manyth.
 
 
 class Care(NamedTuple):
@@ -35,14 +34,12 @@ class Care(NamedTuple):
     """Newton's method stops at a step of so many posterior standard deviations."""
 
 
-Coefficients = dict[int, list[Drawn]]
-"""Draws of each column's regressions."""
-
-
 @dataclass
 class Network:
     assumed: Assumed
     columns: tuple[Column, ...]
+    bases: dict[int, Basis]
+    """Of the given columns. All regressions share them, so a context's features are worked out once."""
     mechanisms: dict[int, Mechanism]
 
     def samples(self, rows: Evidence) -> Iterator[tuple[int, Sample]]:
@@ -61,12 +58,6 @@ class Network:
                     own.add(part)
                     own.refresh()
 
-    def drawn(self, rng: Generator | None, draws: int) -> Coefficients:
-        return {
-            place: [own.drawn(rng, draws) for own in mechanism.regressions]
-            for place, mechanism in self.mechanisms.items()
-        }
-
     def paths(self, actions: Floats, points: int) -> Paths:
         """`actions` is [action, lever]."""
         decisions = np.full((len(actions), len(self.columns)), np.nan)
@@ -74,131 +65,22 @@ class Network:
             if role == Role.DECISION and slot in self.assumed.levers:
                 decisions[:, place] = actions[:, self.assumed.levers.index(slot)]
         return plan(
-            self.columns, self.mechanisms, list(map(self._size, range(len(self.columns)))), decisions, points
+            self.columns, self.mechanisms, list(map(self.size, range(len(self.columns)))), decisions, points
         )
 
-    def means(self, rng: Generator, drawn: Coefficients, paths: Paths, contexts: Floats) -> Floats:
-        """[context, draw, action]: the mean reward."""
-        reward = self.mechanisms[len(self.columns) - 1]
-        assert not isinstance(reward, Labelled)
-        draws = drawn[len(self.columns) - 1][0].coefficients.shape[2]
-        found, size = (
-            np.empty((len(contexts), draws, len(paths.starts))),
-            max(_VALUES // (paths.effort * draws), 1),
-        )
-        for start in range(0, len(contexts), size):
-            own = contexts[start : start + size]
-            found[start : start + size] = _Run(self, rng, drawn, own, draws).means(paths).transpose(1, 2, 0)
-        found *= reward.units[1]
-        found += reward.units[0]
-        return found
-
-    def _size(self, place: int) -> int:
+    def size(self, place: int) -> int:
         levels = self.assumed.levels[self.columns[place].slot]
         return 0 if levels is None else levels.size
 
 
-class _Run:
-    """One pass forward for the chances and values, and one back for the means. Arrays end with [context, draw]."""
-
-    def __init__(
-        self, network: Network, rng: Generator, drawn: Coefficients, contexts: Floats, draws: int
-    ) -> None:
-        self.network, self.rng, self.drawn, self.contexts = network, rng, drawn, contexts
-        self.shape, self.points = (len(contexts), draws), 1
-        self.values: dict[int, Floats] = {}
-
-    def means(self, paths: Paths) -> Singles:
-        chances = list(map(self._chances, paths.steps[:-1]))
-        last = paths.steps[-1]
-        reward = self.network.mechanisms[last.column]
-        assert not isinstance(reward, Labelled)
-        means = reward.mean(self._predictors(last)).take(last.setting_of, axis=0)
-        for step, own in zip(paths.steps[-2::-1], chances[::-1], strict=True):
-            if own is None:
-                means = means.take(step.children, axis=0).mean(axis=0)
-                continue
-            later, means = means, means.take(step.children[0], axis=0)
-            first = means if len(own) == 1 else means.copy()
-            for children, chance in zip(step.children[1:], own, strict=True):
-                change = later.take(children, axis=0)
-                change -= first
-                change *= chance.take(step.setting_of, axis=0)
-                means += change
-        return means.take(paths.starts, axis=0)
-
-    def _chances(self, step: Step) -> Any:
-        """Of each branch but the first, by setting; `None` if they are equal. It notes the column's own values."""
-        if step.column == ABSENT:
-            self.points = len(step.children)
-            return None
-        mechanism, predictors = self.network.mechanisms[step.column], self._predictors(step)
-        assert not isinstance(mechanism, Bounded)
-        if isinstance(mechanism, Labelled) and not len(step.points):
-            return (
-                expit(predictors[0])
-                if mechanism.size == 2
-                else mechanism.chances(predictors)[1 : mechanism.size]
-            )
-        # A Latin hypercube with a random shift, so that the error of so few points is no bias.
-        settings, points = step.points.T
-        order = generator(0, step.column).permutation(self.points)
-        tickets = ((order[:, None, None] / self.points + self.rng.random(self.shape)) % 1).astype(np.float32)
-        if isinstance(mechanism, Labelled):
-            below = mechanism.chances(predictors)[:-1].cumsum(axis=0)
-            self.values[step.column] = (below[:, settings] < tickets[points]).sum(axis=0, dtype=np.float32)
-            return None
-        noise = mechanisms.points(mechanism.noise, self.points).astype(np.float32)
-        noise = noise.take((tickets * self.points).astype(np.intp), mode="clip")
-        values = mechanism.outcome([own[settings] for own in predictors], noise[points])
-        above = expit(predictors[1]) if isinstance(mechanism, Amount) and len(predictors) > 1 else None
-        if above is not None and len(step.children) == 1:
-            values *= self.rng.random(values.shape) < above[settings]
-        elif above is not None:
-            values = np.concatenate([values, np.zeros((1, *self.shape), dtype=np.float32)])
-        self.values[step.column] = mechanism.units[0] + np.float64(mechanism.units[1]) * values
-        return above[None] if above is not None and len(step.children) > 1 else None
-
-    def _predictors(self, step: Step) -> list[Singles]:
-        """[setting, context, draw] for each regression. A label's has its forks in front."""
-        mechanism, settings = self.network.mechanisms[step.column], step.settings
-        forks = max(mechanism.size - 1, 1) if isinstance(mechanism, Labelled) else 1
-        places = self.network.columns[step.column].inputs
-        inputs = [
-            self._input(place, codes)
-            for place, codes in zip(places, np.tile(settings, (forks, 1)).T, strict=True)
-        ]
-        if forks > 1:
-            inputs.append(np.arange(forks, dtype=np.float64).repeat(len(settings))[:, None, None])
-        found = [
-            own.predictors(drawn, inputs, forks * len(settings), self.shape[0])
-            for own, drawn in zip(mechanism.regressions, self.drawn[step.column], strict=True)
-        ]
-        return (
-            [own.reshape(forks, -1, *self.shape) for own in found]
-            if isinstance(mechanism, Labelled)
-            else found
-        )
-
-    def _input(self, place: int, codes: Any) -> Floats:
-        column = self.network.columns[place]
-        if column.role == Role.GIVEN:
-            return self.contexts[None, :, self.network.assumed.given.index(column.slot), None]
-        levels = np.where(codes == ABSENT, np.nan, codes)[:, None, None]
-        values = self.values.get(column.inputs[1] if column.role > Role.NATURAL else place)
-        if values is None:
-            return levels
-        rows = codes - self.network._size(place)
-        return (
-            values[rows]
-            if rows.min() >= 0
-            else np.where(rows[:, None, None] < 0, levels, values[rows.clip(0)])
-        )
-
-
 def fitted(assumed: Assumed, rows: Evidence, care: Care, earlier: Network | None) -> Network:
     """An earlier fit only shortens the work."""
-    network = Network(assumed, structure(assumed, rows), {})
+    if earlier is None and len(rows.weights) > _FEW_ROWS:
+        earlier = fitted(assumed, rows.only(slice(None, None, _THINNING)), care._replace(tolerance=1.0), None)
+    columns = structure(assumed, rows)
+    given = {place: column.slot for place, column in enumerate(columns) if column.role == Role.GIVEN}
+    shared = {place: assumed.levels[slot] or number(rows.values[:, slot]) for place, slot in given.items()}
+    network = Network(assumed, columns, shared, {})
     known = (
         {} if earlier is None else {_key(earlier, place): own for place, own in earlier.mechanisms.items()}
     )
@@ -219,30 +101,30 @@ def _mechanism(
     actual = {column.slot for column in columns if column.role == Role.ACTUAL}
     inputs = [
         Input(
-            basis=assumed.levels[slot] or bases.number(values),
+            basis=network.bases.get(index) or assumed.levels[slot] or number(values),
             given=role == Role.GIVEN,
             absent=role == Role.MASKED
             or (role == Role.DECISION and not assumed.forced >> slot & 1)
             or bool(np.isnan(values).any()),
             confused=role == Role.MASKED and slot in actual,
         )
-        for (slot, role, *_), values in zip(columns, sample.values, strict=True)
+        for index, (slot, role, *_), values in zip(
+            network.columns[place].inputs, columns, sample.values, strict=True
+        )
     ]
     if levels is not None and levels.size > 2 and not is_reward:
-        inputs.append(Input(bases.Levels(levels.size - 1, levels.ordered), given=False, absent=False))
+        inputs.append(Input(Levels(levels.size - 1, levels.ordered), given=False, absent=False))
     budget = min(care.terms, int(sample.weights.sum() / care.rows_for_term))
     fits = (
         {} if earlier is None else {(own.link, _is_spread(earlier, own)): own for own in earlier.regressions}
     )
 
-    def fit(number: int, link: Link, own: Sample) -> Regression:
-        before = fits.get((link, number == SPREAD))
-        terms = choose_terms(inputs, budget, number != SPREAD, _LOG_STRENGTH if link == "log" else 1.0)
-        found = regression(terms, link, 0.0 if number == SPREAD else care.least_scale, before)
-        found.fit(
-            own, None if before is None or link == "identity" else before.central(own.values), care.tolerance
-        )
-        fits[link, number == SPREAD] = found
+    def fit(kind: int, link: Link, own: Sample) -> Regression:
+        before = fits.get((link, kind == SPREAD))
+        terms = choose_terms(inputs, budget, kind != SPREAD, _LOG_STRENGTH if link == "log" else 1.0)
+        found = regression(terms, link, 0.0 if kind == SPREAD else care.least_scale, before)
+        found.fit(own, care.tolerance)
+        fits[link, kind == SPREAD] = found
         return found
 
     if levels is None:

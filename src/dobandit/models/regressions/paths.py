@@ -54,11 +54,28 @@ def plan(
     points: int,
 ) -> Paths:
     """`decisions` is [action, column], and `sizes` has each column's number of levels."""
+    room = _BRANCHES[0] * len(decisions) + _BRANCHES[1]
+    exact = _planned(columns, mechanisms, sizes, decisions, points, room)
+    if not any(len(step.points) and sizes[step.column] for step in exact.steps):
+        return exact
+    # Once some labels take points, it may be far less work for all to.
+    return min(
+        exact, _planned(columns, mechanisms, sizes, decisions, points, 0), key=lambda paths: paths.effort
+    )
+
+
+def _planned(
+    columns: Sequence[Column],
+    mechanisms: Mapping[int, Mechanism],
+    sizes: Sequence[int],
+    decisions: Floats,
+    points: int,
+    room: int,
+) -> Paths:
     last_use = {index: place for place, column in enumerate(columns) for index in column.inputs}
     numbers = [
         place for place, own in mechanisms.items() if not isinstance(own, Labelled) and place in last_use
     ]
-    room = _BRANCHES[0] * len(decisions) + _BRANCHES[1]
     states = np.column_stack([np.nan_to_num(decisions, nan=ABSENT), np.full(len(decisions), ABSENT)]).astype(
         np.int64
     )

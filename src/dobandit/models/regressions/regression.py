@@ -4,13 +4,11 @@ Rows are linearised at the present posterior, and then kept only as a precision 
 are independent of the other terms in the posterior, and are fitted in turn with them.
 """
 
-from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from scipy import linalg, sparse
 
 from dobandit.arrays import Floats, Ints, Singles
@@ -25,7 +23,9 @@ _PRIOR_SQUARES = {"identity": 0.5, "log": _PRIOR_ROWS, "share": _PRIOR_ROWS}
 _MOST_PASSES = 25
 _SWEEPS = 2  # of the scales, after each pass over the rows
 _VALUES = 2_000_000  # of a design that are worked on at one time
-_NOISES = 4_099  # Cells this far apart share their random numbers. It is prime, so no table lines up with it.
+_SINGLE_ROWS = (
+    100_000  # With more, or with a close fit, single precision would lose what the rows leave open.
+)
 _MOST_LOGIT = 30.0
 
 
@@ -82,12 +82,6 @@ class Linearised(NamedTuple):
     """Each completion's part of its row's slope."""
 
 
-class Drawn(NamedTuple):
-    coefficients: Singles  # [feature of the other inputs, feature of the given ones, draw]
-    offset: int | None
-    """Where the cells' random numbers start, or `None` at the centre."""
-
-
 @dataclass
 class Table:
     """The posterior of one `Cells`."""
@@ -116,11 +110,9 @@ class Regression:
     freedom: float = _PRIOR_ROWS
     """The degrees of freedom of the dispersion."""
 
-    def fit(self, sample: Sample, start: Floats | None, tolerance: float) -> None:
-        """Newton's method, from these linear predictors, until a step is within so many standard deviations."""
+    def fit(self, sample: Sample, tolerance: float) -> None:
+        """Newton's method, until a step is within so many standard deviations."""
         blocks = self.blocks(sample)
-        if start is not None:
-            self._begin_at(blocks, start)
         for _ in range(_MOST_PASSES if blocks else 0):
             before, dispersion = self.mean, self.dispersion
             squares = self._pass(blocks)
@@ -149,41 +141,6 @@ class Regression:
         self._solve()
         for table, cells in zip(self.tables, self.terms.cells, strict=True):
             self._solve_cells(table, cells.scale)
-
-    def drawn(self, rng: Generator | None, draws: int) -> Drawn:
-        """Draws in mirrored pairs or, without a generator, the posterior's centre."""
-        deviations = np.zeros((len(self.mean), draws), dtype=np.float32)
-        if rng is not None:
-            half = rng.standard_normal((len(deviations), (draws + 1) // 2), dtype=np.float32)
-            if self.link != "logit":
-                half *= np.sqrt(self.freedom / rng.chisquare(self.freedom, half.shape[1]))
-            half = self.root.T @ half
-            deviations[:, ::2], deviations[:, 1::2] = half, -half[:, : draws // 2]
-        coefficients = np.zeros((*self.terms.side_widths, draws), dtype=np.float32)
-        coefficients[*self.terms.spots] = deviations + self.mean[:, None]
-        return Drawn(coefficients, None if rng is None else int(rng.integers(_NOISES)))
-
-    def predictors(self, drawn: Drawn, values: Sequence[Floats], states: int, contexts: int) -> Singles:
-        """[state, context, draw]. Each input's values broadcast to that; a given one's vary by context alone."""
-        terms = self.terms
-        weights = terms.side(True, values, (1, contexts, 1))[:, 0, :, 0].T @ drawn.coefficients
-        varying = [own.shape for own, kind in zip(values, terms.inputs, strict=True) if not kind.given]
-        others = terms.side(False, values, np.broadcast_shapes((states, 1, 1), *varying))
-        if others.shape[2:] == (1, 1):
-            found = (others[..., 0, 0].T @ weights.reshape(len(weights), -1)).reshape(states, contexts, -1)
-        else:
-            found = np.einsum("fs...,f...->s...", others, weights)
-        for number, (table, cells) in enumerate(zip(self.tables, terms.cells, strict=True)):
-            slots, slopes = terms.slots(cells, values)
-            effects = table.means[slots].astype(np.float32)
-            if drawn.offset is not None:
-                picks, noises = (slots + drawn.offset) * (number + 1) % _NOISES, _noises(found.shape[2])
-                noises = (
-                    noises[picks[..., 0]] if picks.shape[2] == 1 else noises[picks, np.arange(picks.shape[2])]
-                )
-                effects = effects + noises * np.sqrt(table.variances[slots]).astype(np.float32)
-            found += effects if cells.slope is None else effects * slopes
-        return found
 
     def central(self, values: Floats) -> Floats:
         """The linear predictor at the posterior's centre, for [input, row]."""
@@ -238,7 +195,7 @@ class Regression:
         return Linearised(design, counts * weights, counts * scores, counts * misses**2 / variance, parts)
 
     def _predictor(self, block: Block) -> Floats:
-        found = np.einsum("t,tr->r", self.mean, block.design)
+        found = (self.mean.astype(np.float32) @ block.design).astype(np.float64)
         for table, (slots, slopes) in zip(self.tables, block.slots, strict=True):
             found += table.means[slots] * slopes
         return found
@@ -251,20 +208,6 @@ class Regression:
             found += table.variances[slots] * np.square(slopes)
         return found
 
-    def _begin_at(self, blocks: list[Block], start: Floats) -> None:
-        """Take the coefficients that best give these predictors, since the terms may have changed."""
-        ends = np.cumsum([len(block.sample.owners) for block in blocks])
-        for block, wanted in zip(blocks, np.split(start, ends[:-1]), strict=False):
-            weights = block.sample.weights[block.sample.owners] * block.sample.shares
-            if self.link in ("logit", "share"):
-                weights = weights * np.maximum(expit(wanted) * expit(-wanted), 1e-2)
-            self._count(
-                Linearised(
-                    block.design, weights, weights * (wanted - self._predictor(block)), weights, weights
-                )
-            )
-        self._solve()
-
     def _pass(self, blocks: list[Block]) -> float:
         """Linearise all rows anew, and return their squared residuals."""
         for index, (table, cells) in enumerate(zip(self.tables, self.terms.cells, strict=True)):
@@ -276,12 +219,13 @@ class Regression:
         return sum(self._count(self.linearised(block)) for block in blocks)
 
     def _count(self, rows: Linearised) -> float:
-        rooted = rows.design * np.sqrt(np.abs(rows.weights))
+        kind = np.float64 if self.link == "identity" or rows.weights.sum() > _SINGLE_ROWS else np.float32
+        rooted = rows.design * np.sqrt(np.abs(rows.weights)).astype(kind)
         added = rooted @ rooted.T
         if (back := rows.weights < 0).any():
             added -= 2 * rooted[:, back] @ rooted[:, back].T
         self.precision += added
-        self.shift += added @ self.mean + np.einsum("tr,r->t", rows.design, rows.scores)
+        self.shift += added @ self.mean + rows.design @ rows.scores.astype(kind)
         return float(rows.squares.sum())
 
     def _count_cells(
@@ -327,47 +271,49 @@ class Regression:
 
 
 def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression | None) -> Regression:
-    """One without rows. Its scales and dispersion start from those of an earlier fit."""
+    """One without rows. Newton's method will start from an earlier fit, as far as that had the same terms."""
     count, groups = int(terms.sizes.sum()), len(terms.groups)
     # Cells are independent in the posterior, so a floor under their scale would widen every average over them.
     least = np.array(
         [1.0 if group.unidentified else least_scale for group in terms.groups]
         + [float(cells.unidentified) for cells in terms.cells]
     )
-    known: dict[Any, float] = {}
-    if earlier is not None:
-        known |= zip((group.parts for group in earlier.terms.groups), earlier.multiples.tolist(), strict=True)
-        known |= zip(earlier.terms.cells, (table.multiple for table in earlier.tables), strict=True)
     fresh = Regression(
         terms=terms,
         link=link,
         least=least,
-        multiples=np.maximum([known.get(group.parts, 1.0) for group in terms.groups], least[:groups]),
+        multiples=np.ones(groups),
         precision=np.zeros((count, count)),
         shift=np.zeros(count),
         mean=np.zeros(count),
         root=np.zeros((count, count), dtype=np.float32),
-        tables=[_table(cells.size, known.get(cells, 1.0)) for cells in terms.cells],
-        dispersion=1.0 if earlier is None else earlier.dispersion,
+        tables=[
+            Table(np.zeros(own.size), np.zeros(own.size), np.zeros(own.size), np.zeros(own.size))
+            for own in terms.cells
+        ],
     )
     fresh.refresh()
+    if earlier is None or not earlier.precision.any():
+        return fresh
+    fresh.dispersion, fresh.root = earlier.dispersion, np.zeros((len(earlier.mean), count), dtype=np.float32)
+    known = {
+        group.parts: (index, earlier.terms.places(index)) for index, group in enumerate(earlier.terms.groups)
+    }
+    for index, group in enumerate(terms.groups):
+        if group.parts in known:
+            (other, before), now = known[group.parts], terms.places(index)
+            fresh.multiples[index] = earlier.multiples[other]
+            fresh.mean[now], fresh.root[:, now] = earlier.mean[before], earlier.root[:, before]
+    tables = dict(zip(earlier.terms.cells, earlier.tables, strict=True))
+    fresh.tables = [
+        deepcopy(tables.get(cells, table)) for cells, table in zip(terms.cells, fresh.tables, strict=True)
+    ]
     return fresh
-
-
-def _table(size: int, multiple: float) -> Table:
-    return Table(np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size), multiple)
 
 
 def expit(logits: Any) -> Any:
     """Several times as fast as SciPy's on singles."""
     return 1 / (1 + np.exp(np.minimum(-logits, 80)))
-
-
-@lru_cache(maxsize=8)
-def _noises(draws: int) -> Singles:
-    """[noise, draw], in mirrored pairs. Picking from these is far quicker than drawing for every cell."""
-    half = np.random.default_rng(0).standard_normal((_NOISES, (draws + 1) // 2), dtype=np.float32)
-    return np.stack([half, -half], axis=2).reshape(_NOISES, -1)[:, :draws].copy()
 
 
 def _inverse_root(precision: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """A regression's terms, in groups that each have a prior scale, and which of them a regression gets."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any, NamedTuple
@@ -21,10 +21,14 @@ _CONFUSED = 6.0  # Far wider, so that what was only seen says next to nothing ab
 _ALONE = {BROAD: 0.5, CURVED: 0.3, FINE: 0.1, ABSENT: 0.5}
 _TOGETHER = 0.45  # of all the interactions of one kind
 _MOST_PAIRED = 800  # terms, past which no more pairs are added
+_MOST_INTERACTING = 12  # Pairs among more inputs than this, not counting given ones, are too many to learn.
 _MOST_DENSE = 100  # A table with more cells than this is `Cells`.
 _MOST_CELLS = 1_000_000  # A larger table's cells share slots.
 _MOST_TABLES = 24  # Each one costs a pass over the rows.
 _LARGEST_WHOLE = 5_000  # cells of the table of all labels. No study fills a larger one.
+
+Features = Mapping[int, Singles]
+"""An input's, by band."""
 
 Part = tuple[int, int]
 """An input, and one of its bands."""
@@ -81,18 +85,26 @@ class Terms:
                 own.append(blocks[parts])
             spots.append(list(product(*own)))
         self.sizes = np.array(list(map(len, spots)))
+        self._ends = self.sizes.cumsum()
         self.spots = np.concatenate(spots).T
         """For each term, its feature of the other inputs, and its feature of the given ones."""
-        self._bands: list[dict[int, set[int]]] = [{}, {}]
+        self.bands: list[dict[int, set[int]]] = [{}, {}]
         for index, band in {part for group in self.groups for part in group.parts}:
-            self._bands[self.inputs[index].given].setdefault(index, set()).add(band)
+            self.bands[self.inputs[index].given].setdefault(index, set()).add(band)
+
+    def places(self, group: int) -> slice:
+        return slice(int(self._ends[group] - self.sizes[group]), int(self._ends[group]))
 
     def side(self, given: bool, values: Sequence[Floats], shape: tuple[int, ...]) -> Singles:
         """[feature, *shape]. Each input's values must broadcast to that shape."""
         features = {
             index: self.inputs[index].basis.features(values[index], bands)
-            for index, bands in self._bands[given].items()
+            for index, bands in self.bands[given].items()
         }
+        return self.products(given, features, shape)
+
+    def products(self, given: bool, features: Mapping[int, Features], shape: tuple[int, ...]) -> Singles:
+        """The same, from each input's own features."""
         found = np.empty((self.side_widths[given], *shape), dtype=np.float32)
         for parts, place in self._blocks[given].items():
             block: Any = features[parts[0][0]][parts[0][1]] if parts else np.float32(1)
@@ -197,9 +209,9 @@ def _pairs(
 ) -> tuple[list[tuple[Part, ...]], list[tuple[int, int]]]:
     """The groups of pairs of given inputs, or of all other pairs; and those pairs that are too large for groups."""
     dense: list[tuple[Part, ...]] = []
-    large = []
+    large, crowded = [], sum(not inputs[index].given for index in indices) > _MOST_INTERACTING
     for pair in combinations(sorted(indices, key=lambda index: inputs[index].given), 2):
-        if all(inputs[index].given for index in pair) == given:
+        if inputs[pair[0]].given == given and (inputs[pair[1]].given or not crowded):
             bases, parts = (
                 [inputs[index].basis for index in pair],
                 [_main_parts(inputs, index) for index in pair],

@@ -30,6 +30,8 @@ class Narrowed:
     """For each of a few draws, what its deviation from the mean is multiplied by."""
     optimism: float
     """The standard deviations that are added to each arm."""
+    close: float
+    """The `_closeness` from which a call gets twice the draws."""
     lag: Lag
 
     def update(self, rng: Generator, rows: Rows) -> None:
@@ -42,7 +44,7 @@ class Narrowed:
     def chances_and_means(self, rng: Generator, contexts: Floats) -> tuple[Floats, Floats]:
         """Narrow draws make chances more sensitive to the draws' luck, so a close call gets twice as many."""
         chances, means = self._from_new_draws(rng, contexts)
-        if self.draws > FEW_DRAWS and _closeness(chances) > _CLOSE:
+        if self.close < 1 and _closeness(chances) > self.close:
             chances = (chances + self._from_new_draws(rng, contexts)[0]) / 2
         return chances, means
 
@@ -68,12 +70,13 @@ def narrowed(
 ) -> Narrowed:
     """The luckiest of n draws overshoots by about sqrt(2 log n). The default scale keeps that below five arms'.
 
-    So many of every few draws stay `whole`, which gives an unlucky arm its chance.
+    So many of every few draws stay `whole`, which gives an unlucky arm its chance. Those also steady a close call.
     """
     if scale is None:
         scale = _SCALE * math.sqrt(math.log(_FEW_ARMS) / math.log(max(len(setup.arms), _FEW_ARMS)))
     scales = np.where(np.arange(FEW_DRAWS) < whole, 1.0, scale)
-    return Narrowed(model, setup.actions, setup.costs, draws_for(setup), scales, optimism, Lag(GROWTH))
+    close = _CLOSE if setup.propensities and not whole else 1.0
+    return Narrowed(model, setup.actions, setup.costs, draws_for(setup), scales, optimism, close, Lag(GROWTH))
 
 
 @tiered
