@@ -73,7 +73,7 @@ def figures() -> Iterator[Figure]:
         yield Figure(f"`{name}`", f"{described(ours)}; Thompson {described(plain)}", ours.mean(), must, goal)
     for name in OWN:
         yield from beside_vowpal(name, None, None, None)
-    for name, causes in {"Campaign": ["discount", "bought"], "Clinic": ["strain", "level"]}.items():
+    for name, causes in {"Campaign": ["discount", "spend"], "Clinic": ["strain", "level"]}.items():
         alone = each(regret, ((name, seed, "auto", 0, "diagram") for seed in range(4)))
         for cause in causes:
             ours = each(regret, ((name, seed, "auto", 0, cause) for seed in range(4)))

@@ -14,8 +14,9 @@ import numpy as np
 from dobandit.analysis.answers import Answer, Answers
 from dobandit.analysis.bootstrap import REPLICATES, Bootstrap
 from dobandit.analysis.contradictions import once_each
-from dobandit.analysis.population import Group, Population, averaged, covariates, groups, population
+from dobandit.analysis.population import Group, Population, covariates, groups, population
 from dobandit.analysis.question import Question
+from dobandit.analysis.regressed import Regressed
 from dobandit.analysis.strata import strata_mends
 from dobandit.arrays import Floats
 from dobandit.data.logs.counts import recorded_values
@@ -24,24 +25,17 @@ from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.errors import TooLarge
 from dobandit.models.regressions.assumed import Mend
-from dobandit.models.regressions.forward import Forward
-from dobandit.models.regressions.model import Regressions, regressions
-from dobandit.models.regressions.network import Care
 from dobandit.models.tables.start import start
 from dobandit.models.tables.structure import suits_tables, table_sizes
 
 MAX_ROWS = 1_000_000
 """Arms times groups in one table."""
 
-# Where a decision may take a small effect for none, an interval has to allow for it.
-_CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2)
 _MOST_SOURCES = 32  # The number of formulas grows quickly with that of the different experiments.
 _CHAINS, _SWEEPS = 128, 50  # The tables' draws come in so many parts, and the chains move on between them.
 _STUDY_ROWS = 10_000  # The chains still cross what the rows leave open when they count as so many.
 _VALUES = 5_000_000  # With very many arms, fewer draws keep memory bounded.
-_WORK = 60_000_000  # Values in all the draws of a regression's means, which take about a second,
-_UNITS = 24, 512  # though each draw looks at no fewer units than these, and no more.
-_POINTS = 12, 48  # for numbers between the arm and the reward: with many units to average over, and with few
+_FEW_ARMS, _MORE_DRAWS = 8, 4_000  # So few arms can afford more draws, which steady the ends of an interval.
 
 
 class Means(NamedTuple):
@@ -88,8 +82,9 @@ class Analysis:
     @cached_property
     def is_constant(self) -> bool:
         """Whether the reward is a number that has never varied, which says nothing about how it could."""
-        values = recorded_values(self.setup.logs, self.setup.encoding.slots[self.problem.reward])
-        return self.problem.reward_values is None and not (len(values) and np.ptp(values))
+        return self.problem.reward_values is None and not (
+            len(self._rewards) and np.ptp(self._rewards) > 1e-100
+        )
 
     def groups(self, question: Question) -> list[Group]:
         others = self._covariates if question.context is None else []
@@ -115,13 +110,16 @@ class Analysis:
         """`wanted` says which arms a model should answer for, where their formulas cannot. By default, all."""
         listed, arms = self.groups(question), self.setup.arms
         count = min(REPLICATES - 1, max(_VALUES // len(arms), 100))
+        count = _MORE_DRAWS if len(arms) * len(listed) <= _FEW_ARMS and not self.has_formulas else count
         for group in listed:
             answers = self._answers(self.given(question, group))
             if any(answer is None and (wanted is None or wanted[arm]) for arm, answer in enumerate(answers)):
-                draws = self._modelled(question, group.population, count, _WORK // len(listed))
+                draws = self._modelled(question, group.population, count, 1 / len(listed))
             else:
                 draws = np.full((count, len(arms)), np.nan)
             centres = draws.mean(axis=0)
+            if self.is_constant and len(self._rewards):
+                centres[:] = self._rewards[0]
             for arm, answer in enumerate(answers):
                 if answer is not None:
                     centres[arm], draws[:, arm] = answer.replicates[0], answer.replicates[1 : count + 1]
@@ -136,7 +134,7 @@ class Analysis:
             found += (answers.point(arm, doubted=bool(self._strata)) for arm in arms)
         return found
 
-    def _modelled(self, question: Question, own: Population, count: int, work: int) -> Floats:
+    def _modelled(self, question: Question, own: Population, count: int, share: float) -> Floats:
         setup, rng = self.setup, self._rng
         rows = sum(map(len, setup.logs))
         if (
@@ -152,17 +150,11 @@ class Analysis:
         model = (
             self._regressions if question.context is None or not self._covariates else self._by_context_alone
         )
-        network = model.network
-        paths = network.paths(setup.actions.values, _POINTS[len(own.counts) < _UNITS[0]])
-        centre, drawn = Forward(network, paths, None, 1), Forward(network, paths, rng, count)
-        return averaged(
-            lambda units: centre.means(rng, units)[:, 0],
-            lambda units: drawn.means(rng, units),
-            (count, len(setup.arms)),
-            own,
-            min(max(work // (count * paths.effort), _UNITS[0]), _UNITS[1]),
-            rng,
-        )
+        return model.draws(own, count, share)
+
+    @cached_property
+    def _rewards(self) -> Floats:
+        return recorded_values(self.setup.logs, self.setup.encoding.slots[self.problem.reward])
 
     @cached_property
     def _strata(self) -> list[Mend]:
@@ -173,9 +165,9 @@ class Analysis:
         return covariates(self.setup)
 
     @cached_property
-    def _regressions(self) -> Regressions:
-        return regressions(self.setup, True, _CARE, [*self.problem.context, *self._covariates], self._strata)
+    def _regressions(self) -> Regressed:
+        return Regressed(self.setup, [*self.problem.context, *self._covariates], self._strata)
 
     @cached_property
-    def _by_context_alone(self) -> Regressions:
-        return regressions(self.setup, False, _CARE, mends=self.mends)
+    def _by_context_alone(self) -> Regressed:
+        return Regressed(self.setup, self.problem.context, self.mends)

@@ -10,6 +10,7 @@ import polars as pl
 
 from dobandit.analysis.analysis import Analysis, Means
 from dobandit.analysis.answers import Answers
+from dobandit.analysis.bootstrap import REPLICATES
 from dobandit.analysis.contradictions import sentences
 from dobandit.analysis.identified import Identified, identified
 from dobandit.analysis.question import Question, measuring, question
@@ -97,7 +98,9 @@ def _table(analysis: Analysis, asked: Question, means: Means, verdicts: list[Ide
                 words.append((formula, _MODELLED) if answer is None else (answer.formula, answer.note))
                 continue
             centres[place] = np.nan
-            lower[:, place], upper[:, place] = answers.bounds(arms[place])[:, 1 : len(lower) + 1]
+            lower[:, place], upper[:, place] = answers.bounds(arms[place])[
+                :, 1 + np.arange(len(lower)) % (REPLICATES - 1)
+            ]
             words.append((formula, lack))
     bounded = not analysis.is_constant
     columns = interval("mean", centres, lower, upper, bounded) | {"identified": ~np.isnan(centres)}

@@ -44,6 +44,10 @@ class Assumed(NamedTuple):
     chosen_on: int
     shifted: tuple[int, ...]
     """For each log."""
+    ignored: int = 0
+    """Variables that are left out although they are recorded."""
+    jumps: tuple[tuple[int, float], ...] = ()
+    """A number's slot, and a threshold at which its effects jump."""
 
     def mended(self, mend: Mend) -> "Assumed":
         def linked(links: tuple[int, ...], place: int, member: int) -> tuple[int, ...]:

@@ -10,16 +10,16 @@ import numpy as np
 
 from dobandit.arrays import Floats, Ints, Singles
 
-BROAD, CURVED, FINE, ABSENT, EACH = range(5)
-"""The bands. `ABSENT` flags an unknown value, and `EACH` has an indicator for each level."""
+BROAD, CURVED, FINE, EXTRA, ABSENT, EACH = range(6)
+"""The bands. `EXTRA` is learned from the rows, `ABSENT` flags an unknown value, and `EACH` flags each level."""
 
 MOST_CONTRASTS = 64
 """A label with more levels gets no features. Its levels are `Cells`, whose cost grows only with their number."""
 
 _FEWEST_ORDERED = 5  # With fewer levels, a curve through them shares nothing.
 _ORDERED_EDGES = (0, 2, 5)  # cosines: a trend and a bend; a peak; the rest
-_NUMERIC_EDGES = (0, 1, 6, 14)  # a line; a square and four waves; eight faster waves
-_DEGREES = np.arange(1, _NUMERIC_EDGES[-1] - 1, dtype=np.float32)
+_NUMERIC_EDGES = (0, 1, 7, 15)  # a line; a square, a logarithm and four waves; eight faster waves
+_DEGREES = np.arange(1, _NUMERIC_EDGES[-1] - 2, dtype=np.float32)
 _WAVE_WIDTH = 2.0  # standard deviations from the median, within which half of a wave's turns lie
 _MARGIN = 1.0  # A line is followed for so many standard deviations beyond the values seen.
 
@@ -29,21 +29,27 @@ class Levels(NamedTuple):
 
     size: int
     ordered: bool
+    profile: Singles | None = None
+    """[feature, code]: what is typical of each level's rows."""
 
     def widths(self) -> dict[int, int]:
-        return {band: len(table) for band, table in _tables(*self).items() if band < ABSENT}
+        return {band: len(table) for band, table in self._tables().items() if band < ABSENT}
 
     def codes(self, values: Floats) -> Ints:
         """An unknown value comes after the last level."""
         return np.fmin(values, self.size).astype(np.intp)
 
     def features(self, values: Floats, bands: set[int]) -> dict[int, Singles]:
-        codes = self.codes(values)
-        return {band: _tables(*self)[band].take(codes, axis=1) for band in bands}
+        codes, tables = self.codes(values), self._tables()
+        return {band: tables[band].take(codes, axis=1) for band in bands}
+
+    def _tables(self) -> dict[int, Singles]:
+        tables = _tables(self.size, self.ordered)
+        return tables if self.profile is None else tables | {EXTRA: self.profile}
 
 
 class Number(NamedTuple):
-    """A line, a square, and rational Chebyshev functions (Boyd 1987), which level off beyond the rows."""
+    """A line, a square, a logarithm, and rational Chebyshev functions (Boyd 1987), which level off beyond the rows."""
 
     median: float
     spread: float
@@ -52,13 +58,16 @@ class Number(NamedTuple):
     high: float
     means: Singles
     scales: Singles
+    jumps: tuple[float, ...] = ()
     size: int = 0
 
     def widths(self) -> dict[int, int]:
-        return dict(enumerate(np.diff(_NUMERIC_EDGES).tolist()))
+        return dict(enumerate(np.diff(_NUMERIC_EDGES).tolist())) | (
+            {EXTRA: len(self.jumps)} if self.jumps else {}
+        )
 
     def features(self, values: Floats, bands: set[int]) -> dict[int, Singles]:
-        absent, count = np.isnan(values), _NUMERIC_EDGES[max(bands - {ABSENT}, default=BROAD) + 1]
+        absent, count = np.isnan(values), _NUMERIC_EDGES[max(bands - {EXTRA, ABSENT}, default=BROAD) + 1]
         found = _waves(
             (np.minimum(np.maximum(values, self.low), self.high) - self.median) / self.spread, count
         )
@@ -67,12 +76,16 @@ class Number(NamedTuple):
         found *= self.scales[:count].reshape(shape)
         if np.count_nonzero(absent):
             found[:, absent] = 0
-        return {
-            band: absent[None].astype(np.float32)
-            if band == ABSENT
-            else found[_NUMERIC_EDGES[band] : _NUMERIC_EDGES[band + 1]]
-            for band in bands
+        features = {
+            band: found[_NUMERIC_EDGES[band] : _NUMERIC_EDGES[band + 1]] for band in bands if band < EXTRA
         }
+        if EXTRA in bands:
+            features[EXTRA] = np.array(
+                [np.float32(0.5) * (values > own) - np.float32(0.5) * (values <= own) for own in self.jumps]
+            )
+        if ABSENT in bands:
+            features[ABSENT] = absent[None].astype(np.float32)
+        return features
 
 
 Basis = Levels | Number
@@ -85,20 +98,20 @@ def levels(stated: tuple[object, ...]) -> Levels:
     return Levels(len(stated), ordered)
 
 
-def number(values: Floats) -> Number:
+def number(values: Floats, jumps: tuple[float, ...] = ()) -> Number:
     """The basis that suits these values."""
     known = np.sort(values[~np.isnan(values)])
-    if not len(known) or known[0] == known[-1]:
+    if not len(known) or known[-1] - known[0] < 1e-100:
         nothing = np.zeros(_NUMERIC_EDGES[-1], dtype=np.float32)
         return Number(0.0, 1.0, 0.0, 0.0, nothing, nothing)
     low, median, high = known[(np.array([0.16, 0.5, 0.84]) * len(known)).astype(int)].tolist()
     deviation = float(known.std())
     spread = max((high - low) / 2, deviation * 1e-4) if high > low else deviation
     waves = _waves((known[:: len(known) // 2_000 + 1] - median) / spread, _NUMERIC_EDGES[-1])
-    scales = np.concatenate([[spread / deviation], np.full(5, 0.7), np.full(8, 0.5)])
+    scales = np.concatenate([[spread / deviation], np.full(6, 0.7), np.full(8, 0.5)])
     scales[1] = 0.5 / max(float(waves[1].std()), 1.0)
     ends = float(known[0]) - _MARGIN * deviation, float(known[-1]) + _MARGIN * deviation
-    return Number(median, spread, *ends, waves.mean(axis=1), scales.astype(np.float32))
+    return Number(median, spread, *ends, waves.mean(axis=1), scales.astype(np.float32), jumps)
 
 
 def _waves(standardised: Floats, count: int) -> Singles:
@@ -107,7 +120,8 @@ def _waves(standardised: Floats, count: int) -> Singles:
     if count > 1:
         np.square(found[0], out=found[1])
         angles = np.float32(np.pi / 2) - np.arctan(found[0] / _WAVE_WIDTH)
-        np.cos(np.multiply.outer(_DEGREES[: count - 2], angles), out=found[2:])
+        np.arcsinh(found[0], out=found[2])
+        np.cos(np.multiply.outer(_DEGREES[: count - 3], angles), out=found[3:])
     return found
 
 

@@ -4,8 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dobandit.arrays import Floats, Ints
-from dobandit.models.regressions.mechanisms import Amount, Bounded, Labelled, Mechanism, points
+from dobandit.arrays import Bools, Floats, Ints
+from dobandit.models.regressions.mechanisms import (
+    Amount,
+    Bounded,
+    Labelled,
+    Mechanism,
+    drawn_for_outcomes,
+    points,
+)
 from dobandit.models.regressions.regression import Sample, expit
 from dobandit.models.regressions.structure import Column, Role
 
@@ -32,6 +39,8 @@ def completed(
         if own.role == Role.MASKED:
             needed[index] &= np.isnan(table[own.inputs[0]])
         needed[list(own.inputs)] |= needed[index]
+    if (told := _told(columns, place, table, needed)).any():
+        table, needed, rows = table[:, ~told], needed[:, ~told], rows[~told]
     targets, owners, shares = table[place], np.arange(len(rows)), np.ones(len(rows))
     for index in np.flatnonzero(needed.any(axis=1)).tolist():
         own, lacking = columns[index], needed[index, owners]
@@ -50,6 +59,21 @@ def completed(
     return Sample(table[list(column.inputs)], owners, shares, targets, weights[rows], rows)
 
 
+def _told(columns: Sequence[Column], place: int, table: Floats, needed: Bools) -> Bools:
+    """The rows to leave out: they hold an effect of an unknown, and the mixture would ignore what that tells.
+
+    The natural value of a lever that was set is exempt, since no such row could ever hold it.
+    """
+    unknown, told = needed.copy(), np.zeros(table.shape[1], dtype=bool)
+    for column in columns[:place]:
+        if column.role > Role.NATURAL:
+            unknown[column.inputs[1]] &= np.isnan(table[column.inputs[0]])
+    for index, column in enumerate(columns[:place]):
+        if column.role == Role.NATURAL:
+            told |= ~np.isnan(table[index]) & unknown[list(column.inputs)].any(axis=0)
+    return told
+
+
 def _outcomes(mechanism: Mechanism, inputs: Floats) -> tuple[Floats, Floats]:
     """Values and their chances, each [outcome, row], at the posterior's centre."""
     assert not isinstance(mechanism, Bounded)
@@ -61,7 +85,7 @@ def _outcomes(mechanism: Mechanism, inputs: Floats) -> tuple[Floats, Floats]:
             [np.array([central(np.vstack([inputs, np.full(count, fork)])) for fork in forks])]
         )
         return np.broadcast_to(np.arange(len(chances), dtype=np.float64)[:, None], chances.shape), chances
-    predictors = [own.central(inputs) for own in mechanism.regressions]
+    predictors = [own.central(inputs) for own in drawn_for_outcomes(mechanism)]
     values = mechanism.outcome(predictors, points(mechanism.noise, _POINTS)[:, None])
     chances = np.full(values.shape, 1 / _POINTS)
     if isinstance(mechanism, Amount) and len(predictors) > 1:

@@ -38,13 +38,16 @@ class Forward:
                 np.where(own == ABSENT, np.nan, own)[:, None, None] for own in codes
             ]
             self.inputs[step.column] = list(zip(places, codes, strict=False))
+            regressions = (
+                mechanism.regressions if step is paths.steps[-1] else mechanisms.drawn_for_outcomes(mechanism)
+            )
             is_fixed = not varying.intersection(map(self.source, places))
             self.predictors[step.column] = [
                 Predictor(own, rng, draws, len(codes[-1]), levels if is_fixed else None)
-                for own in mechanism.regressions
+                for own in regressions
             ]
             varying |= {step.column} if len(step.points) else set()
-            for own in mechanism.regressions:
+            for own in regressions:
                 for index, bands in own.terms.bands[True].items():
                     self.bands.setdefault(places[index], set()).update(bands)
 

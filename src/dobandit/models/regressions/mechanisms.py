@@ -1,5 +1,6 @@
 """How each kind of variable depends on its inputs: which regressions it has, and what their predictors mean."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,21 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dobandit.arrays import Floats, Ints
-from dobandit.models.regressions.regression import Link, Regression, Sample, expit
+from dobandit.models.regressions.regression import Link, Regression, Sample, expit, spread_of
 
-Fit = Callable[[int, Link, Sample], Regression]
-"""Fits a mechanism's regression of this number."""
-
-SPREAD = 2
-"""The number of the regression of a number's variance, which gets no interactions."""
+Fit = Callable[[Link, Sample], Regression]
 
 _COMMON = 0.05  # The share of the rows from which the lowest or highest value is a mass of its own.
 _SKEWED = 1.5  # A positive variable that is more skewed than this is taken to have effects that multiply.
-_ROWS_FOR_SPREAD = 100  # With fewer left over from the mean, one variance serves for all rows.
-_VARIANCES = (
-    0.25,
-    100.0,
-)  # multiples of the usual one. A smaller one may only mean that no outlier has come yet.
+_LEAST_REACH = 20.0  # A mean size may be this multiple of the typical one, or as large as any size seen.
+_TINY = 1e-100  # Numbers that differ by less than this count as equal, since their squares would vanish.
 _QUANTILES = 512  # of the noise that are kept
 
 
@@ -81,7 +75,7 @@ class Bounded:
 
 @dataclass
 class Numeric:
-    """A mean plus noise. A second regression, if there is one, says how the noise's variance differs."""
+    """A mean plus noise."""
 
     regressions: list[Regression]
     units: tuple[float, float]
@@ -89,16 +83,13 @@ class Numeric:
     noise: Floats
 
     def samples(self, sample: Sample) -> list[Sample]:
-        weights = sample.weights
-        if len(self.regressions) > 1:
-            weights = weights / sample.averaged(_variance(self.regressions[1].central(sample.values)))
-        return [sample._replace(targets=(sample.targets - self.units[0]) / self.units[1], weights=weights)]
+        return [sample._replace(targets=(sample.targets - self.units[0]) / self.units[1])]
 
     def mean(self, predictors: Sequence[Any]) -> Any:
         return predictors[0]
 
     def outcome(self, predictors: Sequence[Any], noise: Any) -> Any:
-        return predictors[0] + (noise * np.sqrt(_variance(predictors[1])) if len(predictors) > 1 else noise)
+        return predictors[0] + (noise * np.sqrt(spread_of(predictors[1])) if len(predictors) > 1 else noise)
 
 
 @dataclass
@@ -108,6 +99,8 @@ class Amount:
     regressions: list[Regression]
     units: tuple[float, float]
     noise: Floats
+    most: float
+    """The largest log size, without which one far context could outweigh all others."""
 
     def samples(self, sample: Sample) -> list[Sample]:
         sizes = (sample.targets - self.units[0]) / self.units[1]
@@ -124,7 +117,7 @@ class Amount:
 
     def outcome(self, predictors: Sequence[Any], noise: Any) -> Any:
         """The size, given that it is not zero."""
-        return np.exp(np.minimum(predictors[0], 15)) * noise
+        return np.exp(np.minimum(predictors[0], self.most)) * noise
 
 
 Mechanism = Labelled | Bounded | Numeric | Amount
@@ -132,21 +125,21 @@ Mechanism = Labelled | Bounded | Numeric | Amount
 
 def labelled(size: int, sample: Sample, fit: Fit) -> Labelled:
     mechanism = Labelled([], size)
-    mechanism.regressions.append(fit(0, "logit", *mechanism.samples(sample)))
+    mechanism.regressions.append(fit("logit", *mechanism.samples(sample)))
     return mechanism
 
 
 def bounded(values: Floats, sample: Sample, fit: Fit) -> Bounded:
     mechanism = Bounded([], values)
     link: Link = "logit" if len(set(values.tolist())) <= 2 else "share"
-    mechanism.regressions.append(fit(0, link, *mechanism.samples(sample)))
+    mechanism.regressions.append(fit(link, *mechanism.samples(sample)))
     return mechanism
 
 
 def numeric(sample: Sample, fit: Fit, fallback_scale: float) -> Numeric | Amount:
     """The kind of number is told from its values."""
     values, weights = sample.targets, sample.weights
-    if not len(values) or np.ptp(values) == 0:
+    if not len(values) or np.ptp(values) < _TINY:
         centre = float(values[0]) if len(values) else 0.0
         return _numeric(sample, fit, (centre, max(abs(centre), fallback_scale)))
     centre = float(np.average(values, weights=weights))
@@ -177,38 +170,31 @@ def points(noise: Floats, count: int) -> Floats:
 
 
 def _numeric(sample: Sample, fit: Fit, units: tuple[float, float]) -> Numeric:
-    mechanism = Numeric([], units, np.zeros(1))
-    (standard,) = mechanism.samples(sample)
-    mean = fit(0, "identity", standard)
-    mechanism.regressions.append(mean)
-    misses = standard.targets - standard.averaged(mean.central(standard.values))
-    if mean.freedom > _ROWS_FOR_SPREAD and len(sample.values) and np.ptp(sample.targets):
-        squares = np.square(misses) / (np.average(np.square(misses), weights=sample.weights) or 1.0)
-        spread = fit(SPREAD, "log", sample._replace(targets=squares))
-        variances = sample.averaged(_variance(spread.central(sample.values)))
-        if np.log(variances).std() > 0.1:  # Otherwise it would change nothing.
-            mechanism.regressions.append(spread)
-            mechanism.regressions[0] = mean = fit(0, "identity", *mechanism.samples(sample))
-            misses /= np.sqrt(variances)
+    sample = sample._replace(targets=(sample.targets - units[0]) / units[1])
+    mean = fit("identity", sample)
+    misses = sample.targets - sample.averaged(mean.central(sample.values))
+    if mean.spread is not None:
+        misses /= np.sqrt(sample.averaged(spread_of(mean.spread.central(sample.values))))
     noise = _quantiles(misses, sample.weights) if len(misses) > 1 else np.zeros(1)
     noise = noise - noise.mean() if noise.std() > 1e-9 else np.array([-1.0, 1.0])
-    mechanism.noise = noise * mean.dispersion**0.5 / noise.std()
-    return mechanism
+    return Numeric([mean], units, noise * mean.dispersion**0.5 / noise.std())
 
 
 def _amount(sample: Sample, fit: Fit, units: tuple[float, float], often_zero: bool) -> Amount:
     sizes = (sample.targets - units[0]) / units[1]
     positive = sample._replace(targets=sizes).only(np.flatnonzero(sizes))
-    size = fit(0, "log", positive)
-    chance = [fit(1, "logit", sample._replace(targets=1.0 * (sizes != 0)))] if often_zero else []
+    size = fit("log", positive)
+    chance = [fit("logit", sample._replace(targets=1.0 * (sizes != 0)))] if often_zero else []
     noise = _quantiles(
         positive.targets / positive.averaged(np.exp(size.central(positive.values))), positive.weights
     )
-    return Amount([size, *chance], units, noise / noise.mean())
+    return Amount([size, *chance], units, noise / noise.mean(), math.log(max(sizes.max(), _LEAST_REACH)))
 
 
-def _variance(predictor: Any) -> Any:
-    return np.exp(predictor.clip(*np.log(_VARIANCES).tolist()))
+def drawn_for_outcomes(mechanism: Mechanism) -> list[Regression]:
+    """The regressions whose predictors give a mechanism's outcomes. Its mean needs only its own."""
+    spread = mechanism.regressions[0].spread
+    return [*mechanism.regressions, *([spread] if isinstance(mechanism, Numeric) and spread else [])]
 
 
 def _quantiles(values: Floats, weights: Floats) -> Floats:

@@ -14,14 +14,15 @@ from dobandit.arrays import Floats
 from dobandit.models.evidence import Evidence
 from dobandit.models.regressions import bases
 from dobandit.models.regressions.assumed import Assumed, Mend
+from dobandit.models.regressions.jumps import jumps
 from dobandit.models.regressions.network import Care, Network, fitted
-from dobandit.models.regressions.regression import Regression, Sample
+from dobandit.models.regressions.regression import Linearised, Regression, Sample
 from dobandit.models.regressions.structure import Column
 
 FALSE_ALARMS = 0.003
 """The chance that a right diagram fails one family of tests, which Bonferroni's bound splits among its members."""
 
-_MOST_MENDS = 4  # Each one costs a fit.
+_MOST_MENDS, _MOST_JUMPS = 4, 6  # Each one costs a fit.
 _FEATURES = 5  # of a candidate that are tried
 _FEWEST_ROWS = 30  # beyond a regression's own terms, for its residuals to be nearly normal on average
 # A partial correlation below this may come from curves that the terms follow only roughly, however many the rows.
@@ -39,53 +40,84 @@ def mended(
 ) -> tuple[Network, list[Mend]]:
     """A fit whose assumptions were changed, the worst first, until the rows no longer speak against them."""
     network, mends = fitted(assumed, rows, care, earlier), list[Mend]()
-    while len(mends) < _MOST_MENDS and (mend := _worst(network, rows)):
-        network = fitted(network.assumed.mended(mend), rows, care, network)
-        mends.append(mend)
-    return network, mends
+    while True:
+        jump, mend = _worst(network, rows)
+        if (
+            jump and len(assumed.jumps) < _MOST_JUMPS
+        ):  # A blurred threshold can look like a fault of the diagram.
+            assumed = assumed._replace(jumps=(*assumed.jumps, jump))
+        elif mend and len(mends) < _MOST_MENDS:
+            assumed = assumed.mended(mend)
+            mends.append(mend)
+        else:
+            return network, mends
+        network = fitted(assumed, rows, care, network)
 
 
-def _worst(network: Network, rows: Evidence) -> Mend | None:
-    found, tests = [], 0
+def _worst(network: Network, rows: Evidence) -> tuple[tuple[int, float] | None, Mend | None]:
+    """The plainest threshold, as a slot and a value, and the plainest fault."""
+    found, thresholds, tests = list[Mend](), list[tuple[float, int, float]](), 0
     for place, sample in network.samples(rows):
         column, mechanism = network.columns[place], network.mechanisms[place]
-        if not (candidates := list(_candidates(network.assumed, column, rows, sample))):
-            continue
-        features = np.concatenate([own.features for own in candidates])
+        slots = [network.columns[index].slot for index in column.inputs]
+        candidates = list(_candidates(network.assumed, column, slots, rows, sample))
         owners = [own for own in candidates for _ in own.features]
-        for regression, own in zip(mechanism.regressions, mechanism.samples(sample), strict=False):
-            if own.weights.sum() > _FEWEST_ROWS and (
-                regression.link == "logit" or regression.freedom > _FEWEST_ROWS
+        for regression, own in zip(mechanism.regressions, mechanism.samples(sample), strict=True):
+            if own.weights.sum() <= _FEWEST_ROWS or (
+                regression.link != "logit" and regression.freedom <= _FEWEST_ROWS
             ):
-                surprises = -np.log(2) - log_ndtr(-_deviates(regression, own, features))
+                continue
+            parts = [(block.sample, regression.linearised(block)) for block in regression.blocks(own)]
+            scores, weights = map(
+                np.concatenate, zip(*((own.scores, own.weights) for _, own in parts), strict=True)
+            )
+            whole = np.bincount(own.owners) == 1
+            values, variances = own.values[:, whole[own.owners]], weights[whole] * regression.dispersion
+            thresholds += (
+                (deviate, slots[index], at)
+                for deviate, index, at in jumps(regression, values, scores[whole], variances)
+            )
+            if candidates:
+                features = np.concatenate([own.features for own in candidates])
+                surprises = -np.log(2) - log_ndtr(-_deviates(regression, parts, features))
                 kind, other, _ = owners[int(surprises.round(3).argmax())]  # A tie goes to the first.
                 found.append(Mend(kind, column.slot, other, float(surprises.max())))
                 tests += len(features)
+    jump = max(thresholds)[1:] if thresholds else None
     worst = max(found, key=lambda mend: mend.strength, default=None)
     if worst is None or (strength := worst.strength - np.log(tests / FALSE_ALARMS)) < 0:
-        return None
-    return worst._replace(strength=float(strength))
+        return jump, None
+    return jump, worst._replace(strength=float(strength))
 
 
-def _candidates(assumed: Assumed, column: Column, rows: Evidence, sample: Sample) -> Iterator[_Candidate]:
+def _candidates(
+    assumed: Assumed, column: Column, inputs: list[int], rows: Evidence, sample: Sample
+) -> Iterator[_Candidate]:
     """A shift comes first, since leaving a log out is right whichever of these is the matter."""
-    if len(sources := np.unique(rows.sources[sample.rows]).tolist()) > 1:
-        for log in range(len(assumed.shifted)):
-            if log in sources:
-                yield _Candidate("shift", log, 1.0 * (rows.sources == log)[None])
-    for slot in column.unmoved:
-        yield _Candidate("hidden cause", slot, 1.0 * rows.was_set[None, :, slot])
-    for slot in column.unrelated:
+
+    def features(slot: int, wanted: set[int]) -> list[Any]:
         basis = assumed.levels[slot] or bases.number(rows.values[:, slot])
-        if bands := basis.features(rows.values[:, slot], set(basis.widths()) - {bases.FINE}):
-            yield _Candidate(
-                "edge", slot, np.concatenate([bands[band] for band in sorted(bands)])[:_FEATURES]
-            )
+        found = basis.features(rows.values[:, slot], wanted & basis.widths().keys())
+        return [feature for band in sorted(found) for feature in found[band]][:_FEATURES]
+
+    sources = np.unique(rows.sources[sample.rows]).tolist()
+    logs = [log for log in sources if log < len(assumed.shifted) and len(sources) > 1]
+    if logs or column.unmoved:
+        # The level may be alike while the causes' effects differ, those of the levers above all.
+        causes = sorted(set(inputs), key=lambda slot: (slot not in assumed.levers, slot in assumed.given))
+        effects = [feature for slot in causes[:_FEATURES] for feature in features(slot, {bases.BROAD})]
+        factors = np.array([np.ones(len(rows.weights)), *effects[: 2 * _FEATURES]])
+        yield from (_Candidate("shift", log, factors * (rows.sources == log)) for log in logs)
+        yield from (
+            _Candidate("hidden cause", slot, factors * rows.was_set[:, slot]) for slot in column.unmoved
+        )
+    for slot in column.unrelated:
+        if found := features(slot, {bases.BROAD, bases.CURVED}):
+            yield _Candidate("edge", slot, np.array(found))
 
 
-def _deviates(regression: Regression, sample: Sample, features: Floats) -> Floats:
+def _deviates(regression: Regression, parts: list[tuple[Sample, Linearised]], features: Floats) -> Floats:
     """For each feature, the size of its covariance with the residuals, in standard errors."""
-    parts = [(block.sample, regression.linearised(block)) for block in regression.blocks(sample)]
     crossed = sum(rows.design @ (features[:, own.rows] * rows.weights).T for own, rows in parts)
     root = regression.root.astype(np.float64)
     slopes = (root.T @ (root @ crossed) / regression.dispersion).T
@@ -95,4 +127,4 @@ def _deviates(regression: Regression, sample: Sample, features: Floats) -> Float
         observed = rows.scores**2 / own.weights
         sums += [left @ rows.scores, left**2 @ rows.weights * regression.dispersion, left**2 @ observed]
     deviates = np.abs(sums[0]) / np.sqrt(sums[1:].max(axis=0) + 1e-9)
-    return np.where(deviates > _FAINT * sample.weights.sum() ** 0.5, deviates, 0.0)
+    return np.where(deviates > _FAINT * sum(own.weights.sum() for own, _ in parts) ** 0.5, deviates, 0.0)

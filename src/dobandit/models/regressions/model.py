@@ -11,7 +11,7 @@ from dobandit.data.rows import Actions, Rows
 from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
 from dobandit.models.evidence import Evidence, joined, merged, no_evidence, of_logs, of_rows
-from dobandit.models.regressions.assumed import Assumed, Mend, assumed
+from dobandit.models.regressions.assumed import Assumed, Mend
 from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.misfit import mended
 from dobandit.models.regressions.network import Care, Network, fitted
@@ -85,17 +85,8 @@ class Regressions:
         return bool(new >= _REFIT_GROWTH * (own + min(len(kept.weights), kept.weights.sum() - own) / 20))
 
 
-def regressions(
-    setup: Setup,
-    mending: bool,
-    care: Care = _CARE,
-    given: Iterable[str] | None = None,
-    mends: Iterable[Mend] = (),
-) -> Regressions:
-    """Fitted to the logs. `given` are the variables that its contexts hold, if not just the problem's."""
-    assumptions = assumed(setup, list(setup.problem.context if given is None else given))
-    for mend in mends:
-        assumptions = assumptions.mended(mend)
+def regressions(setup: Setup, assumptions: Assumed, mending: bool, care: Care = _CARE) -> Regressions:
+    """Fitted to the logs."""
     nothing = no_evidence(len(assumptions.parents))
     model = Regressions(Network(assumptions, (), {}, {}), care, mending, nothing)
     # Long logs are thinned evenly for the fit, and the short ones are kept whole.

@@ -7,18 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dobandit.arrays import Floats
+from dobandit.diagrams.graph import closure
 from dobandit.models.evidence import Evidence
 from dobandit.models.regressions import mechanisms
 from dobandit.models.regressions.assumed import Assumed
-from dobandit.models.regressions.bases import Basis, Levels, number
+from dobandit.models.regressions.bases import BROAD, Basis, Levels, number
 from dobandit.models.regressions.completion import completed
-from dobandit.models.regressions.mechanisms import SPREAD, Mechanism, Numeric
+from dobandit.models.regressions.mechanisms import Mechanism
 from dobandit.models.regressions.paths import Paths, plan
 from dobandit.models.regressions.regression import Link, Regression, Sample, regression
 from dobandit.models.regressions.structure import Column, Role, structure, tabulated
 from dobandit.models.regressions.terms import Input, choose_terms
 
 _LOG_STRENGTH = 0.5  # Causes move the log of a size or a variance less than they move a logit.
+_ROWS_FOR_SPREAD = 20  # With fewer left over from the mean, one dispersion serves for all rows.
+_LEAST_SPREAD = 0.1  # If the log dispersion varies by less, modelling it would change nothing.
+_FEW_LEVELS = 8
 _THINNING, _FEW_ROWS = 8, 4_000  # A first fit to many rows starts from one to every so manyth.
 
 
@@ -79,7 +83,7 @@ def fitted(assumed: Assumed, rows: Evidence, care: Care, earlier: Network | None
         earlier = fitted(assumed, rows.only(slice(None, None, _THINNING)), care._replace(tolerance=1.0), None)
     columns = structure(assumed, rows)
     given = {place: column.slot for place, column in enumerate(columns) if column.role == Role.GIVEN}
-    shared = {place: assumed.levels[slot] or number(rows.values[:, slot]) for place, slot in given.items()}
+    shared = {place: _given_basis(assumed, slot, rows) for place, slot in given.items()}
     network = Network(assumed, columns, shared, {})
     known = (
         {} if earlier is None else {_key(earlier, place): own for place, own in earlier.mechanisms.items()}
@@ -101,7 +105,7 @@ def _mechanism(
     actual = {column.slot for column in columns if column.role == Role.ACTUAL}
     inputs = [
         Input(
-            basis=network.bases.get(index) or assumed.levels[slot] or number(values),
+            basis=network.bases.get(index) or _basis(assumed, slot, values),
             given=role == Role.GIVEN,
             absent=role == Role.MASKED
             or (role == Role.DECISION and not assumed.forced >> slot & 1)
@@ -115,16 +119,23 @@ def _mechanism(
     if levels is not None and levels.size > 2 and not is_reward:
         inputs.append(Input(Levels(levels.size - 1, levels.ordered), given=False, absent=False))
     budget = min(care.terms, int(sample.weights.sum() / care.rows_for_term))
-    fits = (
-        {} if earlier is None else {(own.link, _is_spread(earlier, own)): own for own in earlier.regressions}
-    )
+    fits = {} if earlier is None else {own.link: own for own in earlier.regressions}
 
-    def fit(kind: int, link: Link, own: Sample) -> Regression:
-        before = fits.get((link, kind == SPREAD))
-        terms = choose_terms(inputs, budget, kind != SPREAD, _LOG_STRENGTH if link == "log" else 1.0)
-        found = regression(terms, link, 0.0 if kind == SPREAD else care.least_scale, before)
+    def fit(link: Link, own: Sample) -> Regression:
+        before, terms = (
+            fits.get(link),
+            choose_terms(inputs, budget, strength=_LOG_STRENGTH if link == "log" else 1.0),
+        )
+        found = regression(terms, link, care.least_scale, before)
         found.fit(own, care.tolerance)
-        fits[link, kind == SPREAD] = found
+        if link != "logit" and found.freedom > _ROWS_FOR_SPREAD and inputs and np.ptp(own.targets):
+            spread = regression(
+                choose_terms(inputs, 0, False, _LOG_STRENGTH), "log", 0.0, before and before.spread
+            )
+            spread.fit(own._replace(targets=found.squared_residuals(own)), care.tolerance)
+            if spread.central(own.values).std() > _LEAST_SPREAD:
+                found.spread = spread
+                found.fit(own, care.tolerance)
         return found
 
     if levels is None:
@@ -134,5 +145,32 @@ def _mechanism(
     return mechanisms.labelled(levels.size, sample, fit)
 
 
-def _is_spread(mechanism: Mechanism, own: Regression) -> bool:
-    return isinstance(mechanism, Numeric) and own.link == "log"
+def _basis(assumed: Assumed, slot: int, values: Floats) -> Basis:
+    return assumed.levels[slot] or number(values, tuple(at for own, at in assumed.jumps if own == slot))
+
+
+def _given_basis(assumed: Assumed, slot: int, rows: Evidence) -> Basis:
+    """Shrinking the effects of a confounder with many levels would leave it confounding.
+
+    So each level is also described by how its rows' levers fell when left alone (Mundlak 1978).
+    """
+    basis, profile = _basis(assumed, slot, rows.values[:, slot]), []
+    if not isinstance(basis, Levels) or basis.size <= _FEW_LEVELS:
+        return basis
+    codes = basis.codes(rows.values[:, slot])
+    for lever in assumed.levers:
+        weights, levels = (
+            rows.weights * ~(rows.was_set[:, lever] | np.isnan(rows.values[:, lever])),
+            assumed.levels[lever],
+        )
+        if (
+            weights.any()
+            and closure(assumed.parents, 1 << lever, -1) >> slot & 1
+            and levels
+            and BROAD in levels.widths()
+        ):
+            totals = np.bincount(codes, weights, basis.size + 1).clip(1e-9)
+            for feature in levels.features(rows.values[:, lever], {BROAD})[BROAD][:_FEW_LEVELS]:
+                centred = feature - np.average(feature, weights=weights)
+                profile.append(np.bincount(codes, weights * centred, basis.size + 1) / totals)
+    return basis._replace(profile=np.array(profile, dtype=np.float32)) if profile else basis

@@ -26,6 +26,7 @@ _VALUES = 2_000_000  # of a design that are worked on at one time
 _SINGLE_ROWS = (
     100_000  # With more, or with a close fit, single precision would lose what the rows leave open.
 )
+_LOG_SPREADS = -5.0, 7.0  # No row may outweigh all others because its variance was put too low.
 _MOST_LOGIT = 30.0
 
 
@@ -67,6 +68,8 @@ class Block(NamedTuple):
     sample: Sample
     design: Singles
     slots: list[tuple[Ints, Floats | float]]
+    spreads: Floats | float
+    """Each completion's multiple of the dispersion."""
 
 
 class Linearised(NamedTuple):
@@ -109,6 +112,8 @@ class Regression:
     dispersion: float = 1.0
     freedom: float = _PRIOR_ROWS
     """The degrees of freedom of the dispersion."""
+    spread: "Regression | None" = None
+    """Of the squared residuals, if the dispersion differs between rows."""
 
     def fit(self, sample: Sample, tolerance: float) -> None:
         """Newton's method, until a step is within so many standard deviations."""
@@ -128,6 +133,11 @@ class Regression:
             if distance < tolerance**2 and abs(np.log(self.dispersion / dispersion)) < tolerance / 2:
                 break
         self._solve()
+
+    def squared_residuals(self, sample: Sample) -> Floats:
+        """Pearson's, with a mean of about 1 if the dispersion is right."""
+        found = [self.linearised(block).squares / block.sample.weights for block in self.blocks(sample)]
+        return np.concatenate([np.empty(0), *found]) / self.dispersion
 
     def add(self, sample: Sample) -> None:
         """Learn more rows, linearised where the posterior is now. `refresh` then counts them."""
@@ -160,6 +170,7 @@ class Regression:
                 own,
                 self.terms.design(own.values),
                 [self.terms.slots(c, list(own.values)) for c in self.terms.cells],
+                1.0 if self.spread is None else spread_of(self.spread.central(own.values)),
             )
             for own in (parts if count > 1 else [sample])
         ]
@@ -180,7 +191,7 @@ class Regression:
             points = expit((predictor + np.sqrt(doubts) * [[-1], [1]]).clip(-_MOST_LOGIT, _MOST_LOGIT))
             means = points.mean(axis=0)
             within = slopes = (points * (1 - points)).mean(axis=0)
-        mean, slope, variance = map(sample.averaged, (means, slopes, within))
+        mean, slope, variance = map(sample.averaged, (means, slopes, within * block.spreads))
         design, parts = block.design, np.ones(len(means))
         if len(means) > len(mean):
             variance = variance + sample.averaged(np.square(means - mean[sample.owners])) / self.dispersion
@@ -297,11 +308,12 @@ def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression
         return fresh
     fresh.dispersion, fresh.root = earlier.dispersion, np.zeros((len(earlier.mean), count), dtype=np.float32)
     known = {
-        group.parts: (index, earlier.terms.places(index)) for index, group in enumerate(earlier.terms.groups)
+        (group.parts, earlier.terms.sizes[index]): (index, earlier.terms.places(index))
+        for index, group in enumerate(earlier.terms.groups)
     }
     for index, group in enumerate(terms.groups):
-        if group.parts in known:
-            (other, before), now = known[group.parts], terms.places(index)
+        if (key := (group.parts, terms.sizes[index])) in known:
+            (other, before), now = known[key], terms.places(index)
             fresh.multiples[index] = earlier.multiples[other]
             fresh.mean[now], fresh.root[:, now] = earlier.mean[before], earlier.root[:, before]
     tables = dict(zip(earlier.terms.cells, earlier.tables, strict=True))
@@ -309,6 +321,10 @@ def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression
         deepcopy(tables.get(cells, table)) for cells, table in zip(terms.cells, fresh.tables, strict=True)
     ]
     return fresh
+
+
+def spread_of(predictors: Any) -> Any:
+    return np.exp(predictors.clip(*_LOG_SPREADS))
 
 
 def expit(logits: Any) -> Any:

@@ -82,10 +82,15 @@ def structure(assumed: Assumed, rows: Evidence) -> tuple[Column, ...]:
             inputs.append(place(own, Role.GIVEN if given >> other & 1 else role))
         family = graph.district(1 << node, earlier | 1 << node) | graph.descendants(1 << node) & given
         behind = sum({1 << nodes[other][0] for other in members(whole.ancestors(family, ~seen))})
+        when_set = (
+            whole.cut(into=unseen << 1) if unseen else whole
+        )  # An actual value follows its natural one.
 
         def is_idle(other: int) -> bool:
-            conditions = (blanket | 1 << other, blanket & ~unseen | 1 << other)
-            return other != node and not any(whole.blanket(1 << node, own) >> other & 1 for own in conditions)
+            return other != node and not any(
+                own.blanket(1 << node, conditions | 1 << other) >> other & 1
+                for own, conditions in ((whole, blanket), (when_set, blanket & ~unseen))
+            )
 
         return Column(
             slot=slot,
@@ -129,6 +134,7 @@ class _Split:
         self.switched = levers & ~self.forced
         self.mostly_set = bits(2 * rows.weights @ rows.was_set >= rows.weights.sum())
         self.recorded = bits(_recorded(rows)) & ~(assumed.hidden & bits(np.isnan(rows.values).all(axis=0)))
+        self.recorded &= ~assumed.ignored
         self.nodes = list(self._nodes(assumed))
         self._places = {own: node for node, own in enumerate(self.nodes)}
         parents, siblings = [0] * len(self.nodes), [0] * len(self.nodes)

@@ -10,7 +10,17 @@ import numpy as np
 
 from dobandit.arrays import Floats, Ints, Singles
 from dobandit.errors import TooLarge
-from dobandit.models.regressions.bases import ABSENT, BROAD, CURVED, EACH, FINE, MOST_CONTRASTS, Basis, Levels
+from dobandit.models.regressions.bases import (
+    ABSENT,
+    BROAD,
+    CURVED,
+    EACH,
+    EXTRA,
+    FINE,
+    MOST_CONTRASTS,
+    Basis,
+    Levels,
+)
 
 MAX_TERMS = 2_000
 """A fit takes time in the square of its terms for each row, and in their cube for each solution."""
@@ -18,7 +28,7 @@ MAX_TERMS = 2_000
 # Typical standard deviations of a group's effect, in logits, logs, or standard deviations of the variable.
 _CONSTANT = 3.0
 _CONFUSED = 6.0  # Far wider, so that what was only seen says next to nothing about what setting would do.
-_ALONE = {BROAD: 0.5, CURVED: 0.3, FINE: 0.1, ABSENT: 0.5}
+_ALONE = {BROAD: 0.5, CURVED: 0.3, FINE: 0.1, EXTRA: 1.0, ABSENT: 0.5}
 _TOGETHER = 0.45  # of all the interactions of one kind
 _MOST_PAIRED = 800  # terms, past which no more pairs are added
 _MOST_INTERACTING = 12  # Pairs among more inputs than this, not counting given ones, are too many to learn.
@@ -201,7 +211,13 @@ def choose_terms(
 
 def _main_parts(inputs: Sequence[Input], index: int) -> list[Part]:
     basis, _, absent, _ = inputs[index]
-    return [(index, band) for band in (*(basis.widths() if basis.size else [BROAD]), *[ABSENT] * absent)]
+    return [
+        (index, band)
+        for band in (
+            *(basis.widths() if basis.size else sorted(basis.widths().keys() - {CURVED, FINE})),
+            *[ABSENT] * absent,
+        )
+    ]
 
 
 def _pairs(
@@ -220,7 +236,7 @@ def _pairs(
             if math.prod(sizes) <= _MOST_DENSE and max(sizes) <= MOST_CONTRASTS:
                 dense += product(*parts)
                 continue
-            large.append(pair)
+            large += [] if crowded else [pair]
             if all((isinstance(basis, Levels) and basis.ordered) or basis.size < 3 for basis in bases):
                 dense += product(*([part for part in own if part[1] < FINE] for own in parts))
     return dense, large

@@ -1,0 +1,84 @@
+"""Arms' means from regressions that are fitted afresh to all the rows."""
+
+from collections.abc import Sequence
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy.special import ndtri
+
+from dobandit.analysis.population import Population, averaged
+from dobandit.arrays import Floats
+from dobandit.data.setup import Setup
+from dobandit.data.streams import Purpose, generator
+from dobandit.diagrams.graph import closure
+from dobandit.models.regressions.assumed import Assumed, Mend, assumed
+from dobandit.models.regressions.forward import Forward
+from dobandit.models.regressions.model import regressions
+from dobandit.models.regressions.network import Care, Network
+from dobandit.models.regressions.structure import Role
+
+# Where a decision may take a small effect for none, an interval has to allow for it.
+_CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2)
+_WORK = 60_000_000  # Values in all the draws of the means, which take about a second,
+_UNITS = 24, 512  # though each draw looks at no fewer units than these, and no more.
+_POINTS = 12, 48  # for numbers between the arm and the reward: with many units to average over, and with few
+_WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
+_CONFLICT = 0.01  # the chance that two right models seem to differ
+
+
+class Regressed:
+    """`given` are the variables that a unit holds, and `known` the faults that were found already."""
+
+    def __init__(self, setup: Setup, given: Sequence[str], known: Sequence[Mend]) -> None:
+        model = regressions(setup, reduce(Assumed.mended, known, assumed(setup, given)), True, _CARE)
+        self.setup, self.network, self.mends = setup, model.network, model.mends
+
+    def draws(self, own: Population, count: int, share: float) -> Floats:
+        """[draw, arm], for this share of the work.
+
+        Through a numeric mediator a mean depends on the shape of its noise, which is modelled only roughly. So where
+        a model without such mediators does nearly as well, or disagrees (Hausman 1978), that one answers.
+        """
+        mediated = self._draws(self.network, own, count, share)
+        if self._direct is None:
+            return mediated
+        direct = self._draws(self._direct, own, count, share)
+        narrow, wide = mediated.var(axis=0), direct.var(axis=0)
+        bar = -ndtri(_CONFLICT / 2 / len(wide)) * np.sqrt(np.maximum(wide - narrow, wide / 4))
+        if (np.abs(mediated.mean(axis=0) - direct.mean(axis=0)) > bar).any():
+            return direct
+        return np.where(wide < _WORTH**2 * narrow, direct, mediated)
+
+    @cached_property
+    def _direct(self) -> Network | None:
+        own = self.network.assumed
+        mediators = sum(
+            1 << slot
+            for slot, role, *_ in self.network.columns[:-1]
+            if role == Role.NATURAL
+            and not own.levels[slot]
+            and closure(own.parents, 1 << slot, -1) & own.offered
+        )
+        return (
+            regressions(self.setup, own._replace(ignored=mediators), True, _CARE).network
+            if mediators
+            else None
+        )
+
+    def _draws(self, network: Network, own: Population, count: int, share: float) -> Floats:
+        rng, arms = (
+            generator(self.setup.seed, Purpose.SUMMARY, 1, network is self.network),
+            self.setup.actions.values,
+        )
+        paths = network.paths(arms, _POINTS[len(own.counts) < _UNITS[0]])
+        centre, drawn = Forward(network, paths, None, 1), Forward(network, paths, rng, count)
+        return averaged(
+            lambda units: centre.means(rng, units)[:, 0],
+            lambda units: drawn.means(rng, units),
+            (count, len(arms)),
+            own,
+            min(max(int(_WORK * share) // (count * paths.effort), _UNITS[0]), _UNITS[1]),
+            generator(
+                self.setup.seed, Purpose.SUMMARY, 2
+            ),  # Both models get the same resamples of the units.
+        )
