@@ -119,3 +119,16 @@ def test_a_reward_that_never_varies_has_no_finite_interval(unit):
     log = db.Log({"x": [0, 1] * 20, "y": unit * np.arange(40.0)}, do=["x"])
     table = db.Agent(db.Problem("x -> y", "y", levels={"y": float}), log).summary()
     assert table["mean", "low", "high"].row(0) == (0, -np.inf, np.inf)
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_a_reward_in_proportion_to_revenue_is_no_contradiction(noise):
+    problem = db.Problem("x -> revenue -> profit", "profit", levels={"revenue": float, "profit": float})
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.integers(2, size=20_000)
+        revenue = (rng.random(20_000) < 0.1 + 0.2 * x) * rng.lognormal(2.5, 1, 20_000)
+        profit = 0.3 * revenue * rng.lognormal(-(noise**2) / 2, noise, 20_000)
+        table = db.estimate(problem, db.Log({"x": x, "revenue": revenue, "profit": profit}, do=["x"]))
+        assert table["mean"].to_list() == pytest.approx([0.03 * np.exp(3), 0.09 * np.exp(3)], rel=0.15)
+        assert "contradicted" not in table.columns

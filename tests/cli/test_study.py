@@ -84,3 +84,21 @@ def test_a_row_without_a_context_keeps_its_place_and_its_other_columns(cli, batc
         ("22", "bob", ""),
         ("23", "cy", "Süd"),
     ]
+
+
+def test_status_and_estimate_take_by_and_of(cli):
+    Path("p.toml").write_text('diagram = "{x member} -> {y left}"\nreward = "y"\ncontext = ["member"]')
+    Path("old.csv").write_text("x,member,y,left\n" + "0,0,0,0\n0,1,1,0\n1,0,1,1\n1,1,0,1\n" * 50)
+    cli("start", "p.toml", "s.db", "--log", "old.csv")
+    for rows in (
+        cli("status", "s.db", "--by", "member", "--json")["arms"],
+        cli("estimate", "p.toml", "--log", "old.csv", "--by", "member", "--json"),
+    ):
+        assert [(row["member"], row["action"]["x"], row["mean"]) for row in rows] == [
+            (0, 0, 0),
+            (0, 1, 1),
+            (1, 0, 1),
+            (1, 1, 0),
+        ]
+    assert [row["mean"] for row in cli("status", "s.db", "--of", "left", "--json")["arms"]] == [0, 1]
+    assert "leave out --by" in cli("status", "s.db", "--by", "member", "--report", "r.html", status=2)

@@ -190,3 +190,19 @@ def test_the_status_is_current_survives_its_process_and_leaves_none_behind(tmp_p
         os.kill(reporter, signal.SIGKILL)
         assert [call(client, "/status")[0] for _ in range(2)] == [503, 200]
     assert not reporters()
+
+
+def test_labels_are_matched_as_in_logs_and_a_stray_one_is_named_and_counted(tmp_path):
+    levels = {"region": ["north", "south"]}
+    problem = db.Problem("{price region} -> {sale back}", "sale", context=["region"], levels=levels)
+    db.Agent(problem, store=tmp_path / "s.db").close()
+    with serving(tmp_path / "s.db") as port, connect(port) as client:
+        _, made = call(client, "/decisions/batch", {"contexts": [{"region": "North"}, {"region": "nroth"}]})
+        assert [own.get("unmatched") for own in made] == [None, {"region": "nroth"}]
+        call(client, "/results", {"decision": 1, "result": {"sale": 1, "back": 0}})
+        _, status = call(client, "/status?by=region&of=back")
+    assert status["unmatched"] == {"region": 1}
+    assert '"nroth"' in status["warnings"][0]
+    assert [(row["region"], row["action"]) for row in status["arms"] if row["plays"]] == [
+        ("north", made[0]["action"])
+    ]

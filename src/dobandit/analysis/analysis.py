@@ -25,6 +25,7 @@ from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.errors import TooLarge
 from dobandit.models.regressions.assumed import Mend
+from dobandit.models.regressions.bases import TINY
 from dobandit.models.tables.start import start
 from dobandit.models.tables.structure import suits_tables, table_sizes
 
@@ -63,11 +64,13 @@ class Analysis:
         }
         chosen_on = [name for log in setup.logs for name in log.chosen_on]
         self._has_tables = suits_tables(self.problem, recorded, chosen_on)
-        small, confounded = table_sizes(self.problem, recorded, chosen_on)
+        sizes = table_sizes(self.problem, recorded, chosen_on)
         # An arm that was chosen by context has few rows in the contexts where it lost, and unlucky ones.
-        by_context = bool(self.problem.context and chosen_on)
-        self.has_formulas = (self._has_tables or (small and confounded and not by_context)) and (
-            len(origins(self.problem, setup.logs)) <= _MOST_SOURCES
+        self.has_formulas = (
+            sizes.small_causes
+            and (sizes.small_reward or sizes.confounded)
+            and not (self.problem.context and chosen_on)
+            and len(origins(self.problem, setup.logs)) <= _MOST_SOURCES
         )
 
     @cached_property
@@ -83,7 +86,7 @@ class Analysis:
     def is_constant(self) -> bool:
         """Whether the reward is a number that has never varied, which says nothing about how it could."""
         return self.problem.reward_values is None and not (
-            len(self._rewards) and np.ptp(self._rewards) > 1e-100
+            len(self._rewards) and np.ptp(self._rewards) >= TINY
         )
 
     def groups(self, question: Question) -> list[Group]:

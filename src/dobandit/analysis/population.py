@@ -62,11 +62,10 @@ def population(setup: Setup, others: Sequence[str], undecided: Floats, rng: Gene
     )
     parts = [] if others else [Population(undecided, np.ones(len(undecided)))]
     for chunk in (chunk for log in logs for chunk in log.chunks(setup.encoding)):
-        kept = rng.random(len(chunk.counts)) < share
+        counts = rng.binomial(chunk.counts.astype(np.int64), min(share, 1.0)).astype(np.float64)
+        kept = counts > 0
         parts.append(
-            Population(
-                np.hstack([chunk.contexts[kept], chunk.observations[kept][:, slots]]), chunk.counts[kept]
-            )
+            Population(np.hstack([chunk.contexts[kept], chunk.observations[kept][:, slots]]), counts[kept])
         )
     units, counts = map(np.concatenate, zip(*parts, strict=True))
     known = ~np.isnan(units).all(axis=1)

@@ -2,18 +2,18 @@
 
 The diagram says that each variable, given a few earlier ones, depends on no other earlier variable, on nothing
 about what was set, and not on which log a row is from. Each claim is tested within every stratum of the conditions,
-and over all of them (Mantel and Haenszel 1959). Tail bounds stand in for p-values, so thin strata raise no alarm.
+and over all of them (Mantel and Haenszel 1959). Where strata may be thin, tail bounds stand in for p-values.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.special import xlogy
+from scipy.special import chdtrc, xlogy
 
 from dobandit.arrays import Floats, Ints
 from dobandit.data.logs.counts import Counts, recorded_values
@@ -23,18 +23,13 @@ from dobandit.identification.sources import View
 from dobandit.models.regressions.assumed import Mend
 from dobandit.problems.problem import Problem
 
-FALSE_ALARMS = 0.01
-"""The most that the chance of a finding can be under a right diagram, when rows are independent."""
+FALSE_ALARMS = 0.02
+"""What Bonferroni's bound splits among the tests. They are cautious, so a right diagram fails far less often."""
 
+_AMPLE = 3.0  # The variance of a stratum's count from which it is nearly normal.
 _MOST_PAIRS = 1_000_000  # of two variables' levels, for the test over all strata
 _MOST_ROWS = 100_000  # distinct rows of a log that are looked at
 _NEAREST = 30  # earlier variables tried against each
-
-
-class _Test(NamedTuple):
-    mend: Mend
-    """Its strength is minus the logarithm of the least of these tail bounds."""
-    bounds: int
 
 
 def strata_mends(problem: Problem, logs: Sequence[Counts]) -> list[Mend]:
@@ -46,10 +41,10 @@ def strata_mends(problem: Problem, logs: Sequence[Counts]) -> list[Mend]:
     numeric = graph.bits(name for name in diagram.nodes if name not in problem.codes)
     regimes = []
     for origin in origins(problem, logs, numeric=True):
-        table = logs[origin.log].table.filter(set=origin.set_index).head(_MOST_ROWS)
+        table = _thinned(logs[origin.log].table.filter(set=origin.set_index))
         regimes.append((View(diagram, origin.source, relevant, 0), origin.log, table))
     edges = {slot: _terciles(logs, slot) for slot in members(numeric & relevant)}
-    found: list[_Test] = []
+    found: list[Mend] = []
     for slot in members(relevant):
         alike = defaultdict(list)
         for view, log, table in regimes:
@@ -66,8 +61,15 @@ def strata_mends(problem: Problem, logs: Sequence[Counts]) -> list[Mend]:
                     )
         for (given, _, _), own in alike.items():
             found += _tests(logs, slot, given, own, edges)
-    bar = math.log(max(sum(test.bounds for test in found), 1) / FALSE_ALARMS)
-    return [mend._replace(strength=mend.strength - bar) for mend, _ in found if mend.strength > bar]
+    bar = math.log(max(len(found), 1) / FALSE_ALARMS)
+    return [mend._replace(strength=mend.strength - bar) for mend in found if mend.strength > bar]
+
+
+def _thinned(table: pl.DataFrame) -> pl.DataFrame:
+    if table.height <= _MOST_ROWS:
+        return table
+    counts = np.random.default_rng(0).binomial(table["count"].to_numpy(), _MOST_ROWS / table.height)
+    return table.with_columns(count=counts).filter(counts > 0)
 
 
 def _tests(
@@ -76,7 +78,7 @@ def _tests(
     given: int,
     regimes: list[tuple[View, int, pl.DataFrame, int]],
     edges: dict[int, np.ndarray],
-) -> Iterator[_Test]:
+) -> Iterator[Mend]:
     heights = [table.height for _, _, table, _ in regimes]
 
     def column(position: int, only_earlier: bool = False) -> np.ndarray:
@@ -102,13 +104,13 @@ def _tests(
         own = np.where(codes < 0, -1, own)
         strata = np.unique(strata * (codes.max() + 2) + codes + 1, return_inverse=True)[1]
 
-    def test(kind: Literal["edge", "hidden cause", "shift"], other: int, extra: Ints) -> Iterator[_Test]:
+    def test(kind: Literal["edge", "hidden cause", "shift"], other: int, extra: Ints) -> Iterator[Mend]:
         keep = (own >= 0) & (extra >= 0)
         if keep.any() and np.ptp(extra[keep]) and np.ptp(own[keep]):
-            surprises = _surprises(strata[keep], own[keep], extra[keep], counts[keep].astype(np.float64))
+            families = list(_surprises(strata[keep], own[keep], extra[keep], counts[keep].astype(np.float64)))
+            strength = max(own.max() - math.log(len(own) * len(families)) for own in families)
             # A tie goes to the shift, since leaving a log out is right whichever of these is the matter.
-            strength = float(surprises.max()) * (1 + 1e-6 * (kind == "shift"))
-            yield _Test(Mend(kind, slot, other, strength), 2 * len(surprises))
+            yield Mend(kind, slot, other, float(strength) + 1e-6 * (kind == "shift"))
 
     candidates = 0
     for view, _, _, earlier in regimes:
@@ -124,8 +126,8 @@ def _tests(
         yield from test("shift", log, (sources == log).astype(np.int64))
 
 
-def _surprises(strata: Ints, one: Ints, other: Ints, counts: Floats) -> Floats:
-    """Minus the logarithm of a tail bound, for each pair of levels in each stratum, and over all strata."""
+def _surprises(strata: Ints, one: Ints, other: Ints, counts: Floats) -> Iterator[Floats]:
+    """Families of tests that the two are independent within each stratum, as minus the logarithms of p-values."""
     totals = np.bincount(strata, counts)
     ones, others = (sparse.csr_array((counts, (strata, own))) for own in (one, other))
     _, first, same = np.unique(
@@ -141,9 +143,18 @@ def _surprises(strata: Ints, one: Ints, other: Ints, counts: Floats) -> Floats:
         columns,
         total - columns,
     ]
-    within = xlogy(cells, cells * total / np.maximum(expected, 1.0)).sum(axis=0)
+    yield xlogy(cells, cells * total / np.maximum(expected, 1.0)).sum(axis=0)
+    # Small departures in many strata add up in Pearson's statistic, for the commonest level of each.
+    usual = [own == np.bincount(own, counts).argmax() for own in (one, other)]
+    rows, columns, both = (np.bincount(strata, counts * own) for own in (*usual, usual[0] & usual[1]))
+    variances = (
+        rows * (totals - rows) * columns * (totals - columns) / np.maximum(totals**2 * (totals - 1), 1)
+    )
+    if (ample := variances >= _AMPLE).any():
+        squares = np.square(both - rows * columns / np.maximum(totals, 1))[ample] / variances[ample]
+        yield -np.log([max(chdtrc(len(squares), squares.sum()), 1e-300)])
     if ones.shape[1] * others.shape[1] > _MOST_PAIRS:
-        return within
+        return
     # Bennett's bound for a sum of hypergeometric counts, each of which is a sum of independent coins.
     excess = (
         sparse.csr_array((counts, (one, other)))
@@ -155,7 +166,8 @@ def _surprises(strata: Ints, one: Ints, other: Ints, counts: Floats) -> Floats:
         spreads[0].T @ sparse.diags_array(totals**2 / np.maximum(totals - 1, 1)) @ spreads[1]
     ).toarray()
     variances, sizes = variances[variances > 0], np.abs(excess.toarray()[variances > 0])
-    return np.concatenate([within, (variances + sizes) * np.log1p(sizes / variances) - sizes])
+    if len(sizes):
+        yield (variances + sizes) * np.log1p(sizes / variances) - sizes
 
 
 def _terciles(logs: Sequence[Counts], slot: int) -> np.ndarray:

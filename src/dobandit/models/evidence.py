@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from dobandit.arrays import Bools, Floats, Ints
 from dobandit.data.logs.counts import Counts
@@ -21,6 +22,12 @@ class Evidence(NamedTuple):
 
     def only(self, rows: Bools | Ints | slice) -> "Evidence":
         return Evidence(self.values[rows], self.was_set[rows], self.sources[rows], self.weights[rows])
+
+    def split(self, rng: Generator, shares: Floats | float) -> tuple["Evidence", "Evidence"]:
+        """A random part of the units, and the rest. A row that stands for many may be in both."""
+        taken = rng.binomial(self.weights.astype(np.int64), shares).astype(np.float64)
+        first, rest = (self._replace(weights=own).only(own > 0) for own in (taken, self.weights - taken))
+        return first, rest
 
 
 def no_evidence(variables: int) -> Evidence:

@@ -24,6 +24,7 @@ _TRIES = 16  # random splits of a node, of which the best is taken
 _GROWTH = 0.03  # An arm's trees are grown again when its rows have grown by this share.
 _MOST_ROWS = 5_000  # An arm's latest rows, which bounds the time and memory.
 _LEAST_GAIN = 2.0  # A split must explain so many rows' worth of variance, or noise would grow the trees.
+_LARGE = 0.1  # A node with this share of the rows is split anyway, since two splits may gain what one cannot.
 _SPREAD = 0.2  # One tree's error is far larger than that of their mean, so a draw takes this share of it.
 _DOUBT = 0.4  # standard deviations of the scores, about an arm without plays
 _BLENDS, _MANY_NUMBERS = 16, 12
@@ -211,6 +212,7 @@ def _best_split(rng: Generator, table: Floats, is_label: Bools, blends: int, row
         squares += weights[row] * (scores[row] - origin) * (scores[row] - origin)
     mean, variance = total / weight, squares / weight - (total / weight) * (total / weight)
     best, best_value, most = _LEAF, origin + mean, _LEAST_GAIN * variance * (1 - 1 / weight) ** 2
+    most = 0.0 if len(rows) > _LARGE * table.shape[1] else most
     for attempt in range(min(_TRIES, len(is_label)) if variance > 0 else 0):
         feature = attempt if len(is_label) <= _TRIES else int(rng.random() * (len(is_label) - blends))
         if blends and attempt % 2:

@@ -16,9 +16,13 @@ BROAD, CURVED, FINE, EXTRA, ABSENT, EACH = range(6)
 MOST_CONTRASTS = 64
 """A label with more levels gets no features. Its levels are `Cells`, whose cost grows only with their number."""
 
+TINY = 1e-100
+"""Numbers that differ by less than this count as equal, since their squares would vanish."""
+
+_SKEWED = 1.5
 _FEWEST_ORDERED = 5  # With fewer levels, a curve through them shares nothing.
 _ORDERED_EDGES = (0, 2, 5)  # cosines: a trend and a bend; a peak; the rest
-_NUMERIC_EDGES = (0, 1, 7, 15)  # a line; a square, a logarithm and four waves; eight faster waves
+_NUMERIC_EDGES = (0, 1, 7, 15)  # a line; a logarithm, a square and four waves; eight faster waves
 _DEGREES = np.arange(1, _NUMERIC_EDGES[-1] - 2, dtype=np.float32)
 _WAVE_WIDTH = 2.0  # standard deviations from the median, within which half of a wave's turns lie
 _MARGIN = 1.0  # A line is followed for so many standard deviations beyond the values seen.
@@ -49,13 +53,20 @@ class Levels(NamedTuple):
 
 
 class Number(NamedTuple):
-    """A line, a square, a logarithm, and rational Chebyshev functions (Boyd 1987), which level off beyond the rows."""
+    """A line, and curves of the standardised value: itself, its square, and rational Chebyshev functions (Boyd 1987).
 
+    Those level off beyond the rows. For a size with a long tail, the curves are of its logarithm.
+    """
+
+    low: float
+    high: float
+    mean: float
+    deviation: float
+    least: float
+    """The smallest positive value, if curves are of the logarithm, or else 0."""
     median: float
     spread: float
     """A standard deviation that outliers do not move."""
-    low: float
-    high: float
     means: Singles
     scales: Singles
     jumps: tuple[float, ...] = ()
@@ -68,9 +79,7 @@ class Number(NamedTuple):
 
     def features(self, values: Floats, bands: set[int]) -> dict[int, Singles]:
         absent, count = np.isnan(values), _NUMERIC_EDGES[max(bands - {EXTRA, ABSENT}, default=BROAD) + 1]
-        found = _waves(
-            (np.minimum(np.maximum(values, self.low), self.high) - self.median) / self.spread, count
-        )
+        found = self.waves(np.minimum(np.maximum(values, self.low), self.high), count)
         shape = (count,) + (1,) * values.ndim
         found -= self.means[:count].reshape(shape)
         found *= self.scales[:count].reshape(shape)
@@ -87,6 +96,18 @@ class Number(NamedTuple):
             features[ABSENT] = absent[None].astype(np.float32)
         return features
 
+    def waves(self, values: Floats, count: int) -> Singles:
+        found = np.empty((count, *values.shape), dtype=np.float32)
+        found[0] = (values - self.mean) / self.deviation
+        if count > 1:
+            found[1] = (
+                (np.log(np.maximum(values, self.least)) if self.least else values) - self.median
+            ) / self.spread
+            np.square(found[1], out=found[2])
+            angles = np.float32(np.pi / 2) - np.arctan(found[1] / _WAVE_WIDTH)
+            np.cos(np.multiply.outer(_DEGREES[: count - 3], angles), out=found[3:])
+        return found
+
 
 Basis = Levels | Number
 
@@ -100,29 +121,38 @@ def levels(stated: tuple[object, ...]) -> Levels:
 
 def number(values: Floats, jumps: tuple[float, ...] = ()) -> Number:
     """The basis that suits these values."""
-    known = np.sort(values[~np.isnan(values)])
-    if not len(known) or known[-1] - known[0] < 1e-100:
-        nothing = np.zeros(_NUMERIC_EDGES[-1], dtype=np.float32)
-        return Number(0.0, 1.0, 0.0, 0.0, nothing, nothing)
-    low, median, high = known[(np.array([0.16, 0.5, 0.84]) * len(known)).astype(int)].tolist()
-    deviation = float(known.std())
-    spread = max((high - low) / 2, deviation * 1e-4) if high > low else deviation
-    waves = _waves((known[:: len(known) // 2_000 + 1] - median) / spread, _NUMERIC_EDGES[-1])
-    scales = np.concatenate([[spread / deviation], np.full(6, 0.7), np.full(8, 0.5)])
-    scales[1] = 0.5 / max(float(waves[1].std()), 1.0)
-    ends = float(known[0]) - _MARGIN * deviation, float(known[-1]) + _MARGIN * deviation
-    return Number(median, spread, *ends, waves.mean(axis=1), scales.astype(np.float32), jumps)
+    known, nothing = np.sort(values[~np.isnan(values)]), np.zeros(_NUMERIC_EDGES[-1], dtype=np.float32)
+    if not len(known) or known[-1] - known[0] < TINY:
+        return Number(0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0, nothing, nothing)
+    mean, deviation, positive = float(known.mean()), float(known.std()), known[known > 0]
+    is_size = known[0] >= 0 and positive[0] < positive[-1] and is_long_tailed(known, np.ones(len(known)))
+    bent = np.log(positive) if is_size else known
+    low, median, high = bent[(np.array([0.16, 0.5, 0.84]) * len(bent)).astype(int)].tolist()
+    basis = Number(
+        low=float(known[0]) - _MARGIN * deviation,
+        high=float(known[-1]) + _MARGIN * deviation,
+        mean=mean,
+        deviation=deviation,
+        least=float(positive[0]) if is_size else 0.0,
+        median=median,
+        spread=max((high - low) / 2, float(bent.std()) * 1e-4) if high > low else float(bent.std()),
+        means=nothing,
+        scales=nothing,
+        jumps=jumps,
+    )
+    waves = basis.waves(known, _NUMERIC_EDGES[-1])
+    scales = np.array([1.0, 2.0 * is_size, 0.5, *[0.7] * 4, *[0.5] * 8], dtype=np.float32)
+    scales[1:3] /= np.maximum(waves[1:3].std(axis=1, dtype=np.float64), 1.0)
+    return basis._replace(means=waves.mean(axis=1), scales=scales)
 
 
-def _waves(standardised: Floats, count: int) -> Singles:
-    found = np.empty((count, *standardised.shape), dtype=np.float32)
-    found[0] = standardised
-    if count > 1:
-        np.square(found[0], out=found[1])
-        angles = np.float32(np.pi / 2) - np.arctan(found[0] / _WAVE_WIDTH)
-        np.arcsinh(found[0], out=found[2])
-        np.cos(np.multiply.outer(_DEGREES[: count - 3], angles), out=found[3:])
-    return found
+def is_long_tailed(values: Floats, weights: Floats) -> bool:
+    """Whether a size varies so much, and so unevenly, that effects on it or of it probably multiply."""
+    mean = np.average(values, weights=weights)
+    deviation = np.average(np.square(values - mean), weights=weights) ** 0.5
+    return bool(
+        deviation > mean / 2 and np.average(((values - mean) / deviation) ** 3, weights=weights) > _SKEWED
+    )
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,7 @@
 """Thresholds in a number's effect, such as an age limit, which smooth terms would blur."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def jumps(regression: Regression, values: Floats, scores: Floats, variances: Flo
         for index, own in enumerate(inputs)
         if own.basis.size and not own.given and BROAD in own.basis.widths()
     ]
-    factors: Floats = np.concatenate(contrasts)[: 1 + _CONTRASTS]
+    factors: Any = np.concatenate(contrasts)[: 1 + _CONTRASTS]
     columns = np.array([factors * scores, factors**2 * variances, np.square(factors * scores)])
     for index in (index for index, own in enumerate(inputs) if not own.basis.size):
         order = np.argsort(values[index])[: np.count_nonzero(~np.isnan(values[index]))]

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dobandit.arrays import Floats, Ints
+from dobandit.models.regressions.bases import TINY, is_long_tailed
 from dobandit.models.regressions.regression import Link, Regression, Sample, expit, spread_of
 
 Fit = Callable[[Link, Sample], Regression]
 
 _COMMON = 0.05  # The share of the rows from which the lowest or highest value is a mass of its own.
-_SKEWED = 1.5  # A positive variable that is more skewed than this is taken to have effects that multiply.
 _LEAST_REACH = 20.0  # A mean size may be this multiple of the typical one, or as large as any size seen.
-_TINY = 1e-100  # Numbers that differ by less than this count as equal, since their squares would vanish.
 _QUANTILES = 512  # of the noise that are kept
 
 
@@ -139,7 +138,7 @@ def bounded(values: Floats, sample: Sample, fit: Fit) -> Bounded:
 def numeric(sample: Sample, fit: Fit, fallback_scale: float) -> Numeric | Amount:
     """The kind of number is told from its values."""
     values, weights = sample.targets, sample.weights
-    if not len(values) or np.ptp(values) < _TINY:
+    if not len(values) or np.ptp(values) < TINY:
         centre = float(values[0]) if len(values) else 0.0
         return _numeric(sample, fit, (centre, max(abs(centre), fallback_scale)))
     centre = float(np.average(values, weights=weights))
@@ -150,11 +149,7 @@ def numeric(sample: Sample, fit: Fit, fallback_scale: float) -> Numeric | Amount
         if weights[values == end].sum() > max(_COMMON * weights.sum(), 1):
             typical = float(np.average(values[values != end], weights=weights[values != end]))
             return _amount(sample, fit, (end, typical - end), often_zero=True)
-    if (
-        values.min() > 0
-        and spread > centre / 2
-        and np.average(((values - centre) / spread) ** 3, weights=weights) > _SKEWED
-    ):
+    if values.min() > 0 and is_long_tailed(values, weights):
         return _amount(sample, fit, (0.0, centre), often_zero=False)
     return _numeric(sample, fit, (centre, spread))
 
@@ -186,7 +181,8 @@ def _amount(sample: Sample, fit: Fit, units: tuple[float, float], often_zero: bo
     size = fit("log", positive)
     chance = [fit("logit", sample._replace(targets=1.0 * (sizes != 0)))] if often_zero else []
     noise = _quantiles(
-        positive.targets / positive.averaged(np.exp(size.central(positive.values))), positive.weights
+        positive.targets / positive.averaged(np.exp(size.central(positive.values).clip(-50, 50))),
+        positive.weights,
     )
     return Amount([size, *chance], units, noise / noise.mean(), math.log(max(sizes.max(), _LEAST_REACH)))
 

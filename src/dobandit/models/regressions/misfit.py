@@ -27,6 +27,9 @@ _FEATURES = 5  # of a candidate that are tried
 _FEWEST_ROWS = 30  # beyond a regression's own terms, for its residuals to be nearly normal on average
 # A partial correlation below this may come from curves that the terms follow only roughly, however many the rows.
 _FAINT = 0.025
+_ROUGHNESS = (
+    0.1  # For the same reason, every residual is taken to hold so much noise on the predictor's scale.
+)
 
 
 class _Candidate(NamedTuple):
@@ -125,6 +128,7 @@ def _deviates(regression: Regression, parts: list[tuple[Sample, Linearised]], fe
     for own, rows in parts:
         left = features[:, own.rows] - slopes @ rows.design
         observed = rows.scores**2 / own.weights
-        sums += [left @ rows.scores, left**2 @ rows.weights * regression.dispersion, left**2 @ observed]
+        expected = rows.weights * regression.dispersion + _ROUGHNESS**2 * rows.weights**2 / own.weights
+        sums += [left @ rows.scores, left**2 @ expected, left**2 @ observed]
     deviates = np.abs(sums[0]) / np.sqrt(sums[1:].max(axis=0) + 1e-9)
     return np.where(deviates > _FAINT * sum(own.weights.sum() for own, _ in parts) ** 0.5, deviates, 0.0)

@@ -90,18 +90,16 @@ def regressions(setup: Setup, assumptions: Assumed, mending: bool, care: Care = 
     nothing = no_evidence(len(assumptions.parents))
     model = Regressions(Network(assumptions, (), {}, {}), care, mending, nothing)
     # Long logs are thinned evenly for the fit, and the short ones are kept whole.
-    strides = np.array(
-        [-(-log.table.height * len(setup.logs) // MOST_KEPT) for log in setup.logs], dtype=np.int64
-    )
+    room = MOST_KEPT / max(len(setup.logs), 1)
+    shares = np.array([min(room / max(log.table.height, 1), 1.0) for log in setup.logs])
 
-    def parts(sampled: bool) -> Iterable[Evidence]:
+    def parts(side: int) -> Iterable[Evidence]:
         rng = generator(0)
-        for rows in of_logs(setup.logs, setup.encoding):
-            yield rows.only((rng.random(len(rows.weights)) * strides[rows.sources] < 1) == sampled)
+        return (rows.split(rng, shares[rows.sources])[side] for rows in of_logs(setup.logs, setup.encoding))
 
-    model.refit(assumptions, joined([nothing, *parts(sampled=True)]))
-    if (strides > 1).any():
+    model.refit(assumptions, joined([nothing, *parts(0)]))
+    if (shares < 1).any():
         model.kept = None
-        for rows in parts(sampled=False):
+        for rows in parts(1):
             model.network.add(rows)
     return model

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dobandit.arrays import Floats
+from dobandit.data.streams import generator
 from dobandit.diagrams.graph import closure
 from dobandit.models.evidence import Evidence
 from dobandit.models.regressions import mechanisms
@@ -23,7 +24,7 @@ _LOG_STRENGTH = 0.5  # Causes move the log of a size or a variance less than the
 _ROWS_FOR_SPREAD = 20  # With fewer left over from the mean, one dispersion serves for all rows.
 _LEAST_SPREAD = 0.1  # If the log dispersion varies by less, modelling it would change nothing.
 _FEW_LEVELS = 8
-_THINNING, _FEW_ROWS = 8, 4_000  # A first fit to many rows starts from one to every so manyth.
+_THINNING, _FEW_ROWS = 1 / 8, 4_000  # A first fit to many rows starts from one to this share of them.
 
 
 class Care(NamedTuple):
@@ -80,7 +81,7 @@ class Network:
 def fitted(assumed: Assumed, rows: Evidence, care: Care, earlier: Network | None) -> Network:
     """An earlier fit only shortens the work."""
     if earlier is None and len(rows.weights) > _FEW_ROWS:
-        earlier = fitted(assumed, rows.only(slice(None, None, _THINNING)), care._replace(tolerance=1.0), None)
+        earlier = fitted(assumed, rows.split(generator(0), _THINNING)[0], care._replace(tolerance=1.0), None)
     columns = structure(assumed, rows)
     given = {place: column.slot for place, column in enumerate(columns) if column.role == Role.GIVEN}
     shared = {place: _given_basis(assumed, slot, rows) for place, slot in given.items()}

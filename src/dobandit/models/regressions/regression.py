@@ -27,6 +27,11 @@ _SINGLE_ROWS = (
     100_000  # With more, or with a close fit, single precision would lose what the rows leave open.
 )
 _LOG_SPREADS = -5.0, 7.0  # No row may outweigh all others because its variance was put too low.
+_MOST_STEP = (
+    3.0  # Newton's method runs away where rows are far from their forecasts, unless its steps are cut.
+)
+# Linearising a few coins for each cell understates how much the cells differ (Breslow and Lin 1995).
+_LOGIT_WIDENING = 1.25
 _MOST_LOGIT = 30.0
 
 
@@ -119,7 +124,7 @@ class Regression:
         """Newton's method, until a step is within so many standard deviations."""
         blocks = self.blocks(sample)
         for _ in range(_MOST_PASSES if blocks else 0):
-            before, dispersion = self.mean, self.dispersion
+            before, dispersion, cells = self.mean, self.dispersion, [table.means for table in self.tables]
             squares = self._pass(blocks)
             for _ in range(_SWEEPS):
                 used = self._solve(rescale=True)
@@ -129,10 +134,17 @@ class Regression:
                 prior = _PRIOR_SQUARES[self.link]
                 self.dispersion = max((squares + prior) / (self.freedom - _PRIOR_ROWS + 2 * prior), 1e-12)
             step = self.mean - before
-            distance = step @ self.precision @ step / self.dispersion / max(used, 1.0)
+            if (reach := max(self._reach(block, step) for block in blocks)) > _MOST_STEP:
+                self.mean = before + step * _MOST_STEP / reach
+                continue
+            moves = (
+                np.square(own.means - old) @ own.precisions
+                for own, old in zip(self.tables, cells, strict=True)
+            )
+            distance = (step @ self.precision @ step + sum(moves)) / self.dispersion / max(used, 1.0)
             if distance < tolerance**2 and abs(np.log(self.dispersion / dispersion)) < tolerance / 2:
-                break
-        self._solve()
+                self._solve()
+                return
 
     def squared_residuals(self, sample: Sample) -> Floats:
         """Pearson's, with a mean of about 1 if the dispersion is right."""
@@ -211,6 +223,16 @@ class Regression:
             found += table.means[slots] * slopes
         return found
 
+    def _reach(self, block: Block, step: Floats) -> float:
+        """How far the step just taken has moved any row's predictor. A logit counts only on its target's wrong side."""
+        if self.link == "identity":
+            return 0.0
+        moves = np.abs(step.astype(np.float32) @ block.design)
+        if self.link != "log":
+            targets, predictor = block.sample.targets[block.sample.owners], self._predictor(block)
+            moves = np.minimum(moves, np.maximum(predictor * (targets < 1), -predictor * (targets > 0)))
+        return float(moves.max())
+
     def _doubts(self, block: Block) -> Floats:
         """The posterior variance of each linear predictor."""
         whitened = self.root @ block.design
@@ -261,7 +283,9 @@ class Regression:
             scale = table.multiple * typical
             whitened = table.variances[seen] / scale**2, table.means[seen] / scale
             (found,) = scales.matched(*whitened, np.array([seen.sum()]), np.array([table.multiple]))
-            table.multiple = max(float(found), float(least))
+            table.multiple = max(
+                float(found) * (_LOGIT_WIDENING if self.link == "logit" else 1.0), float(least)
+            )
             solve()
 
     def _solve(self, rescale: bool = False) -> float:

@@ -25,16 +25,15 @@ class Node(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    small: bool
+    small_causes: bool
     """Whether the reward's recorded causes all have few levels, and each variable's parents few settings."""
+    small_reward: bool
     confounded: bool
 
 
 def suits_tables(problem: Problem, logged: Collection[str], chosen_on: Collection[str]) -> bool:
-    rewards = len(problem.codes.get(problem.reward, ()))
-    return (
-        not problem.context and 0 < rewards <= _MOST_LEVELS and table_sizes(problem, logged, chosen_on).small
-    )
+    sizes = table_sizes(problem, logged, chosen_on)
+    return not problem.context and sizes.small_causes and sizes.small_reward
 
 
 def table_sizes(problem: Problem, logged: Collection[str], chosen_on: Collection[str]) -> Sizes:
@@ -46,7 +45,11 @@ def table_sizes(problem: Problem, logged: Collection[str], chosen_on: Collection
     confounded = any(graph.project(graph.everything & ~seen).siblings)
     settings = max(math.prod(map(sizes.__getitem__, members(graph.parents[own] & seen))) for own in sizes)
     few = settings <= (_MOST_CONFOUNDED_SETTINGS if confounded else _MOST_SETTINGS)
-    return Sizes(few and all(0 < size <= _MOST_LEVELS for size in sizes.values()), confounded)
+    return Sizes(
+        small_causes=few and all(0 < size <= _MOST_LEVELS for size in sizes.values()),
+        small_reward=0 < len(problem.codes.get(problem.reward, ())) <= _MOST_LEVELS,
+        confounded=confounded,
+    )
 
 
 def networks(problem: Problem, logged: Collection[str], chosen_on: Collection[str]) -> Iterator[list[Node]]:
