@@ -64,7 +64,8 @@ class CausalPosterior(RuledPolicy):
         if setup.encoding.scores is None:
             vigilance = vigilance._replace(minimum_plays=_MINIMUM_PLAYS)
         guard = Guard(trusting, _fallback(setup), watch(setup, vigilance, _logged_spread(setup)))
-        audit(setup, guard)
+        if tables is not None:
+            audit(setup, guard)
         return guard
 
 

@@ -165,7 +165,7 @@ def choose_terms(
         nonlocal used
         for parts in candidates:
             if used + (terms := width(inputs, parts)) <= room:
-                scale = _ALONE[parts[0][1]] if len(parts) == 1 else together / len(candidates) ** 0.5
+                scale = _alone(inputs, *parts[0]) if len(parts) == 1 else together / len(candidates) ** 0.5
                 groups.append(
                     Group(parts, strength * scale, any(inputs[index].confused for index, _ in parts))
                 )
@@ -207,6 +207,11 @@ def choose_terms(
             add(_pairs(inputs, [*labels, *numbers], given=True)[0], budget, _TOGETHER / 2)
             add(list(_curved_pairs(inputs, numbers)), budget, _TOGETHER / 2)
     return Terms(tuple(inputs), tuple(groups), tuple(cells))
+
+
+def _alone(inputs: Sequence[Input], index: int, band: int) -> float:
+    """Levels that look ordered may be mere codes, so their finest band is as likely to matter as any."""
+    return _ALONE[BROAD if inputs[index].basis.size and band in (CURVED, FINE) else band]
 
 
 def _main_parts(inputs: Sequence[Input], index: int) -> list[Part]:

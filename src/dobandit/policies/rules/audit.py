@@ -1,4 +1,4 @@
-"""Before the first decision, hold a guarded model against the logs' own plays of each arm."""
+"""Before the first decision, hold a model that cannot mend itself against the logs' own plays of each arm."""
 
 from typing import NamedTuple
 
