@@ -8,14 +8,13 @@ from scipy import stats
 
 import dobandit as db
 from dobandit.models.regressions import scales
-from dobandit.models.regressions.assumed import assumed
 from dobandit.models.regressions.model import regressions
 
 
 def draws_of(problem, logs, context=(), draws=2_000):
     """[draw, arm]"""
     setup = db.Agent(problem, logs, policy="random").setup
-    model = regressions(setup, assumed(setup, problem.context), mending=False)
+    model = regressions(setup, mending=False)
     return model.draw(np.random.default_rng(0), setup.actions, np.array([context], dtype=float), draws)[0]
 
 

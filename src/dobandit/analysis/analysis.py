@@ -85,9 +85,7 @@ class Analysis:
     @cached_property
     def is_constant(self) -> bool:
         """Whether the reward is a number that has never varied, which says nothing about how it could."""
-        return self.problem.reward_values is None and not (
-            len(self._rewards) and np.ptp(self._rewards) >= TINY
-        )
+        return self.problem.reward_values is None and self._reward_range[1] - self._reward_range[0] < TINY
 
     def groups(self, question: Question) -> list[Group]:
         others = self._covariates if question.context is None else []
@@ -121,8 +119,8 @@ class Analysis:
             else:
                 draws = np.full((count, len(arms)), np.nan)
             centres = draws.mean(axis=0)
-            if self.is_constant and len(self._rewards):
-                centres[:] = self._rewards[0]
+            if self.is_constant and np.isfinite(self._reward_range[0]):
+                centres[:] = self._reward_range[0]
             for arm, answer in enumerate(answers):
                 if answer is not None:
                     centres[arm], draws[:, arm] = answer.replicates[0], answer.replicates[1 : count + 1]
@@ -156,8 +154,9 @@ class Analysis:
         return model.draws(own, count, share)
 
     @cached_property
-    def _rewards(self) -> Floats:
-        return recorded_values(self.setup.logs, self.setup.encoding.slots[self.problem.reward])
+    def _reward_range(self) -> tuple[float, float]:
+        values = recorded_values(self.setup.logs, self.setup.encoding.slots[self.problem.reward])
+        return float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
 
     @cached_property
     def _strata(self) -> list[Mend]:

@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations, groupby, islice
 from typing import NamedTuple
 
-import numpy as np
-
 from dobandit.analysis.analysis import Analysis
-from dobandit.data.logs.counts import recorded_values
 from dobandit.data.origins import origins
 from dobandit.identification.derivation import Derivation, derivations
 from dobandit.identification.formula import Formula
@@ -26,9 +23,10 @@ class Identified(NamedTuple):
 def identified(analysis: Analysis, given: Sequence[str]) -> list[Identified]:
     problem, setup, found = analysis.problem, analysis.setup, list[Identified]()
     sources = list(dict.fromkeys(origin.source for origin in origins(problem, setup.logs, numeric=True)))
+    columns = {name: str(setup.encoding.slots[name]) for name in problem.manipulable}
     seen = {
-        name: set(np.unique(recorded_values(setup.logs, setup.encoding.slots[name])).tolist())
-        for name in problem.manipulable
+        name: {level for log in setup.logs if column in log.table for level in log.table[column].unique()}
+        for name, column in columns.items()
     }
     for names, arms in groupby(setup.arms, key=tuple):
         if (way := _way(problem, sources, names, given)) is None:

@@ -13,7 +13,8 @@ from dobandit.data.streams import Purpose, generator
 from dobandit.diagrams.graph import closure
 from dobandit.models.regressions.assumed import Assumed, Mend, assumed
 from dobandit.models.regressions.forward import Forward
-from dobandit.models.regressions.model import regressions
+from dobandit.models.regressions.misfit import mended
+from dobandit.models.regressions.model import add_the_rest, sampled
 from dobandit.models.regressions.network import Care, Network
 from dobandit.models.regressions.structure import Role
 
@@ -30,8 +31,10 @@ class Regressed:
     """`given` are the variables that a unit holds, and `known` the faults that were found already."""
 
     def __init__(self, setup: Setup, given: Sequence[str], known: Sequence[Mend]) -> None:
-        model = regressions(setup, reduce(Assumed.mended, known, assumed(setup, given)), True, _CARE)
-        self.setup, self.network, self.mends = setup, model.network, model.mends
+        self.setup, self._rows = setup, sampled(setup)
+        self._first, self.mends = mended(
+            reduce(Assumed.mended, known, assumed(setup, given)), self._rows, _CARE, None
+        )
 
     def draws(self, own: Population, count: int, share: float) -> Floats:
         """[draw, arm], for this share of the work.
@@ -50,6 +53,11 @@ class Regressed:
         return np.where(wide < _WORTH**2 * narrow, direct, mediated)
 
     @cached_property
+    def network(self) -> Network:
+        add_the_rest(self._first, self.setup)
+        return self._first
+
+    @cached_property
     def _direct(self) -> Network | None:
         own = self.network.assumed
         mediators = sum(
@@ -59,11 +67,12 @@ class Regressed:
             and not own.levels[slot]
             and closure(own.parents, 1 << slot, -1) & own.offered
         )
-        return (
-            regressions(self.setup, own._replace(ignored=mediators), True, _CARE).network
-            if mediators
-            else None
+        if not mediators:
+            return None
+        add_the_rest(
+            network := mended(own._replace(ignored=mediators), self._rows, _CARE, None)[0], self.setup
         )
+        return network
 
     def _draws(self, network: Network, own: Population, count: int, share: float) -> Floats:
         rng, arms = (

@@ -45,17 +45,9 @@ class CausalPosterior(RuledPolicy):
             raise ProblemError('The posterior cannot model arrays. Use policy="auto".')
         tables = start(setup, draws_for(setup), generator(setup.seed, Purpose.START))
         if tables is None:
-            from dobandit.models.regressions.assumed import assumed
-            from dobandit.models.regressions.model import (
-                regressions,  # SciPy's linear algebra is slow to load.
-            )
+            from dobandit.models.regressions.model import regressions  # SciPy is slow to load.
 
-            trusting = narrowed(
-                setup,
-                regressions(setup, assumed(setup, setup.problem.context), mending=self.guard),
-                _REGRESSION_SCALE,
-                whole=_WHOLE_DRAWS,
-            )
+            trusting = narrowed(setup, regressions(setup, self.guard), _REGRESSION_SCALE, whole=_WHOLE_DRAWS)
         else:
             trusting = narrowed(setup, tables)
         if not self.guard:

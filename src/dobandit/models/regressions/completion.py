@@ -13,7 +13,8 @@ from dobandit.models.regressions.mechanisms import (
     drawn_for_outcomes,
     points,
 )
-from dobandit.models.regressions.regression import Sample, expit
+from dobandit.models.regressions.regression import expit
+from dobandit.models.regressions.sample import Sample
 from dobandit.models.regressions.structure import Column, Role
 
 _MOST_COMPLETIONS = 16  # of a row. Past this, each further unknown gets one value, drawn at random.

@@ -10,7 +10,8 @@ import numpy as np
 
 from dobandit.arrays import Floats, Ints
 from dobandit.models.regressions.bases import TINY, is_long_tailed
-from dobandit.models.regressions.regression import Link, Regression, Sample, expit, spread_of
+from dobandit.models.regressions.regression import Link, Regression, expit, spread_of
+from dobandit.models.regressions.sample import Sample
 
 Fit = Callable[[Link, Sample], Regression]
 

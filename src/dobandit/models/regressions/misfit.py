@@ -16,7 +16,8 @@ from dobandit.models.regressions import bases
 from dobandit.models.regressions.assumed import Assumed, Mend
 from dobandit.models.regressions.jumps import jumps
 from dobandit.models.regressions.network import Care, Network, fitted
-from dobandit.models.regressions.regression import Linearised, Regression, Sample
+from dobandit.models.regressions.regression import Linearised, Regression
+from dobandit.models.regressions.sample import Sample
 from dobandit.models.regressions.structure import Column
 
 FALSE_ALARMS = 0.003

@@ -1,6 +1,6 @@
 """The regressions as a model that keeps learning."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +11,7 @@ from dobandit.data.rows import Actions, Rows
 from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
 from dobandit.models.evidence import Evidence, joined, merged, no_evidence, of_logs, of_rows
-from dobandit.models.regressions.assumed import Assumed, Mend
+from dobandit.models.regressions.assumed import assumed
 from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.misfit import mended
 from dobandit.models.regressions.network import Care, Network, fitted
@@ -29,7 +29,6 @@ _REFIT_GROWTH = 0.3
 @dataclass
 class Regressions:
     network: Network
-    care: Care
     mending: bool
     kept: Evidence | None
     """The rows of the last fit, or `None` once there have been too many."""
@@ -37,7 +36,6 @@ class Regressions:
     """The blocks of rows since then."""
     counted: int = 0
     """How many of those the network has been given."""
-    mends: list[Mend] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """The decisions of one block all ask for the same draws, so the latest are kept."""
@@ -53,7 +51,7 @@ class Regressions:
             return
         self._forwards = {}
         if self.kept is not None and self._is_due(self.kept):
-            self.refit(self.network.assumed, merged(joined([self.kept, *self.since])))
+            self._refit(merged(joined([self.kept, *self.since])))
         else:
             self.network.add(joined(self.since[self.counted :]))
             self.since = self.since if self.kept is not None else []
@@ -68,13 +66,9 @@ class Regressions:
         means = self._forwards[key].means(rng, contexts)
         return means if self.network.assumed.sign > 0 else -means
 
-    def refit(self, assumptions: Assumed, rows: Evidence) -> None:
-        earlier = self.network if self.network.columns else None
-        if self.mending:
-            self.network, mends = mended(assumptions, rows, self.care, earlier)
-            self.mends += mends
-        else:
-            self.network = fitted(assumptions, rows, self.care, earlier)
+    def _refit(self, rows: Evidence) -> None:
+        asked = self.network.assumed, rows, _CARE, self.network
+        self.network = mended(*asked)[0] if self.mending else fitted(*asked)
         self.kept = rows if len(rows.weights) <= MOST_KEPT else None
         self.since, self.counted, self._paths = [], 0, {}
 
@@ -85,21 +79,30 @@ class Regressions:
         return bool(new >= _REFIT_GROWTH * (own + min(len(kept.weights), kept.weights.sum() - own) / 20))
 
 
-def regressions(setup: Setup, assumptions: Assumed, mending: bool, care: Care = _CARE) -> Regressions:
+def regressions(setup: Setup, mending: bool) -> Regressions:
     """Fitted to the logs."""
-    nothing = no_evidence(len(assumptions.parents))
-    model = Regressions(Network(assumptions, (), {}, {}), care, mending, nothing)
-    # Long logs are thinned evenly for the fit, and the short ones are kept whole.
-    room = MOST_KEPT / max(len(setup.logs), 1)
-    shares = np.array([min(room / max(log.table.height, 1), 1.0) for log in setup.logs])
+    own = assumed(setup, setup.problem.context)
+    rows = sampled(setup)
+    network = mended(own, rows, _CARE, None)[0] if mending else fitted(own, rows, _CARE, None)
+    return Regressions(network, mending, None if add_the_rest(network, setup) else rows)
 
-    def parts(side: int) -> Iterable[Evidence]:
-        rng = generator(0)
-        return (rows.split(rng, shares[rows.sources])[side] for rows in of_logs(setup.logs, setup.encoding))
 
-    model.refit(assumptions, joined([nothing, *parts(0)]))
-    if (shares < 1).any():
-        model.kept = None
-        for rows in parts(1):
-            model.network.add(rows)
-    return model
+def sampled(setup: Setup) -> Evidence:
+    """The logs' rows for a first fit. Long logs are thinned evenly, and short ones kept whole."""
+    return joined([no_evidence(len(setup.encoding.slots)), *(first for first, _ in _split(setup))])
+
+
+def add_the_rest(network: Network, setup: Setup) -> bool:
+    """Returns whether the logs had any rows beyond the `sampled` ones."""
+    if has_more := any(log.table.height * len(setup.logs) > MOST_KEPT for log in setup.logs):
+        for _, rest in _split(setup):
+            network.add(rest)
+    return has_more
+
+
+def _split(setup: Setup) -> Iterator[tuple[Evidence, Evidence]]:
+    shares = np.array(
+        [min(MOST_KEPT / len(setup.logs) / max(log.table.height, 1), 1.0) for log in setup.logs]
+    )
+    rng = generator(0)
+    return (rows.split(rng, shares[rows.sources]) for rows in of_logs(setup.logs, setup.encoding))

@@ -16,7 +16,8 @@ from dobandit.models.regressions.bases import BROAD, Basis, Levels, number
 from dobandit.models.regressions.completion import completed
 from dobandit.models.regressions.mechanisms import Mechanism
 from dobandit.models.regressions.paths import Paths, plan
-from dobandit.models.regressions.regression import Link, Regression, Sample, regression
+from dobandit.models.regressions.regression import Link, Regression, regression
+from dobandit.models.regressions.sample import Sample
 from dobandit.models.regressions.structure import Column, Role, structure, tabulated
 from dobandit.models.regressions.terms import Input, choose_terms
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
 
 from dobandit.arrays import Floats, Ints, Singles
 from dobandit.models.regressions import scales
+from dobandit.models.regressions.roots import inverse_root
+from dobandit.models.regressions.sample import Sample
 from dobandit.models.regressions.terms import Terms
 
 Link = Literal["identity", "log", "logit", "share"]
@@ -33,40 +34,6 @@ _MOST_STEP = (
 # Linearising a few coins for each cell understates how much the cells differ (Breslow and Lin 1995).
 _LOGIT_WIDENING = 1.25
 _MOST_LOGIT = 30.0
-
-
-class Sample(NamedTuple):
-    """Rows to learn. One with unknown inputs has several *completions*, each with its share of the row."""
-
-    values: Floats  # [input, completion]
-    owners: Ints  # each completion's row, in rising order
-    shares: Floats
-    targets: Floats  # [row]
-    weights: Floats
-    rows: Ints
-    """Where each row stands in the evidence."""
-
-    def only(self, rows: Ints) -> "Sample":
-        """These rows, which may repeat."""
-        counts = np.bincount(self.owners, minlength=len(self.targets))
-        firsts, counts = (counts.cumsum() - counts)[rows], counts[rows]
-        own = np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
-        owners = np.arange(len(rows)).repeat(counts)
-        return Sample(
-            self.values[:, own],
-            owners,
-            self.shares[own],
-            self.targets[rows],
-            self.weights[rows],
-            self.rows[rows],
-        )
-
-    def averaged(self, values: Any) -> Any:
-        """From [..., completion] to [..., row]."""
-        if len(self.owners) == len(self.targets):
-            return values
-        starts = np.r_[0, np.bincount(self.owners).cumsum()]
-        return (sparse.csr_array((self.shares, np.arange(len(self.owners)), starts)) @ values.T).T
 
 
 class Block(NamedTuple):
@@ -293,7 +260,7 @@ class Regression:
         sizes = self.terms.sizes
         scale = (self.multiples * [group.scale for group in self.terms.groups]).repeat(sizes)
         whitened = self.precision * np.outer(scale, scale / self.dispersion)
-        root = _inverse_root(whitened)
+        root = inverse_root(whitened)
         mean = root.T @ (root @ (scale * self.shift / self.dispersion))
         self.mean, self.root = scale * mean, (root * scale).astype(np.float32)
         if not rescale:
@@ -354,12 +321,3 @@ def spread_of(predictors: Any) -> Any:
 def expit(logits: Any) -> Any:
     """Several times as fast as SciPy's on singles."""
     return 1 / (1 + np.exp(np.minimum(-logits, 80)))
-
-
-def _inverse_root(precision: Floats) -> Floats:
-    """R with RᵀR = (precision + I)⁻¹. Rows taken back, or rounding, can leave the precision a little indefinite."""
-    lower, failed = linalg.lapack.dpotrf(precision + np.eye(len(precision)), lower=True)
-    if not failed:
-        return linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-    values, axes = np.linalg.eigh(precision)
-    return (axes / np.sqrt(values.clip(0) + 1)).T
