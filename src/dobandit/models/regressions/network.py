@@ -131,8 +131,9 @@ def _mechanism(
         found = regression(terms, link, care.least_scale, before)
         found.fit(own, care.tolerance)
         if link != "logit" and found.freedom > _ROWS_FOR_SPREAD and inputs and np.ptp(own.targets):
+            plain = [own._replace(confused=False) for own in inputs]
             spread = regression(
-                choose_terms(inputs, 0, False, _LOG_STRENGTH), "log", 0.0, before and before.spread
+                choose_terms(plain, 0, False, _LOG_STRENGTH), "log", 0.0, before and before.spread
             )
             spread.fit(own._replace(targets=found.squared_residuals(own)), care.tolerance)
             if spread.central(own.values).std() > _LEAST_SPREAD:

@@ -114,9 +114,12 @@ class Regression:
                 return
 
     def squared_residuals(self, sample: Sample) -> Floats:
-        """Pearson's, with a mean of about 1 if the dispersion is right."""
-        found = [self.linearised(block).squares / block.sample.weights for block in self.blocks(sample)]
-        return np.concatenate([np.empty(0), *found]) / self.dispersion
+        """Pearson's, with a mean of about 1. Each includes its fit's own doubt, since a few rows always fit well."""
+        found = [np.empty(0)]
+        for block in self.blocks(sample):
+            rows, doubts = self.linearised(block), block.sample.averaged(self._doubts(block))
+            found.append((rows.squares + rows.weights * doubts) / block.sample.weights)
+        return np.concatenate(found) / self.dispersion
 
     def add(self, sample: Sample) -> None:
         """Learn more rows, linearised where the posterior is now. `refresh` then counts them."""
