@@ -208,3 +208,14 @@ def test_an_arms_own_rows_win_when_they_contradict_the_diagram():
 def test_the_remedy_names_what_the_log_did_not_record():
     log = db.Log({"X": [0, 1] * 20, "Y": [0, 1, 1, 1] * 10}, unrecorded=["Z"])
     assert "with Z recorded" in db.estimate(db.World.named("front-door").problem, log)["note"][-1]
+
+
+@pytest.mark.parametrize("reward", [[0, 1], float])
+def test_a_baseline_need_not_be_feasible(reward):
+    log = db.Log({"X": [0, 1, 2] * 200, "Y": [0, 0, 1, 0, 1, 1] * 100}, do=["X"])
+    problem = db.Problem(
+        "X -> Y", "Y", levels={"X": range(3), "Y": reward}, settable={"X": [1, 2]}, allow_observe=False
+    )
+    assert db.estimate(problem, log, baseline={"X": 0})["difference"].to_list() == pytest.approx(
+        [0.5, 1], abs=0.03
+    )

@@ -19,7 +19,7 @@ from dobandit.data.logs.log import Log, read_logs
 from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, whole_number
 from dobandit.problems.counting import playable_arms
-from dobandit.problems.problem import Problem
+from dobandit.problems.problem import Arm, Problem
 
 _MODELLED = "Worked out through a model of each variable."
 
@@ -67,7 +67,7 @@ def estimate(
     listed = playable_arms(problem, arms)
     asked = question(Setup(problem, listed), context, baseline, by)
     every = listed if asked.baseline is None or asked.baseline in listed else [*listed, asked.baseline]
-    setup = measuring(Setup(_allowing(problem, every), every), of)
+    setup = measuring(Setup(_allowing(problem, asked.baseline or {}), every), of)
     analysis = Analysis(replace(setup, logs=read_logs(logs, problem), seed=whole_number(seed, "seed")))
     verdicts = identified(analysis, [*analysis.given(asked, analysis.groups(asked)[0])])
     parts = [
@@ -79,17 +79,19 @@ def estimate(
     return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
 
 
-def _allowing(problem: Problem, arms: list[dict[str, Any]]) -> Problem:
+def _allowing(problem: Problem, baseline: Arm) -> Problem:
     """A baseline may set what no arm on offer can."""
-    levers = {*problem.manipulable, *arms[-1]}
-    if all(level in problem.settable.get(name, ()) for name, level in arms[-1].items()):
+    if all(level in problem.settable.get(name, ()) for name, level in baseline.items()):
         return problem
-    return problem.replace(manipulable=levers, settable={}, levels=dict(problem.levels))
+    return problem.replace(
+        manipulable={*problem.manipulable, *baseline}, settable={}, levels=dict(problem.levels)
+    )
 
 
 def _table(analysis: Analysis, asked: Question, means: Means, verdicts: list[Identified]) -> pl.DataFrame:
     arms, given = analysis.setup.arms, analysis.given(asked, means.group)
     centres, lower, upper, words = means.centres, means.draws.copy(), means.draws.copy(), []
+    replicates = 1 + np.arange(len(lower)) % (REPLICATES - 1)  # A model may have given more draws.
     for names, places in groupby(range(len(arms)), key=lambda place: tuple(arms[place])):
         answers = Answers(analysis.bootstrap, names, given)
         for place in places:
@@ -98,9 +100,7 @@ def _table(analysis: Analysis, asked: Question, means: Means, verdicts: list[Ide
                 words.append((formula, _MODELLED) if answer is None else (answer.formula, answer.note))
                 continue
             centres[place] = np.nan
-            lower[:, place], upper[:, place] = answers.bounds(arms[place])[
-                :, 1 + np.arange(len(lower)) % (REPLICATES - 1)
-            ]
+            lower[:, place], upper[:, place] = answers.bounds(arms[place])[:, replicates]
             words.append((formula, lack))
     bounded = not analysis.is_constant
     columns = interval("mean", centres, lower, upper, bounded) | {"identified": ~np.isnan(centres)}

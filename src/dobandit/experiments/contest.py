@@ -32,7 +32,7 @@ class Findings(NamedTuple):
 class Played(NamedTuple):
     record: loop.Record
     setup: Setup
-    rule: Rule
+    rule: Rule | Own
     compiled: bool
 
 

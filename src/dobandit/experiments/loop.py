@@ -44,7 +44,7 @@ class Run(NamedTuple):
 
 
 def run(
-    rule: Rule,
+    rule: Rule | Own,
     world: WorldState,
     setup: Setup,
     rngs: tuple[Generator, Generator],
@@ -74,7 +74,7 @@ def run(
 
 
 def play(
-    rule: Rule, world: WorldState, rule_rng: Generator, world_rng: Generator, run: Run, until: int
+    rule: Rule | Own, world: WorldState, rule_rng: Generator, world_rng: Generator, run: Run, until: int
 ) -> None:
     """Play whole blocks until this round has passed. Within a block, the rule learns nothing."""
     rule, world, rule_rng, world_rng, run = borrowed((rule, world, rule_rng, world_rng, run))

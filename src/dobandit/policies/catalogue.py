@@ -49,7 +49,7 @@ def resolve(policy: str | Policy) -> Policy:
     return configured(policy, {})
 
 
-def rule_of(policy: Policy, setup: Setup) -> Rule:
+def rule_of(policy: Policy, setup: Setup) -> Rule | Own:
     """A policy that has its own `start` is a user's, even if it inherits from one of ours."""
     if isinstance(policy, RuledPolicy) and type(policy).start is RuledPolicy.start:
         return policy.rule(setup)

@@ -19,7 +19,7 @@ class RuledPolicy(Policy):
         """A fresh rule, which has learned the logs, and shares nothing that changes with any other."""
 
     def start(self, setup: Setup) -> State:
-        """The rule behind the three verbs, for a user's policy to build on. Agents and simulations take the rule."""
+        """The rule behind a state's methods, for a user's policy to build on. Agents and simulations take the rule."""
         return _Verbs(self.rule(replace(setup, propensities=False)), setup)
 
 

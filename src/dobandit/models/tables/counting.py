@@ -1,4 +1,4 @@
-"""Count rows. What one shows in full goes straight to the tables; each knot of unknown values becomes a cell."""
+"""Count rows. What one shows in full goes straight to the tables; each tangle of unknown values becomes a cell."""
 
 import math
 from dataclasses import dataclass

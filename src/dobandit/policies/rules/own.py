@@ -1,4 +1,4 @@
-"""A user's state with three verbs, as a rule. Its choice has all the chance, since its real one is unknown."""
+"""A user's state as a rule without a belief. Its choice has all the chance, since its real one is unknown."""
 
 from numbers import Integral
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from dobandit.compiler.marks import can_compile, compiled
 from dobandit.data.rows import Rows
 from dobandit.errors import ProblemError
 from dobandit.policies.policy import State
-from dobandit.policies.rules.rule import Belief, Lag
+from dobandit.policies.rules.rule import Lag
 
 
 class BadChoice(ProblemError):
@@ -41,9 +41,6 @@ class Own(NamedTuple):
                 raise BadChoice(arm, self.arms)
             chances[row, arm] = 1.0
         return chances
-
-    def belief(self) -> Belief:
-        raise NotImplementedError("A user's state has no model that we can draw from.")
 
 
 class Called:
