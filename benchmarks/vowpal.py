@@ -10,8 +10,8 @@ import dobandit as db
 
 SETTINGS = [
     f"{exploration} --learning_rate {rate}"
-    for exploration in ("--epsilon 0.05", "--squarecb --gamma_scale 10", "--squarecb --gamma_scale 1000")
-    for rate in (0.05, 0.5)
+    for exploration in ("--epsilon 0.1", "--bag 5", "--squarecb --gamma_scale 1000")
+    for rate in (0.02, 0.1)
 ]
 
 

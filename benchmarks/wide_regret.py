@@ -1,10 +1,11 @@
 """Regret on wide problems
 
-The worlds of `../shared/wide_worlds.py`, and two of our own that were written after the defaults were fixed
-(`benchmarks/own_worlds.py`); seeds 0 to 9, through a live agent. Vowpal Wabbit has its features crossed. It gets the
-best of six settings on seed 0, and plays seeds 0 to 3. With an edge left out, the comparison is with the default policy
-on a diagram of the reward alone, on seeds 0 to 3. In a table the context is a shuffled row, the arms are the classes
-and a right guess earns 1; there are ten shuffles, and LinUCB gets the best of four values of `alpha` on the same ones.
+The worlds of `../shared/wide_worlds.py`, and two of our own that no default was tuned on
+(`benchmarks/own_worlds.py`); seeds 0 to 9, through a live agent. Vowpal Wabbit has its features crossed. It plays
+seeds 0 to 3, with the best of six settings on those very seeds. With an edge left out, the comparison is with the
+default policy on a diagram of the reward alone, on seeds 0 to 3. In a table the context is a shuffled row, the arms
+are the classes and a right guess earns 1; there are ten shuffles, and LinUCB gets the best of four values of `alpha`
+on the same ones.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -50,12 +51,9 @@ def each(job: Callable[..., float], arguments: Iterable[tuple[Any, ...]]) -> np.
 
 
 def beside_vowpal(name: str, must: float | None, goal: float | None, share: float | None) -> Iterator[Figure]:
-    ours, trials = (
-        each(regret, ((name, seed) for seed in range(10))),
-        each(regret, ((name, 0, own) for own in SETTINGS)),
-    )
-    setting = SETTINGS[trials.argmin()]
-    theirs = np.r_[trials.min(), each(regret, ((name, seed, setting) for seed in range(1, 4)))]
+    ours = each(regret, ((name, seed) for seed in range(10)))
+    trials = each(regret, ((name, seed, own) for own in SETTINGS for seed in range(4))).reshape(-1, 4)
+    setting, theirs = SETTINGS[best := trials.mean(axis=1).argmin()], trials[best]
     yield Figure(f"`{name}`", described(ours), ours.mean(), must, goal)
     detail = f"{ours[:4].mean():,.0f}; Vowpal Wabbit {described(theirs)} with `{setting}`"
     yield Figure("The same over Vowpal Wabbit's", detail, ours[:4].mean() / theirs.mean(), share, unit="×")

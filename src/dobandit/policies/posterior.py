@@ -19,8 +19,7 @@ from dobandit.policies.rules.narrowed import narrowed
 from dobandit.policies.rules.rule import Rule, draws_for
 from dobandit.policies.rules.watch import Vigilance, watch
 
-# Arms that share terms are not each lucky apart, so the draws are narrowed alike however many there are.
-_REGRESSION_SCALE, _WHOLE_DRAWS = 0.4, 4
+_WHOLE_DRAWS = 4  # Regressions get few challenges, so their own draws must give an unlucky arm its chance.
 _TABLES = Vigilance(
     trust=5.0,  # A right model seldom falls so far behind by chance.
     most_trust=5.0,
@@ -47,7 +46,7 @@ class CausalPosterior(RuledPolicy):
         if tables is None:
             from dobandit.models.regressions.model import regressions  # SciPy is slow to load.
 
-            trusting = narrowed(setup, regressions(setup, self.guard), _REGRESSION_SCALE, whole=_WHOLE_DRAWS)
+            trusting = narrowed(setup, regressions(setup, self.guard), whole=_WHOLE_DRAWS)
         else:
             trusting = narrowed(setup, tables)
         if not self.guard:

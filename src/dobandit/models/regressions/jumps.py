@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dobandit.arrays import Floats
-from dobandit.models.regressions.bases import BROAD
+from dobandit.models.regressions.bases import BROAD, Number
 from dobandit.models.regressions.regression import Regression
 
 _WINDOWS = 1 / 32, 1 / 10  # shares of the rows, on each side of a threshold, whose residuals are compared
 _FEWEST_ROWS = 15  # in a window
-_DEVIATES = 4.7  # Standard errors. The largest of several hundred independent ones is seldom so large.
+_DEVIATES = 5.3  # Standard errors. The largest of the many thousands that a study tries is seldom so large.
 _CONTRASTS = 4  # of the actions' levels, whose own effects may be what jumps
 
 
@@ -31,7 +31,9 @@ def jumps(regression: Regression, values: Floats, scores: Floats, variances: Flo
     ]
     factors: Any = np.concatenate(contrasts)[: 1 + _CONTRASTS]
     columns = np.array([factors * scores, factors**2 * variances, np.square(factors * scores)])
-    for index in (index for index, own in enumerate(inputs) if not own.basis.size):
+    for index, (basis, *_) in enumerate(inputs):
+        if not isinstance(basis, Number):
+            continue
         order = np.argsort(values[index])[: np.count_nonzero(~np.isnan(values[index]))]
         ordered, sums = (
             values[index, order],
@@ -44,6 +46,8 @@ def jumps(regression: Regression, values: Floats, scores: Floats, variances: Flo
             spreads = np.sqrt((after[1:] - before[1:]).max(axis=0).clip(1e-12))
             deviates = (np.abs(after[0] - 2 * at[0] + before[0]) / spreads).max(axis=0)
             below, above = ordered[window - 1 : -window], ordered[window : len(order) - window + 1]
-            best = int(np.where(below < above, deviates, 0).argmax())
-            if below[best] < above[best] and deviates[best] > _DEVIATES:
+            deviates[below == above] = 0
+            for known in ordered.searchsorted(basis.jumps):  # What its step has left is no new threshold.
+                deviates[max(known - 2 * window, 0) : known] = 0
+            if deviates[best := int(deviates.argmax())] > _DEVIATES:
                 yield Jump(float(deviates[best]), index, float(below[best] + above[best]) / 2)

@@ -26,11 +26,9 @@ FALSE_ALARMS = 0.003
 _MOST_MENDS, _MOST_JUMPS = 4, 6  # Each one costs a fit.
 _FEATURES = 5  # of a candidate that are tried
 _FEWEST_ROWS = 30  # beyond a regression's own terms, for its residuals to be nearly normal on average
-# A partial correlation below this may come from curves that the terms follow only roughly, however many the rows.
-_FAINT = 0.025
-_ROUGHNESS = (
-    0.1  # For the same reason, every residual is taken to hold so much noise on the predictor's scale.
-)
+# The terms follow a curved effect only roughly, however many the rows. So an effect that is left out counts only as far
+# as it exceeds this share of the predictor's standard deviation, taken to be at most 1.
+_ROUGHNESS = 0.1
 
 
 class _Candidate(NamedTuple):
@@ -121,7 +119,7 @@ def _candidates(
 
 
 def _deviates(regression: Regression, parts: list[tuple[Sample, Linearised]], features: Floats) -> Floats:
-    """For each feature, the size of its covariance with the residuals, in standard errors."""
+    """For each feature, by how many standard errors its covariance with the residuals exceeds what is allowed."""
     crossed = sum(rows.design @ (features[:, own.rows] * rows.weights).T for own, rows in parts)
     root = regression.root.astype(np.float64)
     slopes = (root.T @ (root @ crossed) / regression.dispersion).T
@@ -129,7 +127,13 @@ def _deviates(regression: Regression, parts: list[tuple[Sample, Linearised]], fe
     for own, rows in parts:
         left = features[:, own.rows] - slopes @ rows.design
         observed = rows.scores**2 / own.weights
-        expected = rows.weights * regression.dispersion + _ROUGHNESS**2 * rows.weights**2 / own.weights
-        sums += [left @ rows.scores, left**2 @ expected, left**2 @ observed]
-    deviates = np.abs(sums[0]) / np.sqrt(sums[1:].max(axis=0) + 1e-9)
-    return np.where(deviates > _FAINT * sum(own.weights.sum() for own, _ in parts) ** 0.5, deviates, 0.0)
+        sums += [left @ rows.scores, left**2 @ rows.weights, left**2 @ observed]
+    covariances, informations, variances = sums
+    predictors, counts = (
+        np.concatenate(own)
+        for own in zip(*((rows.predictors, own.weights) for own, rows in parts), strict=True)
+    )
+    allowed = _ROUGHNESS * min(float(np.cov(predictors, aweights=counts, ddof=0)) ** 0.5, 1.0) * informations
+    return (np.abs(covariances) - allowed).clip(0) / np.sqrt(
+        np.maximum(informations * regression.dispersion, variances) + 1e-9
+    )

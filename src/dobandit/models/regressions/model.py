@@ -21,7 +21,7 @@ MOST_KEPT = 60_000
 """Different rows that are kept for refitting. Later ones are linearised once, which by then loses next to nothing."""
 
 # A decision needs the best arm soon more than it needs the last digit of an interval.
-_CARE = Care(terms=200, rows_for_term=50, least_scale=0.3, tolerance=0.7)
+_CARE = Care(terms=200, rows_for_term=25, least_scale=0.1, tolerance=0.7)
 _POINTS = 6
 _REFIT_GROWTH = 0.3
 

@@ -48,6 +48,7 @@ class Linearised(NamedTuple):
     """Rows as a weighted least-squares problem in the change of the coefficients."""
 
     design: Singles | Floats  # [term, row]
+    predictors: Floats
     weights: Floats
     scores: Floats
     """The log likelihood's slope in each row's linear predictor."""
@@ -185,7 +186,14 @@ class Regression:
             doubts = sample.averaged(doubts)
             weights = np.maximum(weights, np.abs(scores) * doubts / (1 + doubts) / 3)
         counts = sample.weights
-        return Linearised(design, counts * weights, counts * scores, counts * misses**2 / variance, parts)
+        return Linearised(
+            design,
+            sample.averaged(predictor),
+            counts * weights,
+            counts * scores,
+            counts * misses**2 / variance,
+            parts,
+        )
 
     def _predictor(self, block: Block) -> Floats:
         found = (self.mean.astype(np.float32) @ block.design).astype(np.float64)
