@@ -139,20 +139,19 @@ def _estimate(forests: _Forests, arms: Ints, contexts: Floats) -> tuple[Floats, 
     means, errors = np.empty((len(contexts), len(arms))), np.empty((len(contexts), len(arms)))
     values, entries = np.empty(len(forests.is_label)), contexts.shape[1]
     for action in range(len(arms)):
-        plays, start = forests.plays[arms[action]], forests.starts[arms[action]]
+        plays, blends = forests.plays[arms[action]], forests.blends[arms[action]]
+        nodes, is_label = forests.nodes[forests.starts[arms[action]] :], forests.is_label
         for row in range(len(contexts)):
-            total, squares, blends = 0.0, 0.0, forests.blends[arms[action]]
+            total, squares = 0.0, 0.0
             for entry in range(entries):
                 values[entry] = contexts[row, entry]
             for blend in range(len(blends)):
                 values[entries + blend] = _blended(blends[blend], contexts[row])
             for tree in range(_TREES if plays else 0):
-                node = forests.nodes[start + tree]
+                node = nodes[tree]
                 while node["feature"] != _LEAF:
-                    right = _goes_right(
-                        values[node["feature"]], node["value"], forests.is_label[node["feature"]]
-                    )
-                    node = forests.nodes[start + node["left"] + right]
+                    right = _goes_right(values[node["feature"]], node["value"], is_label[node["feature"]])
+                    node = nodes[node["left"] + right]
                 total += node["value"] - forests.mean
                 squares += (node["value"] - forests.mean) ** 2
             spread = max(squares / _TREES - (total / _TREES) ** 2, 0.0)

@@ -111,7 +111,8 @@ class Regression:
             )
             distance = (step @ self.precision @ step + sum(moves)) / self.dispersion / max(used, 1.0)
             if distance < tolerance**2 and abs(np.log(self.dispersion / dispersion)) < tolerance / 2:
-                self._solve()
+                if self.dispersion != dispersion:
+                    self._solve()
                 return
 
     def squared_residuals(self, sample: Sample) -> Floats:
@@ -331,4 +332,7 @@ def spread_of(predictors: Any) -> Any:
 
 def expit(logits: Any) -> Any:
     """Several times as fast as SciPy's on singles."""
-    return 1 / (1 + np.exp(np.minimum(-logits, 80)))
+    found = np.maximum(logits, -80)
+    np.exp(np.negative(found, out=found), out=found)
+    found += 1
+    return np.reciprocal(found, out=found)

@@ -12,13 +12,14 @@ from numpy.random import Generator
 
 from dobandit.arrays import Floats
 from dobandit.compiler.drivers import tiered
-from dobandit.data.rows import Rows
+from dobandit.data.rows import Actions, Rows
 from dobandit.models.model import PlainModel
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.narrowed import Narrowed
 from dobandit.policies.rules.rule import FEW_DRAWS, Belief, Lag
 from dobandit.policies.rules.watch import Watch, add_challenges, add_minimum_plays, weigh_forecasts
 
+_MANY_ARMS = 16  # From here it is quicker to ask the fallback about each row's own arm than about all.
 _FALLEN_GROWTH = (
     0.03  # A fallback shares nothing between arms, so it repeats each mistake until it hears of it.
 )
@@ -61,7 +62,13 @@ class Guard:
         modelled, noise = _mean_and_noise(
             self.trusting.model.draw(rng, actions, contexts, FEW_DRAWS)[own, :, arms]
         )
-        return Forecasts(modelled, noise, self.fallback.estimate(actions, contexts)[0][own, arms])
+        if len(actions.arms) < _MANY_ARMS or len(contexts) == 1:
+            return Forecasts(modelled, noise, self.fallback.estimate(actions, contexts)[0][own, arms])
+        plain = np.empty(len(arms))
+        for arm in set(arms.tolist()):
+            played = Actions(actions.values[[arm]], actions.arms[[arm]])
+            plain[arms == arm] = self.fallback.estimate(played, contexts[arms == arm])[0][:, 0]
+        return Forecasts(modelled, noise, plain)
 
     def chances(self, rng: Generator, contexts: Floats) -> Floats:
         rule = self.trusting
