@@ -75,10 +75,9 @@ class Regressed:
         return network
 
     def _draws(self, network: Network, own: Population, count: int, share: float) -> Floats:
-        rng, arms = (
-            generator(self.setup.seed, Purpose.SUMMARY, 1, network is self.network),
-            self.setup.actions.values,
-        )
+        """Both models get the same resamples of the units. Which of them answers must not depend on a seed."""
+        seed = self.setup.seed if self._direct is None else 0
+        rng, arms = generator(seed, Purpose.SUMMARY, 1, network is self.network), self.setup.actions.values
         paths = network.paths(arms, _POINTS[len(own.counts) < _UNITS[0]])
         centre, drawn = Forward(network, paths, None, 1), Forward(network, paths, rng, count)
         return averaged(
@@ -87,7 +86,5 @@ class Regressed:
             (count, len(arms)),
             own,
             min(max(int(_WORK * share) // (count * paths.effort), _UNITS[0]), _UNITS[1]),
-            generator(
-                self.setup.seed, Purpose.SUMMARY, 2
-            ),  # Both models get the same resamples of the units.
+            generator(seed, Purpose.SUMMARY, 2),
         )
