@@ -12,6 +12,8 @@ from benchmarks.measure import ROOT, Unavailable
 
 SECTIONS = [
     "true_answers",
+    "log_estimates",
+    "log_answers",
     "wide_regret",
     "wide_speed",
     "papers_2019",

@@ -12,7 +12,7 @@ from dobandit.analysis.analysis import Analysis, Means
 from dobandit.analysis.answers import Answers
 from dobandit.analysis.bootstrap import REPLICATES
 from dobandit.analysis.contradictions import sentences
-from dobandit.analysis.identified import Identified, identified
+from dobandit.analysis.identified import Identified, identified, lacking
 from dobandit.analysis.question import Question, measuring, question
 from dobandit.analysis.table import interval, labelled
 from dobandit.data.logs.log import Log, read_logs
@@ -95,13 +95,21 @@ def _table(analysis: Analysis, asked: Question, means: Means, verdicts: list[Ide
     for names, places in groupby(range(len(arms)), key=lambda place: tuple(arms[place])):
         answers = Answers(analysis.bootstrap, names, given)
         for place in places:
-            answer, (formula, lack) = means.answers[place], verdicts[place]
-            if answer is not None or lack is None:
-                words.append((formula, _MODELLED) if answer is None else (answer.formula, answer.note))
+            method, caveat, (formula, lack) = means.methods[place], means.caveats[place], verdicts[place]
+            if (
+                method is None
+                and lack is None
+                and analysis.has_formulas
+                and not np.isnan([*given.values()]).any()
+            ):
+                lack = lacking(arms[place])
+            if method is not None or lack is None:
+                note = " ".join(filter(None, [_MODELLED if method is None else method, caveat]))
+                words.append((means.formulas[place] or formula, note or None))
                 continue
             centres[place] = np.nan
             lower[:, place], upper[:, place] = answers.bounds(arms[place])[:, replicates]
-            words.append((formula, lack))
+            words.append((formula, " ".join(filter(None, [lack, caveat.partition(". ")[0]]))))
     bounded = not analysis.is_constant
     columns = interval("mean", centres, lower, upper, bounded) | {"identified": ~np.isnan(centres)}
     columns |= {

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from dobandit.analysis.analysis import Analysis
 from dobandit.data.origins import origins
-from dobandit.identification.derivation import Derivation, derivations
+from dobandit.identification.derivation import identifying
 from dobandit.identification.formula import Formula
 from dobandit.identification.sources import Source
-from dobandit.problems.problem import Problem, label
+from dobandit.problems.problem import Arm, Problem, label
 
 _TRIALS = 50  # smaller experiments that are tried as a remedy
 
@@ -29,7 +29,7 @@ def identified(analysis: Analysis, given: Sequence[str]) -> list[Identified]:
         for name, column in columns.items()
     }
     for names, arms in groupby(setup.arms, key=tuple):
-        if (way := _way(problem, sources, names, given)) is None:
+        if (way := identifying(problem.diagram, sources, problem.reward, names, given)) is None:
             lack = f"Not identifiable from these logs. {_remedy(problem, sources, names, given)} would settle it."
             found += (Identified(None, lack) for _ in arms)
             continue
@@ -39,28 +39,27 @@ def identified(analysis: Analysis, given: Sequence[str]) -> list[Identified]:
         matter = problem.diagram.graph.named(problem.diagram.graph.cut(way.do).ancestors(way.outcome))
         for arm in arms:
             unseen = any(problem.codes[name][arm[name]] not in seen[name] for name in names if name in matter)
-            lack = f"Data are lacking: the logs miss cases that the formula needs. Try {label(arm)}."
-            found.append(Identified(formula, lack if unseen or analysis.has_formulas else None))
+            found.append(Identified(formula, lacking(arm) if unseen else None))
     return found
 
 
-def _way(
-    problem: Problem, sources: Sequence[Source], names: Sequence[str], given: Sequence[str]
-) -> Derivation | None:
-    question = map(problem.diagram.graph.bits, ([problem.reward], names, given))
-    return next(
-        (way for way in derivations(problem.diagram, sources, *question) if way.obstruction() is None), None
-    )
+def lacking(arm: Arm) -> str:
+    return f"Data are lacking: the logs miss cases that the formula needs. Try {label(arm)}."
 
 
 def _remedy(problem: Problem, sources: Sequence[Source], arm: tuple[str, ...], given: Sequence[str]) -> str:
     """The smallest experiment, among those on the arm's own variables, that gives a formula."""
     trials = (names for size in range(len(arm)) for names in combinations(arm, size))
     names = next(
-        (own for own in islice(trials, _TRIALS) if _way(problem, [*sources, Source(own)], arm, given)), arm
+        (
+            own
+            for own in islice(trials, _TRIALS)
+            if identifying(problem.diagram, [*sources, Source(own)], problem.reward, arm, given)
+        ),
+        arm,
     )
     remedy = f"An experiment on {', '.join(names)}" if names else "Observing the present population"
     held = {name for source in sources for name in source.recorded or ()}
     needed = problem.diagram.ancestors([problem.reward, *problem.context])
-    lacking = [name for name in problem.variables if name in needed and name not in held]
-    return f"{remedy}, with {', '.join(lacking)} recorded," if lacking and sources else remedy
+    absent = [name for name in problem.variables if name in needed and name not in held]
+    return f"{remedy}, with {', '.join(absent)} recorded," if absent and sources else remedy

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from dobandit.analysis.question import Question
 from dobandit.arrays import Bools, Floats
 from dobandit.data.setup import Setup
+from dobandit.data.streams import thinned
 from dobandit.models.hashing import distinct, hashed_floats
 
 _MOST_UNITS = (
@@ -62,7 +63,7 @@ def population(setup: Setup, others: Sequence[str], undecided: Floats, rng: Gene
     )
     parts = [] if others else [Population(undecided, np.ones(len(undecided)))]
     for chunk in (chunk for log in logs for chunk in log.chunks(setup.encoding)):
-        counts = rng.binomial(chunk.counts.astype(np.int64), min(share, 1.0)).astype(np.float64)
+        counts = thinned(chunk.counts, min(share, 1.0), rng)
         kept = counts > 0
         parts.append(
             Population(np.hstack([chunk.contexts[kept], chunk.observations[kept][:, slots]]), counts[kept])

@@ -42,4 +42,4 @@ def proxy_means(setup: Setup, model: Model, question: Question, contexts: Floats
         draws = averaged(
             lambda units: drawn(units, FEW_DRAWS).mean(axis=1), drawn, shape, group.population, _UNITS, rng
         )
-        yield Means(group, draws.mean(axis=0), draws, [])
+        yield Means(group, draws.mean(axis=0), draws, [], [], [""] * len(setup.arms))

@@ -16,7 +16,7 @@ from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.misfit import mended
 from dobandit.models.regressions.model import add_the_rest, sampled
 from dobandit.models.regressions.network import Care, Network
-from dobandit.models.regressions.structure import Role
+from dobandit.models.regressions.structure import Role, structure
 
 # Where a decision may take a small effect for none, an interval has to allow for it.
 _CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2)
@@ -24,7 +24,15 @@ _WORK = 60_000_000  # Values in all the draws of the means, which take about a s
 _UNITS = 24, 512  # though each draw looks at no fewer units than these, and no more.
 _POINTS = 12, 48  # for numbers between the arm and the reward: with many units to average over, and with few
 _WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
+_TESTED_ROWS = 10_000  # They show any fault that is larger than the roughness which the tests allow for.
 _CONFLICT = 0.01  # the chance that two right models seem to differ
+
+
+def tested(setup: Setup, given: Sequence[str], known: Sequence[Mend]) -> list[Mend]:
+    """What the rows say against the assumptions, by quicker fits than would serve for the means."""
+    own, rows = reduce(Assumed.mended, known, assumed(setup, given)), sampled(setup, _TESTED_ROWS)
+    claims = len(setup.logs) > 1 or any(column.unrelated or column.unmoved for column in structure(own, rows))
+    return mended(own, rows, _CARE._replace(selects=True), None)[1] if claims else []
 
 
 class Regressed:

@@ -18,6 +18,7 @@ from scipy.special import chdtrc, xlogy
 from dobandit.arrays import Floats, Ints
 from dobandit.data.logs.counts import Counts, recorded_values
 from dobandit.data.origins import origins
+from dobandit.data.streams import thinned
 from dobandit.diagrams.graph import members
 from dobandit.identification.sources import View
 from dobandit.models.regressions.assumed import Mend
@@ -32,7 +33,8 @@ _MOST_ROWS = 100_000  # distinct rows of a log that are looked at
 _NEAREST = 30  # earlier variables tried against each
 
 
-def strata_mends(problem: Problem, logs: Sequence[Counts]) -> list[Mend]:
+def strata_mends(problem: Problem, logs: Sequence[Counts], free: Sequence[str]) -> list[Mend]:
+    """Nothing is claimed of how the `free` variables depend on each other."""
     diagram = problem.diagram
     graph = diagram.graph
     relevant = graph.ancestors(graph.bits([problem.reward, *problem.context])) | graph.bits(
@@ -60,7 +62,7 @@ def strata_mends(problem: Problem, logs: Sequence[Counts]) -> list[Mend]:
                         (view, log, table, earlier)
                     )
         for (given, _, _), own in alike.items():
-            found += _tests(logs, slot, given, own, edges)
+            found += _tests(slot, given, own, edges, graph.bits(free) * (graph.names[slot] in free))
     bar = math.log(max(len(found), 1) / FALSE_ALARMS)
     return [mend._replace(strength=mend.strength - bar) for mend in found if mend.strength > bar]
 
@@ -68,16 +70,16 @@ def strata_mends(problem: Problem, logs: Sequence[Counts]) -> list[Mend]:
 def _thinned(table: pl.DataFrame) -> pl.DataFrame:
     if table.height <= _MOST_ROWS:
         return table
-    counts = np.random.default_rng(0).binomial(table["count"].to_numpy(), _MOST_ROWS / table.height)
+    counts = thinned(table["count"].to_numpy(), _MOST_ROWS / table.height, np.random.default_rng(0))
     return table.with_columns(count=counts).filter(counts > 0)
 
 
 def _tests(
-    logs: Sequence[Counts],
     slot: int,
     given: int,
     regimes: list[tuple[View, int, pl.DataFrame, int]],
     edges: dict[int, np.ndarray],
+    exempt: int,
 ) -> Iterator[Mend]:
     heights = [table.height for _, _, table, _ in regimes]
 
@@ -115,7 +117,7 @@ def _tests(
     candidates = 0
     for view, _, _, earlier in regimes:
         candidates |= earlier | view.do
-    for position in list(members(candidates))[-_NEAREST:]:
+    for position in list(members(candidates & ~exempt))[-_NEAREST:]:
         if not given >> position & 1:
             yield from test("edge", position, column(position, only_earlier=True))
         yield from test(

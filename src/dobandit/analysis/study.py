@@ -22,6 +22,7 @@ def with_results(setup: Setup, actions: Sequence[Arm], observations: Floats) -> 
     }
     table = pl.DataFrame(columns, nan_to_null=True).with_columns(set=pl.Series(which, dtype=pl.UInt32))
     table = table.group_by(pl.all(), maintain_order=True).len("count")
+    table = table.with_columns(propensity=pl.lit(None, pl.Float64))
     return replace(
         setup, logs=[*setup.logs, Counts("this study", table, tuple(sets), (), setup.problem.context)]
     )

@@ -25,7 +25,7 @@ def summarise(
             f'The baseline {label(question.baseline)} is not among the arms. arms="all" holds every feasible one.'
         )
     parts = []
-    for group, centres, draws, _ in found:
+    for group, centres, draws, *_, caveats in found:
         arms = results.actions.arms[group.holds(results.contexts)]
         columns: dict[str, Any] = {"plays": np.bincount(arms[arms != NOT_OFFERED], minlength=len(setup.arms))}
         columns |= interval("mean", centres, draws, draws, bounded)
@@ -37,5 +37,7 @@ def summarise(
         if reference is not None:
             gaps = draws - draws[:, [reference]]
             columns |= interval("difference", centres - centres[reference], gaps, gaps, bounded, reference)
+        columns["note"] = pl.Series([caveat or None for caveat in caveats], dtype=pl.String)
         parts.append((group.label, pl.DataFrame(columns)))
-    return labelled(setup.problem, setup.arms, question.by, parts)
+    table = labelled(setup.problem, setup.arms, question.by, parts)
+    return table if table["note"].count() else table.drop("note")

@@ -21,6 +21,12 @@ _KEYWORDS = {
     ),
     "chosen_on": names_option("--chosen-on", "The logs' arms were chosen by looking at these."),
     "shifted": names_option("--shifted", "These variables' mechanisms may have changed since."),
+    "weight": click.option(
+        "--weight", metavar="NAME", help="The column that says how many units each row stands for."
+    ),
+    "propensity": click.option(
+        "--propensity", metavar="NAME", help="The column with the chance of each row's arm."
+    ),
     "unrecorded": names_option("--unrecorded", "Variables that the logs have no column for."),
 }
 _FILES = click.option(

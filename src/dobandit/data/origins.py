@@ -28,7 +28,7 @@ def origins(problem: Problem, logs: Sequence[Counts], numeric: bool = False) -> 
         table = log.table
         if not numeric and not set(log.chosen_on) <= problem.codes.keys():
             continue
-        held = [nodes[int(slot)] for slot in table.drop("set", "count").columns if table[slot].count()]
+        held = [nodes[slot] for slot in log.slots]
         recorded = [name for name in held if numeric or name in problem.codes or name == problem.reward]
         for index in table["set"].unique().sort():
             if problem.reward not in log.sets[index]:

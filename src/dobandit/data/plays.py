@@ -32,7 +32,7 @@ def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Rows]:
                     fits &= np.array([stated == names for stated in log.sets])[sets]
                     fits &= ~np.isnan(observations[:, [slots[name] for name in log.chosen_on]]).any(axis=1)
                 rows = observations[fits]
-                found = _positions(settings, rows[:, [slots[name] for name in names]].astype(np.int64))
+                found = positions(settings, rows[:, [slots[name] for name in names]].astype(np.int64))
                 kept = np.flatnonzero(fits)[found >= 0]
                 yield setup.rows(arms[found[found >= 0]], contexts[kept], observations[kept], counts[kept])
 
@@ -51,7 +51,7 @@ def _arms_by_set(setup: Setup) -> dict[tuple[str, ...], tuple[Ints, Ints]]:
     }
 
 
-def _positions(settings: Ints, values: Ints) -> Ints:
+def positions(settings: Ints, values: Ints) -> Ints:
     """The row of `settings` that equals each row of `values`, or -1."""
     keys = np.zeros(len(settings) + len(values), dtype=np.int64)
     for column in np.concatenate([settings, values]).T:

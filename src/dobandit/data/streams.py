@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
+
 
 class Purpose(IntEnum):
     SUMMARY = 1
@@ -20,6 +22,13 @@ class Purpose(IntEnum):
 def generator(seed: int | None, *key: int) -> Generator:
     """An independent stream for each key."""
     return Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
+
+
+def thinned(counts: Floats, shares: Floats | float, rng: Generator) -> Floats:
+    """How many of each row's units are left, if each is kept with this chance. A fraction counts as one more unit."""
+    whole = counts.astype(np.int64)
+    kept = rng.binomial(whole, shares).astype(np.float64)
+    return kept + (counts - whole) * (rng.random(len(counts)) < shares) if (whole < counts).any() else kept
 
 
 class Streams:

@@ -12,6 +12,7 @@ from dobandit.data.logs.log import read_logs
 from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
 from dobandit.experiments import loop
+from dobandit.models.weighting import weighted
 from dobandit.policies.catalogue import rule_of
 from dobandit.policies.policy import Policy
 from dobandit.policies.rules.own import Own
@@ -51,7 +52,7 @@ class Contest(NamedTuple):
         policy_rng, world_rng, log_rng = (generator(self.seed, self.place, run, part) for part in range(3))
         logs = read_logs(self.world.logs(log_rng), self.world.problem)
         setup = replace(self.setup, logs=logs, seed=int(log_rng.integers(2**63)), propensities=False)
-        world, rule = self.world.start(setup, world_rng), rule_of(self.policy, setup)
+        world, rule = self.world.start(setup, world_rng), rule_of(self.policy, weighted(setup))
         record = loop.run(
             rule, world, setup, (policy_rng, world_rng), self.ends, floor=self.floor, rows=rows, check=check
         )

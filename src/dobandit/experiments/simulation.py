@@ -9,9 +9,8 @@ from typing import Any
 
 import joblib
 import numpy as np
-from rich.console import Console
-from rich.progress import Progress
 
+from dobandit.data.progress import progress_bar
 from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, TooLarge, whole_number
 from dobandit.experiments import loop
@@ -87,13 +86,6 @@ def simulate(
                     outcomes.append(outcome)
     problems = {name: world.problem for name, world in zip(world_names, places, strict=True)}
     return Results(outcomes, problems, seed)
-
-
-def progress_bar(wanted: bool) -> Progress:
-    console = Console(stderr=True)
-    return Progress(
-        console=console, transient=True, disable=not (wanted and (console.is_terminal or console.is_jupyter))
-    )
 
 
 def _records(contest: Contest, runs: int, workers: int | None, stop: Stop) -> Generator[loop.Record]:

@@ -8,10 +8,10 @@ from pathlib import Path
 import joblib
 import polars as pl
 
+from dobandit.data.progress import progress_bar
 from dobandit.errors import InputError, extra
 from dobandit.experiments.grid import Cell
 from dobandit.experiments.parts import Parts, write_whole
-from dobandit.experiments.simulation import progress_bar
 
 
 def sweep(

@@ -158,3 +158,11 @@ def derivations(
     choices = [reduce(or_, recorded), *recorded, reduce(and_, recorded), 0]
     for kept in dict.fromkeys(choice & within | needed for choice in choices):
         yield Derivation(diagram, sources, kept, outcome, do, given)
+
+
+def identifying(
+    diagram: Diagram, sources: Sequence[Source], outcome: str, do: Iterable[str], given: Iterable[str] = ()
+) -> Derivation | None:
+    """The first derivation that succeeds."""
+    question = map(diagram.graph.bits, ([outcome], do, given))
+    return next((way for way in derivations(diagram, sources, *question) if way.obstruction() is None), None)

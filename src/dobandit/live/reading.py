@@ -53,7 +53,7 @@ class Reading:
         asked, ranked = question(setup, context, baseline, by), of in (None, setup.problem.reward)
         if not setup.problem.has_proxy:
             analysis = (
-                self._analysis if ranked else Analysis(measuring(self._analysis.setup, of), self._undecided)
+                self._analysis if ranked else Analysis(measuring(self._with_results, of), self._undecided)
             )
             return summarise(setup, asked, analysis.means(asked), results, ranked, not analysis.is_constant)
         if not ranked:
@@ -124,6 +124,10 @@ class Reading:
         )
 
     @cached_property
-    def _analysis(self) -> Analysis:
+    def _with_results(self) -> Setup:
         actions = [entry.action for entry in self._entries if entry.observation]
-        return Analysis(with_results(self._setup, actions, self._results.observations), self._undecided)
+        return with_results(self._setup, actions, self._results.observations)
+
+    @cached_property
+    def _analysis(self) -> Analysis:
+        return Analysis(self._with_results, self._undecided)

@@ -9,8 +9,12 @@ from numpy.random import Generator
 from dobandit.arrays import Bools, Floats, Ints
 from dobandit.data.logs.counts import Counts
 from dobandit.data.rows import Rows
+from dobandit.data.streams import thinned
 from dobandit.models.hashing import distinct, hashed_floats
 from dobandit.problems.encoding import Encoding
+
+TELLING = 4.0
+"""Standard errors by which a variable's absence goes with another's value, if that is not by chance."""
 
 
 class Evidence(NamedTuple):
@@ -25,7 +29,7 @@ class Evidence(NamedTuple):
 
     def split(self, rng: Generator, shares: Floats | float) -> tuple["Evidence", "Evidence"]:
         """A random part of the units, and the rest. A row that stands for many may be in both."""
-        taken = rng.binomial(self.weights.astype(np.int64), shares).astype(np.float64)
+        taken = thinned(self.weights, shares, rng)
         first, rest = (self._replace(weights=own).only(own > 0) for own in (taken, self.weights - taken))
         return first, rest
 
@@ -69,3 +73,15 @@ def of_logs(logs: Sequence[Counts], encoding: Encoding) -> Iterator[Evidence]:
             rows = Evidence(values, was_set[sets], np.full(len(sets), number), counts)
             lacking = np.count_nonzero(np.isnan(values) & needed[sets], axis=1)
             yield rows.only(lacking == 0) if lacking.any() else rows
+
+
+def telling(values: Floats, weights: Floats, slot: int) -> Floats:
+    """By how many standard errors the absence of one of [row, variable] goes with the value of each."""
+    known, gone = weights[:, None] * ~np.isnan(values), np.isnan(values[:, slot])
+    values = np.nan_to_num(values)
+    values = (values - (known * values).sum(axis=0) / known.sum(axis=0).clip(1e-9)) * (known > 0)
+    gone = gone - np.average(gone, weights=weights)
+    variances = np.maximum(
+        (weights * gone**2) @ values**2, np.average(gone**2, weights=weights) * weights @ values**2
+    )
+    return np.abs((weights * gone) @ values) / np.sqrt(variances).clip(1e-300)

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from dobandit.data.logs.cells import set_names
 from dobandit.data.logs.description import Description
 from dobandit.data.logs.sheets import Sheet, open_sheet
 from dobandit.errors import DataError, listing, quote, suggestion
 from dobandit.problems.problem import Problem
-from dobandit.problems.spelling import Matcher, folded
+from dobandit.problems.spelling import Matcher, folded, is_blank
 
 
 class Layout(NamedTuple):
@@ -16,7 +15,11 @@ class Layout(NamedTuple):
     columns: dict[str, int]
     """The position of each recorded variable."""
     do_column: int | None
+    weight: int | None
+    propensity: int | None
     chosen_on: tuple[str, ...]
+    chosen_on_more: bool
+    """Whether the arms may have depended on more than that, so that only their propensities make the rows fair."""
 
 
 class OwnColumns(NamedTuple):
@@ -45,7 +48,12 @@ def lay_out(log: Description, problem: Problem) -> Layout:
         diagram.known(getattr(log, keyword) or (), f"The log's {keyword}")
     diagram.known(log.recode.keys() - {log.do_column}, "The log's recode")
     wanted = [name for name in diagram.nodes if name not in log.unrecorded]
-    extra = [] if log.do_column is None else [log.do_column]
+    extra = [name for name in (log.do_column, log.weight, log.propensity) if name]
+    for name in extra:
+        if name in wanted or extra.count(name) > 1:
+            raise DataError(
+                f"{quote(name)} has two jobs: a variable, do_column, weight and propensity each need a column."
+            )
     sheet = open_sheet(log.source, log.name, [*wanted, *extra, *log.rename])
     renamed = match_columns(sheet, log.rename, {})
     found = match_columns(sheet, [*wanted, *extra], {renamed[old]: log.rename[old] for old in renamed})
@@ -59,20 +67,53 @@ def lay_out(log: Description, problem: Problem) -> Layout:
                 f"{log.name} has no column {quote(name)} {suggestion(name, spare or sheet.header)}. If {name} was not "
                 "recorded, mark it hidden in the diagram, or list it in this log's unrecorded."
             )
-    columns = {name: found[name] for name in wanted if name in found}
-    do_column, chosen_on = found[extra[0]] if extra else None, log.chosen_on
-    decision, set_, chosen, *_ = own_columns(problem)
-    if (
-        len(own := match_columns(sheet, [decision, set_, chosen], {})) == 3
-    ):  # A study's export describes itself.
-        do_column = own[set_] if do_column is None else do_column
-        first = next(iter(sheet.batches([own[chosen]])), None)
-        listed = first[str(own[chosen])][0] if first is not None and first.height else None
-        try:
-            chosen_on += tuple(set_names(listed, Matcher((name, name) for name in diagram.nodes), problem))
-        except DataError as error:
-            raise DataError(f"{log.name} says what its arms were chosen on, but {error}.") from None
-    return Layout(sheet, columns, do_column, chosen_on)
+    layout = Layout(
+        sheet=sheet,
+        columns={name: found[name] for name in wanted if name in found},
+        do_column=found[log.do_column] if log.do_column else None,
+        weight=found[log.weight] if log.weight else None,
+        propensity=found[log.propensity] if log.propensity else None,
+        chosen_on=log.chosen_on,
+        chosen_on_more=log.propensity is not None,
+    )
+    layout = _as_exported(layout, problem)
+    if layout.propensity is not None and layout.do_column is None and not log.do:
+        raise DataError(
+            f"{log.name} has propensities, so say which variables they set, with do or do_column."
+        )
+    return layout
+
+
+def own_column(sheet: Sheet, problem: Problem, field: str) -> int | None:
+    """Where a study's file has one of its `OwnColumns`. Beside a marked name, the plain one is a user's."""
+    names = [getattr(own_columns(problem, others), field) for others in (OwnColumns._fields, ())]
+    found = match_columns(sheet, set(names), {})
+    return next((found[name] for name in names if name in found), None)
+
+
+def _as_exported(layout: Layout, problem: Problem) -> Layout:
+    """A study's export says itself what was set, what that was chosen on, and with which chances."""
+    sheet = layout.sheet
+    decision, set_, chosen, propensity = (
+        own_column(sheet, problem, field) for field in ("decision", "set", "chosen_on", "propensity")
+    )
+    if decision is None or set_ is None or chosen is None:
+        return layout
+    first = next(iter(sheet.batches([chosen])), None)
+    listed = first[str(chosen)][0] if first is not None and first.height else None
+    recorded = Matcher((name, name) for name in layout.columns)
+    parts = [] if is_blank(listed) else [listed] if recorded.find(listed) else str(listed).split(";")
+    gone = [part for part in parts if not recorded.find(part)]
+    if gone and propensity is None and layout.propensity is None:
+        raise DataError(
+            f"{sheet.name} has no propensities, and its arms were chosen on {listing(gone)}, which is not read from it."
+        )
+    return layout._replace(
+        do_column=set_ if layout.do_column is None else layout.do_column,
+        propensity=propensity if layout.propensity is None else layout.propensity,
+        chosen_on=(*layout.chosen_on, *(name for part in parts for name in recorded.find(part))),
+        chosen_on_more=bool(gone) or (layout.chosen_on_more and layout.propensity != propensity),
+    )
 
 
 def match_columns(sheet: Sheet, names: Collection[str], renamed: Mapping[int, str]) -> dict[str, int]:

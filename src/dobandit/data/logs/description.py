@@ -25,6 +25,8 @@ class Description:
     unrecorded: tuple[str, ...]
     recode: Mapping[str, Mapping[Any, Any]]
     rename: Mapping[str, str]
+    weight: str | None
+    propensity: str | None
 
     def __init__(
         self,
@@ -37,6 +39,8 @@ class Description:
         unrecorded: Iterable[str] = (),
         recode: Mapping[str, Mapping[Any, Any]] | None = None,
         rename: Mapping[str, str] | None = None,
+        weight: str | None = None,
+        propensity: str | None = None,
     ) -> None:
         from dobandit.data.tables import frame
 
@@ -46,7 +50,12 @@ class Description:
             raise DataError('recode must map each variable to its replacements, as in {"Erk": {3: "HIGH"}}.')
         if not isinstance(rename := rename or {}, Mapping):
             raise DataError("rename must map columns to the diagram's variables.")
+        for keyword, column in {"weight": weight, "propensity": propensity}.items():
+            if not isinstance(column, str | None):
+                raise DataError(f"{keyword} must be the name of one of the log's columns.")
         vars(self).update(
+            weight=weight,
+            propensity=propensity or None,
             source=Path(source) if isinstance(source, str | PathLike) else frame(source),
             do=names_in(do, "do"),
             do_column=None if do_column is None else names_in([do_column], "do_column")[0],

@@ -25,7 +25,7 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
         *problem.costs,
         *log.do,
     }
-    sheet, positions, do_position, _ = lay_out(log, problem)
+    sheet, positions, do_position, *_ = lay_out(log, problem)
     asked = [name for name in positions if name in names]
     columns = {name: Column(sheet, positions[name], log.recode.get(name)) for name in asked}
     if do_position is not None:

@@ -37,7 +37,7 @@ class Log(Description):
 
     def read(self, problem: Problem) -> Counts:
         """Check every value against the problem, and count the distinct rows."""
-        from dobandit.data.logs.counts import count_rows
+        from dobandit.data.logs.reading import count_rows
 
         return count_rows(self, problem)
 

@@ -53,7 +53,10 @@ def create(database: Database, terms: Terms) -> None:
         for number, log in enumerate(setup.logs):
             log.table.write_parquet(counts := BytesIO())
             about = json.dumps(
-                {name: getattr(log, name) for name in ("name", "sets", "shifted", "chosen_on")}
+                {
+                    name: getattr(log, name)
+                    for name in ("name", "sets", "shifted", "chosen_on", "chosen_on_more")
+                }
             )
             connection.execute(
                 LOGS.insert().values(number=number, definition=about, counts=counts.getvalue())
@@ -119,6 +122,7 @@ def _counts(about: dict[str, Any], table: bytes) -> Counts:
         sets,
         tuple(about["shifted"]),
         tuple(about["chosen_on"]),
+        about.get("chosen_on_more", False),  # Format 1 has no propensities.
     )
 
 

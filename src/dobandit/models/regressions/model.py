@@ -87,22 +87,20 @@ def regressions(setup: Setup, mending: bool) -> Regressions:
     return Regressions(network, mending, None if add_the_rest(network, setup) else rows)
 
 
-def sampled(setup: Setup) -> Evidence:
+def sampled(setup: Setup, most: int = MOST_KEPT) -> Evidence:
     """The logs' rows for a first fit. Long logs are thinned evenly, and short ones kept whole."""
-    return joined([no_evidence(len(setup.encoding.slots)), *(first for first, _ in _split(setup))])
+    return joined([no_evidence(len(setup.encoding.slots)), *(first for first, _ in _split(setup, most))])
 
 
 def add_the_rest(network: Network, setup: Setup) -> bool:
     """Returns whether the logs had any rows beyond the `sampled` ones."""
     if has_more := any(log.table.height * len(setup.logs) > MOST_KEPT for log in setup.logs):
-        for _, rest in _split(setup):
+        for _, rest in _split(setup, MOST_KEPT):
             network.add(rest)
     return has_more
 
 
-def _split(setup: Setup) -> Iterator[tuple[Evidence, Evidence]]:
-    shares = np.array(
-        [min(MOST_KEPT / len(setup.logs) / max(log.table.height, 1), 1.0) for log in setup.logs]
-    )
+def _split(setup: Setup, most: int) -> Iterator[tuple[Evidence, Evidence]]:
+    shares = np.array([min(most / len(setup.logs) / max(log.table.height, 1), 1.0) for log in setup.logs])
     rng = generator(0)
     return (rows.split(rng, shares[rows.sources]) for rows in of_logs(setup.logs, setup.encoding))

@@ -18,13 +18,14 @@ from dobandit.models.regressions.mechanisms import Mechanism
 from dobandit.models.regressions.paths import Paths, plan
 from dobandit.models.regressions.regression import Link, Regression, regression
 from dobandit.models.regressions.sample import Sample
+from dobandit.models.regressions.selection import selected
 from dobandit.models.regressions.structure import Column, Role, structure, tabulated
 from dobandit.models.regressions.terms import Input, choose_terms
 
 _LOG_STRENGTH = 0.5  # Causes move the log of a size or a variance less than they move a logit.
 _ROWS_FOR_SPREAD = 20  # With fewer left over from the mean, one dispersion serves for all rows.
 _LEAST_SPREAD = 0.1  # If the log dispersion varies by less, modelling it would change nothing.
-_FEW_LEVELS = 8
+_FEW_LEVELS = 8  # Up to so many, each level has rows enough that shrinking its effect does no harm.
 _THINNING, _FEW_ROWS = 1 / 8, 4_000  # A first fit to many rows starts from one to this share of them.
 
 
@@ -38,6 +39,8 @@ class Care(NamedTuple):
     """No group is shrunk below this multiple of its typical scale."""
     tolerance: float
     """Newton's method stops at a step of so many posterior standard deviations."""
+    selects: bool = False
+    """Whether it takes only the terms that the rows call for, which is enough for testing the diagram."""
 
 
 @dataclass
@@ -81,7 +84,7 @@ class Network:
 
 def fitted(assumed: Assumed, rows: Evidence, care: Care, earlier: Network | None) -> Network:
     """An earlier fit only shortens the work."""
-    if earlier is None and len(rows.weights) > _FEW_ROWS:
+    if earlier is None and len(rows.weights) > _FEW_ROWS and not care.selects:
         earlier = fitted(assumed, rows.split(generator(0), _THINNING)[0], care._replace(tolerance=1.0), None)
     columns = structure(assumed, rows)
     given = {place: column.slot for place, column in enumerate(columns) if column.role == Role.GIVEN}
@@ -124,6 +127,8 @@ def _mechanism(
     fits = {} if earlier is None else {own.link: own for own in earlier.regressions}
 
     def fit(link: Link, own: Sample) -> Regression:
+        if care.selects:
+            return selected(inputs, link, own)
         before, terms = (
             fits.get(link),
             choose_terms(inputs, budget, strength=_LOG_STRENGTH if link == "log" else 1.0),

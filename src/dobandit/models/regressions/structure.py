@@ -13,13 +13,10 @@ import numpy as np
 
 from dobandit.arrays import Bools, Floats
 from dobandit.diagrams.graph import Graph, closure, members
-from dobandit.models.evidence import Evidence
+from dobandit.models.evidence import TELLING, Evidence, telling
 from dobandit.models.regressions.assumed import Assumed
 
 _RECORDED = 0.2  # The share of the rows that must hold a variable for it to be modelled.
-_TELLING = (
-    4.0  # Standard errors by which a variable's absence goes with another's value, if it is not by chance.
-)
 
 
 class Role(IntEnum):
@@ -173,14 +170,9 @@ def _recorded(rows: Evidence) -> Bools:
     recorded = rows.weights @ (~absent & ~rows.was_set) >= _RECORDED * (rows.weights @ ~rows.was_set)
     for source in np.unique(rows.sources[absent[:, recorded].any(axis=1)]):
         own = rows.only(rows.sources == source)
-        known = own.weights[:, None] * ~np.isnan(own.values)
-        values = np.nan_to_num(own.values)
-        values = (values - (known * values).sum(axis=0) / known.sum(axis=0).clip(1e-9)) * (known > 0)
-        for slot in np.flatnonzero(recorded & (known == 0).any(axis=0) & known.any(axis=0)):
-            weights, gone = own.weights * ~own.was_set[:, slot], np.isnan(own.values[:, slot])
-            gone = gone - np.average(gone, weights=weights)
-            variances = np.maximum(
-                (weights * gone**2) @ values**2, np.average(gone**2, weights=weights) * weights @ values**2
-            )
-            recorded[slot] = (np.abs((weights * gone) @ values) <= _TELLING * np.sqrt(variances)).all()
+        for slot in np.flatnonzero(
+            recorded & np.isnan(own.values).any(axis=0) & ~np.isnan(own.values).all(axis=0)
+        ):
+            weights = own.weights * ~own.was_set[:, slot]
+            recorded[slot] = telling(own.values, weights, int(slot)).max() <= TELLING
     return recorded

@@ -165,7 +165,7 @@ def choose_terms(
         nonlocal used
         for parts in candidates:
             if used + (terms := width(inputs, parts)) <= room:
-                scale = _alone(inputs, *parts[0]) if len(parts) == 1 else together / len(candidates) ** 0.5
+                scale = alone(inputs, *parts[0]) if len(parts) == 1 else together / len(candidates) ** 0.5
                 groups.append(
                     Group(parts, strength * scale, any(inputs[index].confused for index, _ in parts))
                 )
@@ -177,13 +177,13 @@ def choose_terms(
             Cells(tuple(own), slope, size, strength * scale, any(inputs[index].confused for index in own))
         )
 
-    alone = [(part,) for index in (*labels, *numbers) for part in _main_parts(inputs, index)]
-    if (needed := sum(width(inputs, parts) for parts in alone)) >= MAX_TERMS:
+    singles = [(part,) for index in (*labels, *numbers) for part in _main_parts(inputs, index)]
+    if (needed := sum(width(inputs, parts) for parts in singles)) >= MAX_TERMS:
         raise TooLarge(
             f"One variable's {len(inputs):,} causes need {needed:,} terms, and the limit is {MAX_TERMS:,}. "
             "Leave out the least important ones, or group their levels."
         )
-    add(alone, MAX_TERMS)
+    add(singles, MAX_TERMS)
     for index in labels:
         if inputs[index].confused and inputs[index].basis.size <= MOST_CONTRASTS:
             groups.append(Group(((index, EACH),), _CONFUSED, unidentified=True))
@@ -209,7 +209,7 @@ def choose_terms(
     return Terms(tuple(inputs), tuple(groups), tuple(cells))
 
 
-def _alone(inputs: Sequence[Input], index: int, band: int) -> float:
+def alone(inputs: Sequence[Input], index: int, band: int) -> float:
     """Levels that look ordered may be mere codes, so their finest band is as likely to matter as any."""
     return _ALONE[BROAD if inputs[index].basis.size and band in (CURVED, FINE) else band]
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from dobandit.arrays import Bools, Floats, Ints
+from dobandit.data.streams import thinned
 from dobandit.models.hashing import distinct, hashed, multipliers
 from dobandit.models.tables.cells import Cells
 from dobandit.models.tables.layout import NONE, Layout
@@ -29,9 +30,9 @@ class Coded(NamedTuple):
     weights: Floats
 
     def thinned(self, share: float, rng: Generator) -> "Coded":
-        counts = rng.binomial(self.weights.astype(np.int64), share)
+        counts = thinned(self.weights, share, rng)
         kept = counts > 0
-        return Coded(self.population, self.levels[kept], self.was_set[kept], counts[kept].astype(np.float64))
+        return Coded(self.population, self.levels[kept], self.was_set[kept], counts[kept])
 
 
 class Factors(NamedTuple):

@@ -1,0 +1,150 @@
+"""The means of arms or of rules from their scores, with an allowance and a note where overlap is lacking."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dobandit.analysis.adjustment.scores import Parts, Scores
+from dobandit.analysis.adjustment.tally import BATCHES, Mean, Tally, unseen
+from dobandit.analysis.adjustment.units import Units
+from dobandit.arrays import Bools, Floats, Ints
+from dobandit.data.streams import Purpose, generator
+from dobandit.models.crossfit.cases import where
+from dobandit.models.crossfit.chances import is_notable
+
+Holds = Callable[[Floats], Bools]
+"""Which of [row, context] belong to a group."""
+
+Picks = Callable[[Floats], Ints]
+"""[rule, row]: the arm that each rule picks for [row, context], or -1 if it is none of these."""
+
+_SHORT = 2.5  # standard errors by which weights must fall short of the cases for it to be said
+_NEIGHBOURS = 2_000  # rows whose other covariates stand for those of one context
+_RESTS = "There the mean rests on the model, and the interval allows for that."
+
+
+class Adjusted(NamedTuple):
+    """Each is [..., column]."""
+
+    centres: Floats
+    draws: Floats
+    rows: Floats
+    """The effective number of rows that the weights rest on. It is 0 if the mean is no adjustment."""
+    allowances: Floats
+    """[draw, column], to be added to these draws or a model's: how wrong the uncovered cases may be."""
+    notes: list[str]
+
+
+def adjusted(
+    scores: Scores, groups: Sequence[Holds], count: int, picks: Picks | None = None
+) -> list[Adjusted]:
+    """For each group. The columns are the arms, or the rules of `picks`."""
+    tallies = [Tally(len(_picked(scores, scores.sample.only(slice(1)), picks))) for _ in groups]
+    for own, parts in scores.parts():
+        picked = _picked(scores, own, picks)
+        parts = parts if picks is None else Parts._make(_along(part, picked) for part in parts)
+        for tally, holds in zip(tallies, groups, strict=True):
+            if (inside := holds(own.contexts.T)).all():
+                tally.add(own, parts, 1.0 * (picked >= 0))
+            elif inside.any():
+                tally.add(
+                    own.only(inside),
+                    Parts._make(part[:, inside] for part in parts),
+                    1.0 * (picked[:, inside] >= 0),
+                )
+    normals = generator(scores.setup.seed, Purpose.SUMMARY, 3).standard_normal((count, BATCHES))
+    sample, uncovered = scores.sample, scores.chances.uncovered(scores.chances.fitted)
+    uncovered = _along(uncovered, _picked(scores, sample, picks))
+    found = []
+    for tally, holds in zip(tallies, groups, strict=True):
+        mean, inside = tally.mean(), holds(sample.contexts.T) & sample.is_present
+        plays = scores.chances.rows if picks is None else np.full(len(mean.rows), scores.chances.rows.mean())
+        shares, notes = _lacks(scores, mean, plays, sample.only(inside), uncovered[:, inside])
+        centres, draws = _drawn(scores, mean, tally.noise(normals))
+        found.append(
+            Adjusted(
+                centres, draws, mean.rows * scores.plan.adjusts, allowances(scores, shares, count), notes
+            )
+        )
+    return found
+
+
+def at_context(scores: Scores, context: Floats, count: int) -> Adjusted:
+    """Only the overlap, where no row has this very context. NaN is left open."""
+    graph, sample = scores.problem.diagram.graph, scores.sample
+    own = sample.only(np.arange(0, len(sample.counts), len(sample.counts) // _NEIGHBOURS + 1))
+    names, beyond = graph.named(scores.plan.covariates), False
+    for name, value in zip(scores.problem.context, context, strict=True):
+        if name in names and not np.isnan(value):
+            seen = sample.covariates[names.index(name)]
+            beyond |= name not in scores.problem.codes and not (
+                (seen <= value).any() and (seen >= value).any()
+            )
+            own.covariates[names.index(name)] = value
+    shares = np.average(scores.chances.uncovered(scores.chances_at(own)), axis=1, weights=own.counts).clip(
+        beyond
+    )
+    note = f"Overlap is lacking: hardly any of its rows are near this context. {_RESTS}"
+    notes = [note * bool(share > 0.25) for share in shares]
+    return Adjusted(
+        0 * shares, np.zeros((count, len(shares))), 0 * shares, allowances(scores, shares, count), notes
+    )
+
+
+def allowances(scores: Scores, shares: Floats, count: int) -> Floats:
+    """The uncovered cases' mean may be off by as much as rewards differ from each other."""
+    rng = generator(scores.setup.seed, Purpose.SUMMARY, 4, scores.plan.levers)
+    return rng.standard_normal((count, len(shares))) * shares * scores.spread
+
+
+def _drawn(scores: Scores, mean: Mean, noise: Floats) -> tuple[Floats, Floats]:
+    if not scores.plan.adjusts:
+        return mean.centres, np.zeros((len(noise), len(mean.centres)))
+    rng, valued = (
+        generator(scores.setup.seed, Purpose.SUMMARY, 5, scores.plan.levers),
+        scores.problem.reward_values,
+    )
+    surprises = np.array(scores.surprises)[:, None]
+    if valued is not None:
+        surprises = np.array(
+            [[min(valued.values())], [max(valued.values())]]
+        ) - mean.centres / mean.shares.clip(1e-300)
+    return mean.centres, mean.centres + noise @ mean.errors + unseen(mean, surprises, rng, len(noise))
+
+
+def _lacks(
+    scores: Scores, mean: Mean, plays: Floats, sample: Units, uncovered: Floats
+) -> tuple[Floats, list[str]]:
+    """For each column, the share of the cases that its rows say nothing about, and a note if that is many."""
+    is_logged, (short, error) = not np.isnan(scores.sample.propensities).all(), mean.unreached
+    unreached = is_logged * np.where(short > _SHORT * error, short, (short - error).clip(0) / 2)
+    names, notes = scores.problem.diagram.graph.named(scores.plan.covariates), []
+    for column, share in enumerate(mean.uncovered):
+        if is_notable(share, plays[column]) and share > unreached[column] / 2:
+            cases = where(
+                scores.problem, names, sample.covariates, uncovered[column], sample.counts * sample.weights
+            )
+            cause = "it had no chance in" if is_logged else "its rows are unlike"
+            notes.append(f"Overlap is lacking: {cause} {share:.0%} of the cases{cases}. {_RESTS}")
+        elif (
+            is_logged and short[column] > _SHORT * error[column] and is_notable(short[column], plays[column])
+        ):
+            notes.append(
+                f"Overlap is lacking: it had no chance, or next to none, in {short[column]:.0%} of the cases. {_RESTS}"
+            )
+        else:
+            notes.append("")
+    return np.maximum(mean.uncovered, unreached), notes
+
+
+def _picked(scores: Scores, own: Units, picks: Picks | None) -> Ints:
+    if picks is None:
+        return np.broadcast_to(
+            np.arange(len(scores.settings))[:, None], (len(scores.settings), len(own.counts))
+        )
+    return picks(own.contexts.T)
+
+
+def _along(part: Floats, picked: Ints) -> Floats:
+    return np.take_along_axis(part, picked, axis=0) * (picked >= 0)

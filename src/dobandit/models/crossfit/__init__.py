@@ -1,0 +1,1 @@
+"""Learners that never predict a row from itself, and the weights that they give."""
