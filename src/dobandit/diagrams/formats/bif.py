@@ -91,6 +91,10 @@ def _rows(
         expected = width * len(rows) if entry.data == "table" else width
         if len(numbers) != expected:
             raise DiagramError(f"{where}: expected {expected} numbers, but found {len(numbers)}.")
+        if entry.data == "default" and default:
+            raise DiagramError(f"{where}: there is a default already. Keep one.")
+        if entry.data == "table" and any(rows.values()):
+            raise DiagramError(f"{where}: these numbers would replace those above. Keep one or the other.")
         if entry.data == "default":
             default = _chances(numbers, where)
         elif entry.data == "table":  # Here the child's level changes slowest.

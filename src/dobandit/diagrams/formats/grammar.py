@@ -10,6 +10,7 @@ COMMENTS = r"""
 %ignore /\/\/[^\n]*/
 %ignore /\/\*(.|\n)*?\*\//
 """
+QUOTE_HINT = " Put a name with unusual characters in double quotes."
 
 
 @cache

@@ -6,19 +6,21 @@ from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
-from dobandit.diagrams.formats.sketch import Sketch, is_true
+from dobandit.diagrams.formats.ends import add_drawn_edge
+from dobandit.diagrams.formats.sketch import Sketch
 from dobandit.errors import DiagramError, InputError, TooLarge
 
 MAX_CHARACTERS = 16_000_000
 
 _PREAMBLE = re.compile(r"(?:\s+|(?:#|//|https?://)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
-_TITLE = r'\s*+(?:"[^"\n]*"|[\w.]++)?\s*+(?:(?:#|//)[^\n]*+\s*+)*\{'
+_GAP = r"(?:\s++|(?:#|//)[^\n]*+|/\*(?s:.*?)\*/)*+"
+_TITLE = _GAP + r'(?:"(?:[^"\\]|\\.)*+"|<[^<>]*+>|[\w.]++)?' + _GAP + r"\{"
 _OPENINGS = {
-    "dagitty": r"(?:dag|pdag|mag|pag)\b" + _TITLE,
+    "dagitty": r"(?:strict\s+)?(?:dag|pdag|mag|pag)\b" + _TITLE,
     "dot": r"(?:strict\s+)?(?:di)?graph\b" + _TITLE,
-    "gml": r"(?:(?:creator|version)\s[^\n]*\s+)*graph\s*\[\s*\w+\s",
+    "gml": rf'(?:\w++\s++(?:"[^"]*+"|[\w.]++){_GAP})*+graph{_GAP}\[{_GAP}\w++(?:\s*+\[|\s++[^]=,;])',
     "tetrad": r"(?:[^\n]*\n){0,5}\s*graph nodes:",
-    "bif": r"(?:network|variable)\s[^{;<>]*\{",
+    "bif": r"(?:network|variable)\s[^{;<>→←↔]*\{",
 }
 
 
@@ -68,48 +70,33 @@ def from_networkx(graph: Any) -> Sketch:
     if not isinstance(graph, nx.Graph):
         raise DiagramError(f"Expected a NetworkX graph, not {type(graph).__name__}.")
     sketch = Sketch()
+    latents = set(getattr(graph, "latents", ()))  # Where pgmpy's graphs keep their hidden variables.
     for node, attributes in graph.nodes(data=True):
-        sketch.add_node(str(node), attributes)
+        sketch.add_node(str(node), {**attributes, "latent": True} if node in latents else attributes)
     if len(sketch.nodes) < len(graph):
         raise DiagramError("Two nodes have the same name once written as text.")
-    for left, right, bidirected in graph.edges(data="bidirected", default=False):
-        arrow = "<->" if is_true(bidirected) else "->" if graph.is_directed() else "--"
-        sketch.add_edge(str(left), arrow, str(right))
+    for left, right, attributes in graph.edges(data=True):
+        if not graph.is_directed():  # It does not keep the order of an edge's ends.
+            attributes = {"bidirected": attributes.get("bidirected")}
+        add_drawn_edge(sketch, str(left), "->" if graph.is_directed() else "--", str(right), attributes)
     return sketch
 
 
 def _read(text: str) -> Sketch:
-    from dobandit.diagrams.formats import arrows, bif, old_dagitty, tetrad
+    from dobandit.diagrams.formats import arrows, bif, dot, gml, old_dagitty, tetrad
 
     match format_of(text):
         case "dagitty":
             return arrows.read_dagitty(text)
         case "dot":
-            return arrows.read_dot(text)
+            return dot.read(text)
         case "gml":
-            return _read_gml(text)
+            return gml.read(text)
         case "tetrad":
             return tetrad.read(text)
         case "bif":
             return bif.read(text).sketch
-    if old_dagitty.VARIABLE.match(text.lstrip()) and "->" not in text and "<-" not in text:
-        return old_dagitty.read(text)
-    return arrows.read_plain(text)
-
-
-def _read_gml(text: str) -> Sketch:
-    import networkx as nx
-
-    try:
-        graph = nx.parse_gml(text, label=None)
-    except RecursionError:
-        raise TooLarge("The GML lists are nested too deeply. Remove the nested attributes.") from None
-    except (nx.NetworkXError, AttributeError, IndexError, TypeError, ValueError) as error:
-        raise DiagramError(f"This is not valid GML: {error}.") from None
-    names = {node: str(attributes.get("label", node)) for node, attributes in graph.nodes(data=True)}
-    if len(set(names.values())) < len(names):
-        raise DiagramError("Two GML nodes have the same label.")
-    return from_networkx(nx.relabel_nodes(graph, names))
+    return old_dagitty.read(text) if old_dagitty.is_old(text) else arrows.read_plain(text)
 
 
 def _content_start(text: str) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from dobandit.diagrams.formats.marks import marks_in
 from dobandit.errors import DiagramError, TooLarge, quote
 
 Edge = tuple[str, str]
@@ -10,9 +11,7 @@ Edge = tuple[str, str]
 MAX_VARIABLES = 5_000
 MAX_EDGES = 200_000
 
-_HIDDEN = {"latent", "hidden", "unobserved", "u", "l"}
-_OUTCOME = {"outcome", "o"}
-_ARROWS = {
+DIRECTIONS = {
     **dict.fromkeys(["->", "-->", "→"], "forward"),
     **dict.fromkeys(["<-", "<--", "←"], "back"),
     **dict.fromkeys(["<->", "<-->", "↔"], "both"),
@@ -25,10 +24,6 @@ def check_size(variables: int, edges: int) -> None:
             f"A diagram may have at most {MAX_VARIABLES:,} variables and {MAX_EDGES:,} edges. "
             "Keep only the reward and its causes."
         )
-
-
-def is_true(value: object) -> bool:
-    return str(value).lower() not in {"no", "false", "0", "0.0", "none"}
 
 
 class Outline(NamedTuple):
@@ -53,21 +48,20 @@ class Sketch:
     def add_node(self, name: str, attributes: Mapping[str, object]) -> None:
         self.nodes[name] = None
         check_size(len(self.nodes), 0)
-        flags = {str(key).lower(): is_true(value) for key, value in attributes.items()}
-        raised = {flag for flag, on in flags.items() if on}
-        if "selected" in raised:
+        marks = marks_in(attributes)
+        if marks.get("selected"):
             raise DiagramError(
                 f"{quote(name)} is marked as selected, and selection bias is not modelled. "
                 "Remove the mark, and draw the dependence that it causes as bidirected edges."
             )
-        if raised & _HIDDEN or not flags.get("observed", True):
+        if marks.get("latent"):
             self.hidden.append(name)
-        if raised & _OUTCOME:
+        if marks.get("outcome"):
             self.outcomes.append(name)
 
     def add_edge(self, left: str, arrow: str, right: str) -> None:
         check_size(0, len(self.directed) + len(self.bidirected) + 1)
-        match _ARROWS.get(arrow):
+        match DIRECTIONS.get(arrow):
             case "forward":
                 self.directed.append((left, right))
             case "back":

@@ -1,4 +1,4 @@
-"""Tetrad's text format. A name in round brackets is a latent variable."""
+"""Tetrad's text format. A name in round brackets is latent, and one in square brackets is selected on."""
 
 import re
 
@@ -6,30 +6,47 @@ from dobandit.diagrams.formats.sketch import Sketch
 from dobandit.errors import DiagramError, quote, suggestion
 
 _SECTION = re.compile(
-    r"^[ \t]*((?:graph|ambiguous|underline|dotted)\b[^:\n]*):", re.IGNORECASE | re.MULTILINE
+    r"^[ \t]*((?:graph|ambiguous|underline|dotted)\b[^:\n<>\[]*):", re.IGNORECASE | re.MULTILINE
 )
 _EDGE = re.compile(r"(?:\d+\.\s+)?(\S.*?)\s([<o-]-[>o-])\s(.+)")
-_EDGE_NOTES = re.compile(r"(?:\s(?:dd|nl|pd|pl))*(?:\s\[.*)?$")
+_BOOTSTRAP = re.compile(r"\[([^][]*)\]: ?[\d.,Ee-]+;?")  # Such as [X --> Y dd nl]:0.8;
+_PROPERTIES = {"dd", "pd", "nl", "pl"}  # Definitely or possibly direct; no or possibly a latent confounder.
+_MARKS = {"()": "latent", "[]": "selected"}
 
 
 def read(text: str) -> Sketch:
     _, *parts = _SECTION.split(text)
-    sections = {title.lower(): body for title, body in zip(parts[::2], parts[1::2], strict=True)}
-    if not {"graph nodes", "graph edges"} <= sections.keys():
-        raise DiagramError('A Tetrad file needs the headings "Graph Nodes:" and "Graph Edges:".')
+    titles = [title.lower() for title in parts[::2]]
+    if titles.count("graph nodes") != 1 or titles.count("graph edges") != 1:
+        raise DiagramError('A Tetrad file needs the headings "Graph Nodes:" and "Graph Edges:", once each.')
+    sections = dict(zip(titles, parts[1::2], strict=True))
     sketch = Sketch()
     nodes = sections["graph nodes"]
     for entry in filter(None, map(str.strip, re.split(r"[;\n]" if ";" in nodes else r"[,\n]", nodes))):
-        latent = entry.startswith("(") and entry.endswith(")")
-        sketch.add_node(entry[1:-1] if latent else entry, {"latent": latent})
+        if mark := _MARKS.get(entry[0] + entry[-1]):
+            sketch.add_node(entry[1:-1], {mark: True})
+        else:
+            sketch.add_node(entry, {})
     for line in filter(str.strip, sections["graph edges"].splitlines()):
-        if not (edge := _EDGE.match(" ".join(line.split()))):
-            raise DiagramError(f'{quote(line)} is not a Tetrad edge, such as "1. X --> Y".')
-        left, right = edge[1], _EDGE_NOTES.sub("", edge[3])
-        for name in (left, right):
-            if name not in sketch.nodes:
-                raise DiagramError(
-                    f"An edge names the undeclared {quote(name)} {suggestion(name, sketch.nodes)}."
-                )
-        sketch.add_edge(left, edge[2], right)
+        _add_edge(sketch, " ".join(line.split()))
     return sketch
+
+
+def _add_edge(sketch: Sketch, line: str) -> None:
+    if not (edge := _EDGE.match(_BOOTSTRAP.sub("", line).strip())):
+        raise DiagramError(f'{quote(line)} is not a Tetrad edge, such as "1. X --> Y".')
+    left, arrow, words = edge[1], edge[2], edge[3].split()
+    properties = set()
+    if edge[3] not in sketch.nodes:
+        while len(words) > 1 and words[-1] in _PROPERTIES:
+            properties.add(words.pop())
+    right = " ".join(words)
+    for name in (left, right):
+        if name not in sketch.nodes:
+            raise DiagramError(
+                f"An edge names the undeclared {quote(name)} {suggestion(name, sketch.nodes)}."
+            )
+    sketch.add_edge(left, arrow, right)
+    resampled = any(note.endswith(" pl") or " pl " in note for note in _BOOTSTRAP.findall(line))
+    if "pl" in properties or (resampled and "nl" not in properties):
+        sketch.add_edge(left, "<->", right)
