@@ -33,7 +33,7 @@ spaced_attributes: ("[" (setting | flag | ";" | ",")* "]")*
 _spaced_end: phrase | braces
 phrase: (PHRASE | QUOTED) -> node
 braces: "{" (_statement | _BREAK)* "}" -> group
-PHRASE: WORD (/[ \t]+/ WORD)*
+PHRASE: WORD (/[ \t\u00a0]+/ WORD)*
 _BREAK: /\n/
 %ignore /[^\S\n]+/
 """

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from lark import Token
 
@@ -68,6 +69,7 @@ class Statements:
     def __init__(self, trees: list[Any], *, strict: bool = False) -> None:
         self.nodes: dict[str, Attributes] = {}
         self._links: dict[Hashable, Link] = {}
+        self._spellings: dict[str, str] = {}
         self._strict = strict
         self._open = [_Group()]
         self._expanded = 0
@@ -138,6 +140,9 @@ class Statements:
 
     def _node(self, token: Token) -> str:
         node = name_in(token)
+        first = self._spellings.setdefault(normalize("NFC", node), node)
+        if token.type != "QUOTED":  # An accent may be a character of its own. Only quotes keep that apart.
+            node = first
         if node not in self.nodes:
             self.nodes[node] = self._defaults("node")
             check_size(len(self.nodes), 0)
@@ -154,6 +159,11 @@ class Statements:
             self._links[identity] = link._replace(attributes=defaults | link.attributes)
         elif key in (None, earlier.attributes.get("key")):
             earlier.attributes.update(link.attributes)
+        else:  # Graphviz drops such an edge, except in a subgraph.
+            raise DiagramError(
+                f"A strict graph has two edges from {quote(link.left)} to {quote(link.right)} with different keys. "
+                'Remove "strict" to keep both.'
+            )
 
     def _defaults(self, kind: str) -> Attributes:
         return {key: value for group in self._open for key, value in group.defaults[kind].items()}
@@ -187,7 +197,7 @@ def name_in(token: Token) -> str:
         raise DiagramError(
             f"Line {token.line}: {quote(str(token))} is not a name. Put the whole name in double quotes."
         )
-    return str(token)
+    return token.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _value(token: Token) -> str:

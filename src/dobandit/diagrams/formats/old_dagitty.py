@@ -8,13 +8,13 @@ from dobandit.diagrams.formats.sketch import Edge, Sketch
 from dobandit.errors import DiagramError, quote, suggestion
 
 _VARIABLE = re.compile(r"(\S+)\s+([EOAU\d]{1,4})(?:\s+@\S+)?")
-_STATUS = re.compile(r"\S[ \t]++[EOAU01]{1,3}(?:[ \t]++@\S++)?[ \t]*+$", re.MULTILINE)
+_STATUS = re.compile(r"[^\s,][ \t]++[EOAU01]{1,3}(?:[ \t]++@\S++)?[ \t]*+$", re.MULTILINE)
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 
 
 def is_old(text: str) -> bool:
     """Whether text without arrows gives statuses, as in "x E". Otherwise it lists names that hold spaces."""
-    if re.search(r'->|<-|[→←↔"{]', text):
+    if re.search(r'->|<-|[→←↔"{;]', text):
         return False
     variables, *rest = _BLANK_LINE.split(text.strip(), maxsplit=1)
     first = variables.partition("\n")[0]

@@ -15,10 +15,11 @@ MAX_CHARACTERS = 16_000_000
 _PREAMBLE = re.compile(r"(?:\s+|(?:#|//|https?://)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _GAP = r"(?:\s++|(?:#|//)[^\n]*+|/\*(?s:.*?)\*/)*+"
 _TITLE = _GAP + r'(?:"(?:[^"\\]|\\.)*+"|<[^<>]*+>|[\w.]++)?' + _GAP + r"\{"
+_GML_HEADER = r'(?:creator|version|comment)\s++(?:"[^"]*+")?+(?:(?!\bgraph\b)[^\n])*+'
 _OPENINGS = {
     "dagitty": r"(?:strict\s+)?(?:dag|pdag|mag|pag)\b" + _TITLE,
     "dot": r"(?:strict\s+)?(?:di)?graph\b" + _TITLE,
-    "gml": rf'(?:\w++\s++(?:"[^"]*+"|[\w.]++){_GAP})*+graph{_GAP}\[{_GAP}\w++(?:\s*+\[|\s++[^]=,;])',
+    "gml": rf"(?:{_GML_HEADER}{_GAP})*+graph{_GAP}\[{_GAP}\w++(?:\s*+\[|\s++[^]=,;])",
     "tetrad": r"(?:[^\n]*\n){0,5}\s*graph nodes:",
     "bif": r"(?:network|variable)\s[^{;<>→←↔]*\{",
 }

@@ -1,6 +1,7 @@
 """Tetrad's text format. A name in round brackets is latent, and one in square brackets is selected on."""
 
 import re
+from unicodedata import normalize
 
 from dobandit.diagrams.formats.sketch import Sketch
 from dobandit.errors import DiagramError, quote, suggestion
@@ -27,26 +28,30 @@ def read(text: str) -> Sketch:
             sketch.add_node(entry[1:-1], {mark: True})
         else:
             sketch.add_node(entry, {})
+    names = {_folded(name): name for name in sketch.nodes}
     for line in filter(str.strip, sections["graph edges"].splitlines()):
-        _add_edge(sketch, " ".join(line.split()))
+        _add_edge(sketch, names, _folded(line))
     return sketch
 
 
-def _add_edge(sketch: Sketch, line: str) -> None:
+def _folded(text: str) -> str:
+    """Text without the differences that cannot be seen: in spaces, and in how an accent is stored."""
+    return normalize("NFC", " ".join(text.split()))
+
+
+def _add_edge(sketch: Sketch, names: dict[str, str], line: str) -> None:
     if not (edge := _EDGE.match(_BOOTSTRAP.sub("", line).strip())):
         raise DiagramError(f'{quote(line)} is not a Tetrad edge, such as "1. X --> Y".')
     left, arrow, words = edge[1], edge[2], edge[3].split()
     properties = set()
-    if edge[3] not in sketch.nodes:
+    if edge[3] not in names:
         while len(words) > 1 and words[-1] in _PROPERTIES:
             properties.add(words.pop())
     right = " ".join(words)
     for name in (left, right):
-        if name not in sketch.nodes:
-            raise DiagramError(
-                f"An edge names the undeclared {quote(name)} {suggestion(name, sketch.nodes)}."
-            )
-    sketch.add_edge(left, arrow, right)
+        if name not in names:
+            raise DiagramError(f"An edge names the undeclared {quote(name)} {suggestion(name, names)}.")
+    sketch.add_edge(names[left], arrow, names[right])
     resampled = any(note.endswith(" pl") or " pl " in note for note in _BOOTSTRAP.findall(line))
     if "pl" in properties or (resampled and "nl" not in properties):
-        sketch.add_edge(left, "<->", right)
+        sketch.add_edge(names[left], "<->", names[right])
