@@ -74,6 +74,8 @@ def test_plain_names_are_kept_as_written():
         (BIF.replace("(no) 0.6, 0.4;", ""), 'no row for \\("no"\\)'),
         (BIF.replace("(no)", "(yes)"), "repeated"),
         (BIF.replace("0.6", "0.9"), "sum to 1"),
+        (BIF.replace("0.4;", "0.4; table 0.5, 0.5, 0.5, 0.5;"), "would replace"),
+        (BIF.replace("(no)", "default 0.5, 0.5; default"), "a default already"),
     ],
     ids=lambda value: value[:20],
 )
