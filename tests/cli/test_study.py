@@ -1,9 +1,12 @@
 import csv
+import io
+import sys
 from pathlib import Path
 
 import pytest
 
 import dobandit as db
+from dobandit.cli.app import main
 
 PROBLEM = """diagram = 'region -> sale <- "=ad"'
 reward = "sale"
@@ -18,7 +21,7 @@ def batch(cli):
     Path("people.csv").write_text("Region\n" + "north\nsüd\n" * 10)
     cli("start", "p.toml", "s.db", "--seed", 0, "--policy", "thompson")
     cli("next", "s.db", "--contexts", "people.csv", "--out", "batch.csv")
-    return list(csv.DictReader(Path("batch.csv").read_text().splitlines()))
+    return list(csv.DictReader(Path("batch.csv").read_text("utf-8-sig").splitlines()))
 
 
 def save(rows):
@@ -78,7 +81,7 @@ def test_a_row_without_a_context_keeps_its_place_and_its_other_columns(cli, batc
     Path("named.csv").write_text("customer,region\nann,north\nbob,\n,\ncy,Süd\n")
     assert "name it .csv" in cli("next", "s.db", "--contexts", "named.csv", "--out", "b.xlsx", status=2)
     cli("next", "s.db", "--contexts", "named.csv", "--out", "b.csv")
-    rows = csv.DictReader(Path("b.csv").read_text().splitlines())
+    rows = csv.DictReader(Path("b.csv").read_text("utf-8-sig").splitlines())
     assert [(row["decision"], row["customer"], row["region"]) for row in rows] == [
         ("21", "ann", "north"),
         ("22", "bob", ""),
@@ -102,3 +105,40 @@ def test_status_and_estimate_take_by_and_of(cli):
         ]
     assert [row["mean"] for row in cli("status", "s.db", "--of", "left", "--json")["arms"]] == [0, 1]
     assert "leave out --by" in cli("status", "s.db", "--by", "member", "--report", "r.html", status=2)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_a_batch_tells_excel_that_it_is_utf8(cli, batch, name):
+    cli("next", "s.db", "--context", "region=Süd", "--out", name)
+    header, row = Path(name).read_bytes().decode().splitlines()
+    assert header.startswith("\ufeffdecision")
+    separator = header[len("\ufeffdecision")]
+    cells = row.split(separator)
+    cells[header.split(separator).index("sale")] = "1"
+    Path(name).write_bytes(f"{header}\r\n{separator.join(cells)}\r\n".encode())
+    assert "1 new" in cli("record", "s.db", "--file", name)
+
+
+@pytest.mark.filterwarnings("ignore:.*no variable is called")
+def test_a_total_is_neither_a_context_nor_a_result(cli, batch):
+    Path("named.csv").write_text("customer,region,spend\nann,north,5\nbob,north,7\nTotal,,12\n")
+    assert 'row 4: "Total"' in cli("next", "s.db", "--contexts", "named.csv", status=2)
+    rows = [row | {"sale": 1, "note": ""} for row in batch]
+    save([*rows, {"decision": 210, "sale": 20, "note": "Sum"}])
+    assert 'row 22: "Sum"' in cli("record", "s.db", "--file", "back.csv", status=2)
+
+
+@pytest.mark.filterwarnings("ignore:.*no variable is called")
+def test_a_customer_called_total_may_wait_for_a_result(cli, batch):
+    save([*(row | {"sale": 1, "customer": "ann"} for row in batch[:-1]), batch[-1] | {"customer": "Total"}])
+    assert "19 new" in cli("record", "s.db", "--file", "back.csv")
+
+
+def test_names_that_the_console_lacks_are_escaped(cli, monkeypatch):
+    Path("p.toml").write_text('diagram = "x -> y"\nreward = "y"\nlevels = { x = ["東", "西"] }', "utf-8")
+    cli("start", "p.toml", "s.db", "--policy", "random")
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", console)
+    with pytest.raises(SystemExit, match="0"):
+        main(["next", "s.db", "--count", "30"])
+    assert rb"do(x=\u6771)" in console.buffer.getvalue()

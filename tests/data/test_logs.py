@@ -141,10 +141,3 @@ def test_levels_come_from_logs_only_when_asked():
 def test_a_damaged_file_is_read_or_refused(tmp_path, start, length, insert):
     with suppress(db.InputError):
         assert len(read(tmp_path, CLEAN[:start] + insert + CLEAN[start + length :])) <= 6
-
-
-@pytest.mark.parametrize("keywords", [{"do": ["X"]}, {"do_column": "how"}, {}])
-def test_many_fractions_are_levels_only_if_they_were_set(keywords):
-    log = db.Log({"X": [dose / 4 for dose in range(250)], "Y": [0, 1] * 125, "how": ["X"] * 250}, **keywords)
-    found = db.Problem("X -> Y", "Y").with_levels_from(log).levels["X"]
-    assert len(found) == 250 if keywords else found is float

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from dobandit.cli.inputs import PATH, Command, names_option
+from dobandit.cli.levels import with_reported_levels
 
 if TYPE_CHECKING:
     from dobandit.data.logs.log import Log
@@ -52,7 +53,7 @@ class LogFlags(NamedTuple):
             (Log.described if path.suffix.lower() == ".toml" else Log)(path, **self.keywords)
             for path in self.files
         ]
-        return problem.with_levels_from(logs) if self.levels_from_logs else problem, logs
+        return with_reported_levels(problem, logs) if self.levels_from_logs else problem, logs
 
 
 def log_flags(command: Command) -> Command:

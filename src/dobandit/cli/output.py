@@ -2,19 +2,25 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from dobandit.reports.cells import cell
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) != "\n"}
 
 
+def _printable(text: str, stream: TextIO) -> str:
+    """With escapes for control characters, and for those that the stream's encoding lacks."""
+    encoding = stream.encoding or "utf-8"
+    return text.translate(_CONTROLS).encode(encoding, "backslashreplace").decode(encoding)
+
+
 def say(text: str = "") -> None:
-    print(text.translate(_CONTROLS))
+    print(_printable(text, sys.stdout))
 
 
 def note(text: str) -> None:
-    print(text.translate(_CONTROLS), file=sys.stderr)
+    print(_printable(text, sys.stderr), file=sys.stderr)
 
 
 def show_json(value: Any) -> None:
@@ -33,7 +39,8 @@ def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
         return
     columns = []
     for name in rows[0]:
-        texts = [name.replace("_", " "), *(cell(row[name]).translate(_CONTROLS) for row in rows)]
+        texts = [name.replace("_", " "), *(cell(row[name]) for row in rows)]
+        texts = [_printable(text, sys.stdout) for text in texts]
         width = max(map(cell_len, texts))
         texts.insert(1, "-" * width)
         on_left = any(isinstance(row[name], str) for row in rows)

@@ -86,7 +86,8 @@ def write(table: pl.DataFrame, path: str | PathLike[str]) -> None:
             ]
             separator = "\t" if Path(path).suffix.lower() == ".tsv" else ","
             safe = table.with_columns(texts).with_columns(pl.col(pl.String).replace("", None)).rename(as_text)
-            return safe.write_csv(file, separator=separator)
+            # Excel takes a file for UTF-8 only if it has a byte order mark.
+            return safe.write_csv(file, separator=separator, include_bom=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 
@@ -97,7 +98,7 @@ def read_contexts(path: Path, problem: Problem) -> tuple[list[dict[str, Any]], p
         raise DataError("This problem has no context, so give the number of decisions.")
     own = own_columns(problem)
     sheet, found = _open(
-        path, [*problem.diagram.nodes, own.decision, own.set, own.chosen_on], problem.context
+        path, problem, [*problem.diagram.nodes, own.decision, own.set, own.chosen_on], problem.context
     )
     if own.decision in found and own.set in found:
         found |= _outdated_columns(sheet, problem)
@@ -133,6 +134,7 @@ def read_results(path: Path, setup: Setup) -> tuple[list[Report], int]:
     names = [name for name in problem.diagram.nodes if name not in setup.encoding.arrays]
     sheet, found = _open(
         path,
+        problem,
         list(dict.fromkeys([decision, set_, *names, *setup.encoding.arrays, *unread])),
         [decision, problem.reward],
     )
@@ -165,8 +167,10 @@ def read_results(path: Path, setup: Setup) -> tuple[list[Report], int]:
     return reports, waiting
 
 
-def _open(path: Path, names: Sequence[str], needed: Sequence[str]) -> tuple[Sheet, dict[str, int]]:
-    sheet = open_sheet(path, str(path), names)
+def _open(
+    path: Path, problem: Problem, names: Sequence[str], needed: Sequence[str]
+) -> tuple[Sheet, dict[str, int]]:
+    sheet = open_sheet(path, str(path), names, problem)
     found = match_columns(sheet, names, {})
     for name in needed:
         if name not in found:

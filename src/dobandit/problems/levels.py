@@ -10,7 +10,7 @@ from numbers import Real
 from typing import Any
 
 from dobandit.errors import DataError, ProblemError, TooLarge, listing, quote, whole_number
-from dobandit.problems.spelling import Matcher
+from dobandit.problems.spelling import Matcher, written
 
 MAX_LEVELS = 100_000
 
@@ -100,7 +100,7 @@ class Codes(dict[Any, int]):
         try:
             return self[value]
         except (KeyError, TypeError):
-            found = self._matcher.find(str(value))
+            found = self._matcher.find(written(value))
         if not found:
             raise error(
                 f"{quote(value)} is not a level of {quote(self.name)} (known: {listing(self.levels)})."

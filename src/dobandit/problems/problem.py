@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import signature
 from itertools import combinations, product
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from dobandit.diagrams.diagram import Diagram, names_in
 from dobandit.errors import DataError, ProblemError, listing, quote, whole_number
 from dobandit.problems import file
+from dobandit.problems.discovery import Choice, Roles, Seen, choose, doubts
 from dobandit.problems.explain import Explanation, explain
 from dobandit.problems.levels import Array, Codes, Domain, Level, domain, number
 from dobandit.problems.rewards import implied_levels, values_of
 from dobandit.problems.sets import Limits, Search
-
-if TYPE_CHECKING:
-    from dobandit.problems.discovery import Seen
 
 Arm = dict[str, Level]
 
@@ -156,17 +155,40 @@ class Problem:
         return Problem(**file.overridden(self.keywords, changes))
 
     def with_levels_from(self, logs: Recording | Iterable[Recording], **changes: Any) -> Problem:
-        """Fill in the levels that were not stated from logs. A column with fractions becomes numeric."""
+        """The problem with `changes`, and with the levels that were not stated filled in from logs.
+
+        Fractions and whole amounts, such as ages, become numeric. Text, codes and a lever's values become levels.
+        One warning lists the choices that could have gone the other way.
+        """
+        stated = {**self.keywords["levels"], **self._by_name(changes.pop("levels", None), "levels")}
+        problem = self.replace(levels=stated, **changes)
+        choices = problem.choices_in(logs, problem.diagram.nodes)
+        if doubtful := doubts(choices):
+            warnings.warn(
+                f"From the logs, took {doubtful}. To choose otherwise, or to confirm this, state levels as "
+                "{name: float} or {name: [1, 2, ...]}, and name the levers in manipulable.",
+                stacklevel=2,
+            )
+        return problem.with_choices(choices)
+
+    def with_choices(self, choices: Mapping[str, Choice]) -> Problem:
         return self.replace(
-            levels=self.levels_in(logs, self.diagram.nodes) | dict(self.keywords["levels"]), **changes
+            levels={name: own.domain for name, own in choices.items()} | self.keywords["levels"]
         )
 
     def levels_in(self, logs: Recording | Iterable[Recording], names: Iterable[str]) -> dict[str, Domain]:
-        """What the logs show of those of these variables whose levels were not stated."""
-        from dobandit.problems.discovery import domains
+        return {name: own.domain for name, own in self.choices_in(logs, names).items()}
 
-        unstated = {name for name in names if not self.states_levels(name)}
-        return domains([log.seen(self, unstated) for log in each_log(logs)], self.reward)
+    def choices_in(self, logs: Recording | Iterable[Recording], names: Iterable[str]) -> dict[str, Choice]:
+        """What the logs show of those of these variables whose levels were not stated."""
+        unstated, stated = {name for name in names if not self.states_levels(name)}, self.keywords
+        roles = Roles(
+            reward=self.reward,
+            named={*(stated["manipulable"] or ()), *stated["settable"], *self.costs},
+            allowed=self.diagram.ancestors([self.reward]).intersection(self.manipulable),
+            deliberate=stated["manipulable"] is not None or stated["non_manipulable"] is not None,
+        )
+        return choose([log.seen(self, unstated) for log in each_log(logs)], roles)
 
     def intervention_sets(self, kind: str | None = None) -> Iterator[frozenset[str]]:
         """The feasible sets of one kind, lazily: `"all"`, `"mis"` (minimal) or `"pomis"` (possibly optimal).

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 if TYPE_CHECKING:
@@ -32,6 +33,13 @@ def folded(name: str) -> str:
     return re.sub(
         r"[\s_]+", "", unicodedata.normalize("NFKC", re.sub(f"^'(?={_FORMULA})", "", name)).casefold()
     )
+
+
+def written(cell: Any) -> str:
+    """A value as a label. Dates and durations are written alike from any library, without a time of zero."""
+    if isinstance(cell, timedelta):
+        return str(timedelta(cell.days, cell.seconds, cell.microseconds)).removesuffix(", 0:00:00")
+    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
 
 
 def as_text(cell: str) -> str:
@@ -74,13 +82,13 @@ class Matcher(Generic[Found]):
         self._exact: dict[str, Found] = {}
         self._loose: Mapping[Any, list[Found]] = defaultdict(list)
         for key, found in pairs:
-            self._exact[str(key)] = self._exact[as_text(str(key))] = found
+            self._exact[written(key)] = self._exact[as_text(written(key))] = found
             self._loose[self._loosened(key)].append(found)
 
     def find(self, cell: Any) -> list[Found]:
         """One match, or none."""
         cell = "" if cell is None else cell
-        for text in (str(cell), str(cell).strip()):
+        for text in (written(cell), written(cell).strip()):
             if text in self._exact:
                 return [self._exact[text]]
         fitting = self._loose.get(self._loosened(cell), [])
@@ -88,7 +96,7 @@ class Matcher(Generic[Found]):
 
     def _loosened(self, cell: Any) -> Any:
         number = as_number(cell)
-        return folded(str(cell)) if number is None else number
+        return folded(written(cell)) if number is None else number
 
 
 def numbers(cells: pl.Series, continental: bool = False) -> tuple[pl.Series, pl.Series]:

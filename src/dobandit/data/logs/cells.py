@@ -13,7 +13,7 @@ from dobandit.errors import DataError, listing, quote, suggestion
 from dobandit.problems.encoding import MAX_REWARD
 from dobandit.problems.levels import Array
 from dobandit.problems.problem import Problem
-from dobandit.problems.spelling import Matcher, is_blank, numbers
+from dobandit.problems.spelling import Matcher, is_blank, numbers, written
 
 
 class Column:
@@ -31,31 +31,37 @@ class Column:
 
     def cells(self, batch: pl.DataFrame) -> pl.Series:
         cells = batch[str(self.position)]
+        if isinstance(cells.dtype, pl.Extension):
+            cause = (
+                f"its type is {cells.dtype.ext_name()}; save it as text, or give the table as a pandas frame"
+            )
+            raise self.refusal(batch, pl.Series([True]), cause)
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
             raise self.refusal(batch, pl.Series([True]), "a cell must hold one number or label")
-        plain = cells.dtype.is_integer() or cells.dtype in (pl.Boolean, pl.Float64)
-        return cells if plain else cells.cast(pl.String)
+        plain = cells.dtype.is_integer() or cells.dtype in (pl.Boolean, pl.Float64, pl.Enum)
+        if cells.dtype in (pl.Datetime, pl.Duration):  # Python's own stop at microseconds.
+            cells = cells.dt.cast_time_unit("us")
+        return cells if plain or cells.dtype.is_temporal() else cells.cast(pl.String)
 
     def translated(self, batch: pl.DataFrame, translate: Callable[[Any], Any], dtype: Any) -> pl.Series:
         """`translate` refuses a cell by raising `DataError`."""
         cells = self.cells(batch)
         cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
-        if self._recode and cells.has_nulls():  # A blank may be recoded too.
-            cells = cells.cast(pl.String).fill_null("")
-        distinct = cells.unique(maintain_order=True).drop_nulls()
+        distinct = cells.unique(maintain_order=True)
+        distinct = distinct if self._recode else distinct.drop_nulls()  # A blank may be recoded too.
         for cell in distinct:
             if cell not in self._seen:
                 try:
                     self._seen[cell] = translate(self.recoded(cell))
                 except DataError as error:
-                    raise self.refusal(batch, cells == cell, str(error)) from None
+                    raise self.refusal(batch, cells.eq_missing(cell), str(error)) from None
         codes = pl.Series([self._seen[cell] for cell in distinct], dtype=dtype)
         return cells.replace_strict(distinct, codes, default=None, return_dtype=dtype)
 
     def numbers(self, batch: pl.DataFrame) -> pl.Series:
         cells = self.cells(batch)
-        if self._recode:
-            cells = self.translated(batch, lambda cell: None if cell is None else str(cell), pl.String)
+        if self._recode or cells.dtype.is_temporal():
+            cells = self.translated(batch, lambda cell: None if cell is None else written(cell), pl.String)
         values, bad = numbers(cells, continental=self.sheet.separator == ";")
         if (bad := bad | (values.abs() > MAX_REWARD).fill_null(False)).any():
             cell = quote(cells.filter(bad)[0])

@@ -54,7 +54,7 @@ def lay_out(log: Description, problem: Problem) -> Layout:
             raise DataError(
                 f"{quote(name)} has two jobs: a variable, do_column, weight and propensity each need a column."
             )
-    sheet = open_sheet(log.source, log.name, [*wanted, *extra, *log.rename])
+    sheet = open_sheet(log.source, log.name, [*wanted, *extra, *log.rename], problem)
     renamed = match_columns(sheet, log.rename, {})
     found = match_columns(sheet, [*wanted, *extra], {renamed[old]: log.rename[old] for old in renamed})
     for name in [*log.rename, *extra, *log.do, *log.chosen_on]:
