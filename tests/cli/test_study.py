@@ -142,3 +142,10 @@ def test_names_that_the_console_lacks_are_escaped(cli, monkeypatch):
     with pytest.raises(SystemExit, match="0"):
         main(["next", "s.db", "--count", "30"])
     assert rb"do(x=\u6771)" in console.buffer.getvalue()
+
+
+def test_a_row_without_any_context_is_pointed_out(cli, batch, capsys):
+    Path("named.csv").write_text("region,spend\n,EUR\nnorth,5\n")
+    with pytest.raises(SystemExit, match="0"):
+        main(["next", "s.db", "--contexts", "named.csv"])
+    assert "no context for these decisions: 21." in capsys.readouterr().err

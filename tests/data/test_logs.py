@@ -15,6 +15,7 @@ PROBLEM = db.Problem(
 )
 CLEAN = "age group,Diet,spend\n0,vegan,1.5\n1,poke,20\n0,vegan,1.5\n"
 COLUMNS = {"age group": [0, 1, 0], "Diet": ["vegan", "poke", "vegan"], "spend": [1.5, 20, 1.5]}
+CELLS = ["", "NA", "0", "1", "07", "2.5", '"1,234"', "1e999", "9" * 30, "true", "a", "A", ".", "Total", '"']
 EXPECTED = [(0, 0, 1.5, 0, 2), (1, 1, 20.0, 0, 1)]
 
 
@@ -111,6 +112,11 @@ def test_blanks_can_be_recoded():
         assert log.read(db.Problem("X -> Y", "Y")).column(1).tolist() == [0, 1]
 
 
+def test_a_recoded_blank_is_a_level_of_the_log():
+    log = db.Log({"X": ["coupon", None], "Y": [0, 1]}, recode={"X": {None: "none"}})
+    assert db.Problem("X -> Y", "Y").with_levels_from(log).levels["X"] == ("coupon", "none")
+
+
 def test_discovery_keeps_doses_codes_and_regions():
     log = db.Log(
         {"dose": [0.5, 1.0], "code": ["007", "07"], "region": ["NA", "EU"], "Y": ["1,000", "500"]},
@@ -141,3 +147,13 @@ def test_levels_come_from_logs_only_when_asked():
 def test_a_damaged_file_is_read_or_refused(tmp_path, start, length, insert):
     with suppress(db.InputError):
         assert len(read(tmp_path, CLEAN[:start] + insert + CLEAN[start + length :])) <= 6
+
+
+@pytest.mark.filterwarnings("ignore:.*empty cells", "ignore:From the logs")
+@settings(max_examples=200)
+@given(st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), max_size=14))
+def test_levels_from_any_cells_are_found_or_refused(tmp_path, rows):
+    (tmp_path / "old.csv").write_text("\n".join(["W,X,Y", *map(",".join, rows)]))
+    log = db.Log(tmp_path / "old.csv")
+    with suppress(db.InputError):
+        assert len(log.read(db.Problem("{W X} -> Y", "Y").with_levels_from(log))) <= len(rows)

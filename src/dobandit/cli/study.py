@@ -28,7 +28,7 @@ from dobandit.cli.inputs import (
 )
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import note, say, show_json, show_table
-from dobandit.errors import InputError, extra
+from dobandit.errors import InputError, extra, listing
 
 if TYPE_CHECKING:
     from dobandit.live.agent import Agent
@@ -135,6 +135,13 @@ def next_(
         rows, others = sheets.read_contexts(contexts, agent.problem)
         asked = [*rows]
     decisions = agent.choose_many(asked)
+    unknown = [
+        decision.id
+        for decision, row in zip(decisions, asked, strict=True)
+        if contexts is not None and row and all(value is None for value in row.values())
+    ]
+    if unknown:  # Such a row may be no row at all, as one of units is.
+        note(f"Warning: {contexts} gives no context for these decisions: {listing(unknown)}.")
     if out is not None:
         sheets.write(sheets.batch(agent.setup, decisions, asked, others), out)
         note(f"Wrote {len(decisions):,} decisions to {out}. Fill in {agent.problem.reward}, then record it.")

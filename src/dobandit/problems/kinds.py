@@ -51,7 +51,8 @@ def are_amounts(name: str, rows: Mapping[float, int]) -> bool:
     thins_out = rows[values[-1]] < _THIN * max(rows.values())
     if len(values) <= SEVERAL:
         return thins_out and values[0] != 1  # Codes are numbered from 1, and their last may well be rare.
-    is_numbering = values[0] in (0, 1) and span == len(values)
+    is_even = median(rows.values()) >= _THIN * max(rows.values())
+    is_numbering = values[0] in (0, 1) and span == len(values) and is_even
     return thins_out or not is_numbering
 
 

@@ -16,7 +16,8 @@ from dobandit.errors import DataError, ProblemError, listing, quote, whole_numbe
 from dobandit.problems import file
 from dobandit.problems.discovery import Choice, Roles, Seen, choose, doubts
 from dobandit.problems.explain import Explanation, explain
-from dobandit.problems.levels import Array, Codes, Domain, Level, domain, number
+from dobandit.problems.levels import Array, Codes, Domain, Level, domain
+from dobandit.problems.levers import costs_of, manipulable_of, settable_of
 from dobandit.problems.rewards import implied_levels, values_of
 from dobandit.problems.sets import Limits, Search
 
@@ -86,12 +87,15 @@ class Problem:
         fields["context"] = self._observed(context, "context")
         if non_manipulable is not None:
             non_manipulable = diagram.known(non_manipulable, "non_manipulable")
-        fields["manipulable"] = self._manipulable(manipulable, non_manipulable)
+        allowed = None if manipulable is None else self._observed(manipulable, "manipulable")
+        fields["manipulable"] = manipulable_of(
+            diagram, reward, self.context, self.codes, allowed, non_manipulable
+        )
         for name, stated in stated_levels.items():
             if isinstance(stated, Array) and not (has_proxy and name in self.context):
                 raise ProblemError(f"{quote(name)} cannot hold arrays: only a proxy can.")
-        fields["settable"] = self._settable(limits)
-        fields["costs"] = self._costs(self._by_name(costs, "costs"))
+        fields["settable"] = settable_of(self.manipulable, reward, self.codes, limits)
+        fields["costs"] = costs_of(self.settable, self._by_name(costs, "costs"))
         fields["max_set_size"] = None if max_set_size is None else whole_number(max_set_size, "max_set_size")
         for name, flag in {
             "minimize": minimize,
@@ -286,49 +290,6 @@ class Problem:
             raise ProblemError(f"{what} must map variables' names to values, not be {quote(stated)}.")
         self.diagram.known(stated, what)
         return stated
-
-    def _manipulable(self, allowed: Iterable[str] | None, barred: Iterable[str] | None) -> tuple[str, ...]:
-        if allowed is not None and barred is not None:
-            raise ProblemError("Give manipulable or non_manipulable, not both.")
-        if self.reward in self.diagram.ancestors(self.context):
-            raise ProblemError(f"The reward {quote(self.reward)} and its effects cannot be context.")
-        fixed = {name: "is numeric; give it levels" for name in self.variables if name not in self.codes}
-        fixed |= dict.fromkeys(self.context, "is context") | {self.reward: "is the reward"}
-        if allowed is None:
-            barred = {*(barred or ()), *fixed}
-            allowed = (name for name in self.variables if name not in barred)
-        allowed = self._observed(allowed, "manipulable")
-        for name in allowed:
-            if name in fixed:
-                raise ProblemError(f"{quote(name)} cannot be manipulable: it {fixed[name]}.")
-        for name in self.context:
-            if upstream := self.diagram.ancestors([name]).intersection(allowed):
-                raise ProblemError(
-                    f"The context {quote(name)} is downstream of the manipulable {quote(min(upstream))}, "
-                    "so it cannot be seen before choosing. Make that variable non-manipulable."
-                )
-        return allowed
-
-    def _settable(self, stated: Mapping[str, Any]) -> dict[str, tuple[Level, ...]]:
-        settable = {name: self.codes[name].levels for name in self.manipulable}
-        # A lab's list of what it can set may well include the reward.
-        for name in stated.keys() - {self.reward}:
-            if name not in settable:
-                raise ProblemError(f"settable names {quote(name)}, which is not manipulable.")
-            if not isinstance(values := stated[name], tuple):
-                raise ProblemError(f"settable must list levels of {quote(name)}.")
-            chosen = {self.codes[name].of(value, ProblemError) for value in values}
-            settable[name] = tuple(settable[name][code] for code in sorted(chosen))
-        return settable
-
-    def _costs(self, stated: Mapping[str, Any]) -> dict[str, float]:
-        costs = {name: number(cost, f"The cost of {quote(name)}") for name, cost in stated.items()}
-        for name, cost in costs.items():
-            if name not in self.settable:
-                raise ProblemError(f"costs names {quote(name)}, which is not manipulable.")
-            if cost < 0:
-                raise ProblemError(f"The cost of {quote(name)} is {cost}, and cannot be negative.")
-        return costs
 
 
 KEYS = (*(key for key in signature(Problem).parameters if key != "has_proxy"), "hidden")

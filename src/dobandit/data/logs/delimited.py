@@ -24,6 +24,23 @@ _SEPARATORS = ",\t;| "
 _LINE_END = r"\r\n?|\n"
 
 
+class Batch:
+    """Some rows, with every column as text."""
+
+    def __init__(self, cells: pa.RecordBatch) -> None:
+        self._cells = cells
+        self._joined = pl.Series([bytes(column.buffers()[-1] or b"") for column in cells.columns]).cast(
+            pl.String
+        )
+
+    def frame(self, columns: list[str] | None = None) -> pl.DataFrame:
+        return pl.DataFrame(self._cells if columns is None else self._cells.select(columns))
+
+    def holding(self, pattern: str) -> list[str]:
+        """Searches each column's cells run together, as Arrow stores them, which is far quicker than one by one."""
+        return [str(position) for position in self._joined.str.contains(pattern).arg_true()]
+
+
 class Delimited(NamedTuple):
     """A table whose columns are named by their positions."""
 
@@ -35,14 +52,15 @@ class Delimited(NamedTuple):
     known: list[str]
     """The columns whose names were expected."""
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """Every column, as text. Arrow ends a quoted cell at any later quote, or at the end, without a word."""
+    def batches(self) -> Iterator[Batch]:
+        """Arrow ends a quoted cell at any later quote, or at the end of the file, so its cells are checked."""
         row, last = self.first_row, ""
-        for batch in self._parsed():
-            if broken := columns_holding(batch, _LINE_END):
-                self._check_quotes(pl.DataFrame(batch).with_row_index("row", row), broken)
-            row += len(batch)
-            last = batch.columns[-1][-1].as_py() if len(batch) else last
+        for cells in self._parsed():
+            batch = Batch(cells)
+            if broken := batch.holding(_LINE_END):
+                self._check_quotes(batch.frame().with_row_index("row", row), broken)
+            row += len(cells)
+            last = cells.columns[-1][-1].as_py() if len(cells) else last
             yield batch
         if {"\r", "\n"} & set(last) and not _ends_in_quote(self.path):
             raise self._unclosed(row - 1)
@@ -155,12 +173,6 @@ def find_table(path: Path, expected: Collection[str]) -> Delimited:
 def known_columns(header: list[str], expected: Collection[str]) -> list[str]:
     names = set(map(folded, expected))
     return [str(position) for position, name in enumerate(header) if folded(name) in names]
-
-
-def columns_holding(batch: pa.RecordBatch, pattern: str) -> list[str]:
-    """Searches each column's cells run together, as Arrow stores them, which is far quicker than one by one."""
-    texts = pl.Series([bytes(column.buffers()[-1] or b"") for column in batch.columns]).cast(pl.String)
-    return [str(position) for position in texts.str.contains(pattern).arg_true()]
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:

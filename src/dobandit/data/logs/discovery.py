@@ -48,7 +48,7 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
 
 
 def _tallied(cells: pl.Series, earlier: pl.DataFrame | None) -> pl.DataFrame:
-    tally = cells.rename("cell").drop_nulls().value_counts(name="rows").cast({"rows": pl.Int64})
+    tally = cells.rename("cell").value_counts(name="rows").cast({"rows": pl.Int64})
     return tally if earlier is None else pl.concat([earlier, tally]).group_by("cell").sum()
 
 

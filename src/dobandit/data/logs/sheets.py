@@ -10,7 +10,7 @@ import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 
-from dobandit.data.logs.delimited import Delimited, columns_holding, find_table, known_columns
+from dobandit.data.logs.delimited import Delimited, find_table, known_columns
 from dobandit.data.logs.totals import HINT, Totals
 from dobandit.errors import DataError
 from dobandit.problems.problem import Problem
@@ -57,10 +57,10 @@ def _text(name: str, table: Delimited, levels: Collection[str]) -> Sheet:
     def read(columns: list[str]) -> Iterator[pl.DataFrame]:
         checked = False
         for batch in table.batches():
-            if not checked and totals.any_label(pl.DataFrame(batch.select(columns_holding(batch, HINT)))):
-                totals.refuse_any(map(pl.DataFrame, table.batches()))
+            if not checked and totals.any_label(batch.frame(batch.holding(HINT))):
+                totals.refuse_any(part.frame() for part in table.batches())
                 checked = True
-            yield pl.DataFrame(batch.select(columns))
+            yield batch.frame(columns)
 
     return Sheet(name, table.header, read, table.first_row, table.separator)
 
