@@ -28,6 +28,7 @@ def beside_a_lever(name, column, **keywords):
         ("W", RNG.integers(10_000, 99_999, ROWS)),
         ("W", 1000 * RNG.integers(20, 60, ROWS)),
         ("store_size", RNG.integers(1, 40, ROWS)),
+        ("W", np.r_[0:101, RNG.normal(80, 40, ROWS - 101).clip(0, 100).round()]),
     ],
 )
 def test_whole_amounts_are_numbers(name, column, keywords):
