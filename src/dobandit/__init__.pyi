@@ -1,4 +1,5 @@
 from .analysis.estimate import estimate as estimate
+from .analysis.evaluate import evaluate as evaluate
 from .compiler.marks import compiled as compiled
 from .data.logs.log import Log as Log
 from .data.setup import Setup as Setup

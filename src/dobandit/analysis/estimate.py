@@ -1,6 +1,6 @@
 """What logs already say about each arm."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dobandit.analysis.analysis import Analysis, Means
+from dobandit.analysis.adjustment.adjusted import RESTS
+from dobandit.analysis.analysis import Analysis
 from dobandit.analysis.answers import Answers
 from dobandit.analysis.bootstrap import REPLICATES
 from dobandit.analysis.contradictions import sentences
 from dobandit.analysis.identified import Identified, identified, lacking
+from dobandit.analysis.means import MODELLED, Means, means
 from dobandit.analysis.question import Question, measuring, question
 from dobandit.analysis.table import interval, labelled
 from dobandit.data.logs.log import Log, read_logs
@@ -20,8 +22,6 @@ from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, whole_number
 from dobandit.problems.counting import playable_arms
 from dobandit.problems.problem import Arm, Problem
-
-_MODELLED = "Worked out through a model of each variable."
 
 
 def estimate(
@@ -58,58 +58,57 @@ def estimate(
     >>> estimate(Problem("price -> sale", "sale"), log)["mean"].to_list()
     [0.5, 0.0]
     """
+    check_problem(problem)
+    listed = playable_arms(problem, arms)
+    asked = question(Setup(problem, listed), context, baseline, by)
+    every = listed if asked.baseline is None or asked.baseline in listed else [*listed, asked.baseline]
+    setup = measuring(Setup(allowing(problem, [asked.baseline or {}]), every), of)
+    analysis = Analysis(replace(setup, logs=read_logs(logs, problem), seed=whole_number(seed, "seed")))
+    parts = [(group, own.head(len(listed))) for group, own in tables(analysis, asked)]
+    table = labelled(problem, listed, by, parts)
+    found = sentences(problem, analysis.setup.logs, analysis.mends)
+    return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
+
+
+def check_problem(problem: Problem) -> None:
     if not isinstance(problem, Problem):
         raise ProblemError(f"An estimate needs a db.Problem, not {type(problem).__name__}.")
     if problem.has_proxy:
         raise ProblemError(
             "A proxy problem's means depend on the present population. Use an agent's summary."
         )
-    listed = playable_arms(problem, arms)
-    asked = question(Setup(problem, listed), context, baseline, by)
-    every = listed if asked.baseline is None or asked.baseline in listed else [*listed, asked.baseline]
-    setup = measuring(Setup(_allowing(problem, asked.baseline or {}), every), of)
-    analysis = Analysis(replace(setup, logs=read_logs(logs, problem), seed=whole_number(seed, "seed")))
-    verdicts = identified(analysis, [*analysis.given(asked, analysis.groups(asked)[0])])
-    parts = [
-        (means.group.label, _table(analysis, asked, means, verdicts).head(len(listed)))
-        for means in analysis.means(asked, [verdict.lack is None for verdict in verdicts])
-    ]
-    table = labelled(problem, listed, by, parts)
-    found = sentences(problem, analysis.setup.logs, analysis.mends)
-    return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
 
 
-def _allowing(problem: Problem, baseline: Arm) -> Problem:
-    """A baseline may set what no arm on offer can."""
-    if all(level in problem.settable.get(name, ()) for name, level in baseline.items()):
+def allowing(problem: Problem, arms: Sequence[Arm]) -> Problem:
+    """A baseline or a rule may set what no arm on offer can."""
+    if all(level in problem.settable.get(name, ()) for arm in arms for name, level in arm.items()):
         return problem
     return problem.replace(
-        manipulable={*problem.manipulable, *baseline}, settable={}, levels=dict(problem.levels)
+        manipulable=set(problem.manipulable).union(*arms), settable={}, levels=dict(problem.levels)
     )
 
 
-def _table(analysis: Analysis, asked: Question, means: Means, verdicts: list[Identified]) -> pl.DataFrame:
-    arms, given = analysis.setup.arms, analysis.given(asked, means.group)
-    centres, lower, upper, words = means.centres, means.draws.copy(), means.draws.copy(), []
+def tables(analysis: Analysis, asked: Question) -> Iterator[tuple[Any, pl.DataFrame]]:
+    """Each group's label, and a row for each arm."""
+    verdicts = identified(analysis, [*analysis.given(asked, analysis.groups(asked)[0])])
+    for found in means(analysis, asked, [verdict.lack is None for verdict in verdicts]):
+        yield found.group.label, _table(analysis, asked, found, verdicts)
+
+
+def _table(analysis: Analysis, asked: Question, found: Means, verdicts: list[Identified]) -> pl.DataFrame:
+    arms, given = analysis.setup.arms, analysis.given(asked, found.group)
+    centres, lower, upper, words = found.centres, found.draws.copy(), found.draws.copy(), []
     replicates = 1 + np.arange(len(lower)) % (REPLICATES - 1)  # A model may have given more draws.
+    has_formulas = analysis.has_formulas and not np.isnan([*given.values()]).any()
     for names, places in groupby(range(len(arms)), key=lambda place: tuple(arms[place])):
         answers = Answers(analysis.bootstrap, names, given)
         for place in places:
-            method, caveat, (formula, lack) = means.methods[place], means.caveats[place], verdicts[place]
-            if (
-                method is None
-                and lack is None
-                and analysis.has_formulas
-                and not np.isnan([*given.values()]).any()
-            ):
-                lack = lacking(arms[place])
-            if method is not None or lack is None:
-                note = " ".join(filter(None, [_MODELLED if method is None else method, caveat]))
-                words.append((means.formulas[place] or formula, note or None))
-                continue
-            centres[place] = np.nan
-            lower[:, place], upper[:, place] = answers.bounds(arms[place])[:, replicates]
-            words.append((formula, " ".join(filter(None, [lack, caveat.partition(". ")[0]]))))
+            method, caveat, (formula, lack) = found.methods[place], found.caveats[place], verdicts[place]
+            if method == MODELLED and (lack or has_formulas):
+                centres[place] = np.nan
+                lower[:, place], upper[:, place] = answers.bounds(arms[place])[:, replicates]
+                method, caveat = lack or lacking(arms[place]), caveat.removesuffix(RESTS)
+            words.append((found.formulas[place] or formula, f"{method} {caveat}".strip() or None))
     bounded = not analysis.is_constant
     columns = interval("mean", centres, lower, upper, bounded) | {"identified": ~np.isnan(centres)}
     columns |= {

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dobandit.analysis.analysis import Means
 from dobandit.analysis.bootstrap import REPLICATES
+from dobandit.analysis.means import Means
 from dobandit.analysis.population import averaged, groups, population
 from dobandit.analysis.question import Question
 from dobandit.arrays import Floats

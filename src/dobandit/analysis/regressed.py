@@ -1,13 +1,13 @@
 """Arms' means from regressions that are fitted afresh to all the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 
 import numpy as np
 from scipy.special import ndtri
 
 from dobandit.analysis.population import Population, averaged
-from dobandit.arrays import Floats
+from dobandit.arrays import Floats, Ints
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.diagrams.graph import closure
@@ -24,8 +24,12 @@ _WORK = 60_000_000  # Values in all the draws of the means, which take about a s
 _UNITS = 24, 512  # though each draw looks at no fewer units than these, and no more.
 _POINTS = 12, 48  # for numbers between the arm and the reward: with many units to average over, and with few
 _WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
+_VALUES = 4_000_000  # means that are held at one time
 _TESTED_ROWS = 10_000  # They show any fault that is larger than the roughness which the tests allow for.
 _CONFLICT = 0.01  # the chance that two right models seem to differ
+
+Picks = Callable[[Floats], Ints]
+"""[rule, unit]: the arm that each rule picks for [unit, given variable]."""
 
 
 def tested(setup: Setup, given: Sequence[str], known: Sequence[Mend]) -> list[Mend]:
@@ -44,21 +48,33 @@ class Regressed:
             reduce(Assumed.mended, known, assumed(setup, given)), self._rows, _CARE, None
         )
 
-    def draws(self, own: Population, count: int, share: float) -> Floats:
-        """[draw, arm], for this share of the work.
+    def draws(self, own: Population, count: int, share: float, picks: Picks | None = None) -> Floats:
+        """[draw, arm], or [draw, rule] with `picks`, for this share of the work.
 
         Through a numeric mediator a mean depends on the shape of its noise, which is modelled only roughly. So where
         a model without such mediators does nearly as well, or disagrees (Hausman 1978), that one answers.
         """
-        mediated = self._draws(self.network, own, count, share)
+        mediated = self._draws(self.network, own, count, share, picks)
         if self._direct is None:
             return mediated
-        direct = self._draws(self._direct, own, count, share)
+        direct = self._draws(self._direct, own, count, share, picks)
         narrow, wide = mediated.var(axis=0), direct.var(axis=0)
         bar = -ndtri(_CONFLICT / 2 / len(wide)) * np.sqrt(np.maximum(wide - narrow, wide / 4))
         if (np.abs(mediated.mean(axis=0) - direct.mean(axis=0)) > bar).any():
             return direct
         return np.where(wide < _WORTH**2 * narrow, direct, mediated)
+
+    def best(self, units: Floats) -> Ints:
+        """The arm with the highest mean after costs, for each of [unit, given variable]."""
+        setup, rng = self.setup, generator(0)
+        centre = Forward(self.network, self.network.paths(setup.actions.values, _POINTS[1]), None, 1)
+        parts = np.array_split(units, len(units) * len(setup.arms) // _VALUES + 1)
+        return np.concatenate(
+            [
+                (setup.encoding.sign * centre.means(rng, own)[:, 0] - setup.costs).argmax(axis=1)
+                for own in parts
+            ]
+        )
 
     @cached_property
     def network(self) -> Network:
@@ -82,16 +98,23 @@ class Regressed:
         )
         return network
 
-    def _draws(self, network: Network, own: Population, count: int, share: float) -> Floats:
+    def _draws(
+        self, network: Network, own: Population, count: int, share: float, picks: Picks | None
+    ) -> Floats:
         """Both models get the same resamples of the units. Which of them answers must not depend on a seed."""
         seed = self.setup.seed if self._direct is None else 0
         rng, arms = generator(seed, Purpose.SUMMARY, 1, network is self.network), self.setup.actions.values
         paths = network.paths(arms, _POINTS[len(own.counts) < _UNITS[0]])
         centre, drawn = Forward(network, paths, None, 1), Forward(network, paths, rng, count)
+
+        def means(forward: Forward, units: Floats) -> Floats:
+            found = forward.means(rng, units)
+            return found if picks is None else np.take_along_axis(found, picks(units).T[:, None], axis=2)
+
         return averaged(
-            lambda units: centre.means(rng, units)[:, 0],
-            lambda units: drawn.means(rng, units),
-            (count, len(arms)),
+            lambda units: means(centre, units)[:, 0],
+            lambda units: means(drawn, units),
+            (count, len(arms) if picks is None else len(picks(own.units[:1]))),
             own,
             min(max(int(_WORK * share) // (count * paths.effort), _UNITS[0]), _UNITS[1]),
             generator(seed, Purpose.SUMMARY, 2),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dobandit.analysis.analysis import Means
+from dobandit.analysis.means import Means
 from dobandit.analysis.question import Question
 from dobandit.analysis.table import interval, labelled
 from dobandit.data.rows import NOT_OFFERED, Rows

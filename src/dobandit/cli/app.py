@@ -9,6 +9,7 @@ from dobandit import __version__
 from dobandit.cli import study
 from dobandit.cli.arms import arms
 from dobandit.cli.estimate import estimate
+from dobandit.cli.evaluate import evaluate
 from dobandit.cli.identify import identify
 from dobandit.cli.output import note
 from dobandit.cli.reproduce import reproduce
@@ -22,6 +23,7 @@ from dobandit.errors import InputError
         arms,
         identify,
         estimate,
+        evaluate,
         simulate,
         sweep,
         reproduce,

@@ -142,19 +142,22 @@ def load_world(source: str, flags: Flags) -> Truth:
 
 
 def load_policy(stated: str) -> Policy | str:
-    """A built-in name, or `module:name` for a policy or its class, looked for in this folder too."""
+    """A built-in name, or `module:name` for a policy or its class."""
+    policy: Policy | str = load_named(stated, "policy") if ":" in stated else stated
+    return policy
+
+
+def load_named(stated: str, what: str) -> Any:
+    """`module:name`, looked for in this folder too. A class is called."""
     import pkgutil
     import sys
 
-    if ":" not in stated:
-        return stated
     sys.path.append(str(Path.cwd()))
     try:
         found = pkgutil.resolve_name(stated)
-        policy: Policy = found() if isinstance(found, type) else found
+        return found() if isinstance(found, type) else found
     except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot load the policy {quote(stated)}: {error}.") from None
-    return policy
+        raise InputError(f"Cannot load the {what} {quote(stated)}: {error}.") from None
 
 
 def check_writable(path: Path | None, new: bool = False) -> None:

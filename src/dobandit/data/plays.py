@@ -38,16 +38,13 @@ def logged_plays(setup: Setup, warm: Warmth) -> Iterator[Rows]:
 
 
 def _arms_by_set(setup: Setup) -> dict[tuple[str, ...], tuple[Ints, Ints]]:
-    groups: dict[tuple[str, ...], list[int]] = {}
-    for index, arm in enumerate(setup.arms):
-        groups.setdefault(tuple(arm), []).append(index)
     levers = setup.problem.manipulable
     return {
         names: (
             np.array(arms),
             setup.actions.values[arms][:, list(map(levers.index, names))].astype(np.int64),
         )
-        for names, arms in groups.items()
+        for names, arms in setup.by_set.items()
     }
 
 

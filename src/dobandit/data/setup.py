@@ -65,6 +65,11 @@ class Setup:
         """Each arm's cost, to be subtracted from its score."""
         return self.once(_costs)
 
+    @property
+    def by_set(self) -> dict[tuple[str, ...], list[int]]:
+        """The arms' positions, by the variables that they set."""
+        return self.once(_by_set)
+
     def position(self, action: Arm) -> int:
         """Where an action stands among the arms, or `NOT_OFFERED`."""
         return self._positions.get(tuple(action.items()), NOT_OFFERED)
@@ -103,6 +108,13 @@ def _values(problem: Problem, actions: Sequence[Arm]) -> Floats:
         for name, level in action.items():
             row[levers[name]] = problem.codes[name][level]
     return values
+
+
+def _by_set(setup: Setup) -> dict[tuple[str, ...], list[int]]:
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for index, arm in enumerate(setup.arms):
+        groups.setdefault(tuple(arm), []).append(index)
+    return groups
 
 
 def _costs(setup: Setup) -> Floats:

@@ -10,6 +10,7 @@ import polars as pl
 
 from dobandit.analysis.analysis import Analysis
 from dobandit.analysis.contradictions import sentences
+from dobandit.analysis.means import means
 from dobandit.analysis.proxy import default_model, proxy_means
 from dobandit.analysis.question import measuring, question
 from dobandit.analysis.study import with_results
@@ -53,9 +54,9 @@ class Reading:
         asked, ranked = question(setup, context, baseline, by), of in (None, setup.problem.reward)
         if not setup.problem.has_proxy:
             analysis = (
-                self._analysis if ranked else Analysis(measuring(self._with_results, of), self._undecided)
+                self._analysis if ranked else Analysis(measuring(self.with_results, of), self._undecided)
             )
-            return summarise(setup, asked, analysis.means(asked), results, ranked, not analysis.is_constant)
+            return summarise(setup, asked, means(analysis, asked), results, ranked, not analysis.is_constant)
         if not ranked:
             raise ProblemError("A proxy problem has means only of its reward.")
         model = self._belief.model if self._belief and self.transfer else default_model(setup, results)
@@ -124,10 +125,11 @@ class Reading:
         )
 
     @cached_property
-    def _with_results(self) -> Setup:
+    def with_results(self) -> Setup:
+        """All the rows that the agent has learned, as logs."""
         actions = [entry.action for entry in self._entries if entry.observation]
         return with_results(self._setup, actions, self._results.observations)
 
     @cached_property
     def _analysis(self) -> Analysis:
-        return Analysis(self._with_results, self._undecided)
+        return Analysis(self.with_results, self._undecided)

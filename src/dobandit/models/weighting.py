@@ -35,7 +35,7 @@ def _counted(setup: Setup, log: "Counts") -> "Counts":
         for name, slot in slots.items()
         if (sets := [index for index, names in enumerate(log.sets) if name in names])
     ]
-    levers = [[pl.col(slots[name])] for name in {name for own in setup.arms for name in own} & slots.keys()]
+    levers = [[pl.col(slots[name])] for name in {name for own in setup.by_set for name in own} & slots.keys()]
     scales = (
         ((units * weight).sum() / (units * weight**2).sum()).over([*arm, *own]) for own in ([], *levers)
     )

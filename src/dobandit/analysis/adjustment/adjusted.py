@@ -16,12 +16,13 @@ from dobandit.models.crossfit.chances import is_notable
 Holds = Callable[[Floats], Bools]
 """Which of [row, context] belong to a group."""
 
-Picks = Callable[[Floats], Ints]
-"""[rule, row]: the arm that each rule picks for [row, context], or -1 if it is none of these."""
+Picks = Callable[[Units], Ints]
+"""[rule, row]: the arm that each rule picks, or -1 if it is none of these."""
 
-_SHORT = 2.5  # standard errors by which weights must fall short of the cases for it to be said
+_SHORT = 3.5  # standard errors by which weights must fall short of the cases for it to be said
+_FEWEST_ALIKE = 50  # With fewer rows of the very context, its overlap is told from the fitted chances.
 _NEIGHBOURS = 2_000  # rows whose other covariates stand for those of one context
-_RESTS = "There the mean rests on the model, and the interval allows for that."
+RESTS = "There the mean rests on the model, and the interval allows for that."
 
 
 class Adjusted(NamedTuple):
@@ -46,12 +47,12 @@ def adjusted(
         parts = parts if picks is None else Parts._make(_along(part, picked) for part in parts)
         for tally, holds in zip(tallies, groups, strict=True):
             if (inside := holds(own.contexts.T)).all():
-                tally.add(own, parts, 1.0 * (picked >= 0))
+                tally.add(own, parts, picked >= 0)
             elif inside.any():
                 tally.add(
                     own.only(inside),
                     Parts._make(part[:, inside] for part in parts),
-                    1.0 * (picked[:, inside] >= 0),
+                    picked[:, inside] >= 0,
                 )
     normals = generator(scores.setup.seed, Purpose.SUMMARY, 3).standard_normal((count, BATCHES))
     sample, uncovered = scores.sample, scores.chances.uncovered(scores.chances.fitted)
@@ -64,14 +65,41 @@ def adjusted(
         centres, draws = _drawn(scores, mean, tally.noise(normals))
         found.append(
             Adjusted(
-                centres, draws, mean.rows * scores.plan.adjusts, allowances(scores, shares, count), notes
+                centres, draws, mean.rows * scores.plan.adjusts, _allowances(scores, shares, count), notes
             )
         )
     return found
 
 
-def at_context(scores: Scores, context: Floats, count: int) -> Adjusted:
-    """Only the overlap, where no row has this very context. NaN is left open."""
+def in_groups(scores: Scores, context: Floats | None, groups: Sequence[Holds], count: int) -> list[Adjusted]:
+    """Among the rows that have this context. NaN is left open."""
+    if context is None:
+        return adjusted(scores, groups, count)
+    fixed = ~np.isnan(context)
+
+    def alike(holds: Holds) -> Holds:
+        return lambda contexts: holds(contexts) & (contexts[:, fixed] == context[fixed]).all(axis=1)
+
+    if sum(scores.sample.counts @ alike(holds)(scores.sample.contexts.T) for holds in groups) < _FEWEST_ALIKE:
+        return [_at_context(scores, context, count)] * len(groups)
+    return adjusted(scores, list(map(alike, groups)), count)
+
+
+def side_by_side(parts: Sequence[tuple[list[int], Adjusted]], shape: tuple[int, int]) -> Adjusted:
+    """Each part in its own columns of [draw, column]."""
+    whole = Adjusted(
+        np.zeros(shape[1]), np.zeros(shape), np.zeros(shape[1]), np.zeros(shape), [""] * shape[1]
+    )
+    for places, (centres, draws, rows, allowances, notes) in parts:
+        whole.centres[places], whole.draws[:, places] = centres, draws
+        whole.rows[places], whole.allowances[:, places] = rows, allowances
+        for place, note in zip(places, notes, strict=True):
+            whole.notes[place] = note
+    return whole
+
+
+def _at_context(scores: Scores, context: Floats, count: int) -> Adjusted:
+    """Only the overlap."""
     graph, sample = scores.problem.diagram.graph, scores.sample
     own = sample.only(np.arange(0, len(sample.counts), len(sample.counts) // _NEIGHBOURS + 1))
     names, beyond = graph.named(scores.plan.covariates), False
@@ -85,14 +113,14 @@ def at_context(scores: Scores, context: Floats, count: int) -> Adjusted:
     shares = np.average(scores.chances.uncovered(scores.chances_at(own)), axis=1, weights=own.counts).clip(
         beyond
     )
-    note = f"Overlap is lacking: hardly any of its rows are near this context. {_RESTS}"
+    note = f"Overlap is lacking: hardly any of its rows are near this context. {RESTS}"
     notes = [note * bool(share > 0.25) for share in shares]
     return Adjusted(
-        0 * shares, np.zeros((count, len(shares))), 0 * shares, allowances(scores, shares, count), notes
+        0 * shares, np.zeros((count, len(shares))), 0 * shares, _allowances(scores, shares, count), notes
     )
 
 
-def allowances(scores: Scores, shares: Floats, count: int) -> Floats:
+def _allowances(scores: Scores, shares: Floats, count: int) -> Floats:
     """The uncovered cases' mean may be off by as much as rewards differ from each other."""
     rng = generator(scores.setup.seed, Purpose.SUMMARY, 4, scores.plan.levers)
     return rng.standard_normal((count, len(shares))) * shares * scores.spread
@@ -126,12 +154,12 @@ def _lacks(
                 scores.problem, names, sample.covariates, uncovered[column], sample.counts * sample.weights
             )
             cause = "it had no chance in" if is_logged else "its rows are unlike"
-            notes.append(f"Overlap is lacking: {cause} {share:.0%} of the cases{cases}. {_RESTS}")
+            notes.append(f"Overlap is lacking: {cause} {share:.0%} of the cases{cases}. {RESTS}")
         elif (
             is_logged and short[column] > _SHORT * error[column] and is_notable(short[column], plays[column])
         ):
             notes.append(
-                f"Overlap is lacking: it had no chance, or next to none, in {short[column]:.0%} of the cases. {_RESTS}"
+                f"Overlap is lacking: it had no chance, or next to none, in {short[column]:.0%} of the cases. {RESTS}"
             )
         else:
             notes.append("")
@@ -143,7 +171,7 @@ def _picked(scores: Scores, own: Units, picks: Picks | None) -> Ints:
         return np.broadcast_to(
             np.arange(len(scores.settings))[:, None], (len(scores.settings), len(own.counts))
         )
-    return picks(own.contexts.T)
+    return picks(own)
 
 
 def _along(part: Floats, picked: Ints) -> Floats:

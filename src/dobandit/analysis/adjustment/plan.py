@@ -16,7 +16,8 @@ from dobandit.identification.sources import source_bits
 from dobandit.models.regressions.assumed import Mend
 from dobandit.models.regressions.bases import MOST_CONTRASTS
 
-_MOST_ARMS = 64  # Each one needs a fit of its chance, and many arms gain more from a model that they share.
+# Each arm needs a fit of its chance, and many gain more from a model that they share, unless weights must be used.
+_MOST_ARMS, _MOST_WEIGHED = 64, 256
 _USED = 0.9  # The share of the rows that scores must use. A model learns from all.
 
 
@@ -56,7 +57,8 @@ def plan(setup: Setup, names: tuple[str, ...], mends: Sequence[Mend], by_design:
         graph.bits(names),
         graph.bits([problem.reward]),
     )
-    if not found or sum(tuple(arm) == names for arm in setup.arms) > _MOST_ARMS:
+    is_weighed = by_design or any(log.chosen_on_more for log in setup.logs)
+    if not found or len(setup.by_set[names]) > (_MOST_WEIGHED if is_weighed else _MOST_ARMS):
         return None
     is_plain = not any(log.chosen_on or log.chosen_on_more or log.shifted for log in setup.logs)
     if levers and is_plain and not by_design and not graph.cut(out_of=levers).blanket(reward, levers):

@@ -25,6 +25,7 @@ from dobandit.problems.problem import Arm
 
 # Rows that the learners are fitted to, shared among the arms. Every row is scored, so more would gain next to nothing.
 _MOST_FITTED, _FEWEST_FITTED = 400_000, 50_000
+_VALUES = 1_000_000  # rows times arms that are scored at one time
 
 
 class Parts(NamedTuple):
@@ -65,8 +66,9 @@ class Scores:
             getattr(self, name)
         total = sum(-(-log.table.height // CHUNK) for log in self.setup.logs)
         for own in tracked(units(self.setup, self.plan, self.settings), "Scoring the rows", total):
-            if own.is_present.any():
-                yield (own := own.only(own.is_present)), self._parts(own)
+            present, size = np.flatnonzero(own.is_present), _VALUES // len(self.settings)
+            for start in range(0, len(present), size):
+                yield (part := own.only(present[start : start + size])), self._parts(part)
 
     @cached_property
     def chances(self) -> Chances:

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from dobandit.analysis.adjustment.scores import Parts
 from dobandit.analysis.adjustment.units import Units
-from dobandit.arrays import Floats
+from dobandit.arrays import Bools, Floats
 
 BATCHES = 512
 
@@ -39,11 +39,11 @@ class Tally:
         self._batches = np.zeros((len(self._totals), BATCHES, columns))
         self._squares, self._least = np.zeros(columns), np.full(BATCHES, np.inf)
 
-    def add(self, own: Units, parts: Parts, applies: Floats) -> None:
-        """`applies` is [column, row], and 0 where the parts are."""
+    def add(self, own: Units, parts: Parts, applies: Bools) -> None:
+        """`applies` is [column, row]. Where it is false, the parts are 0."""
         batches, rows = own.numbers % BATCHES, np.arange(len(own.numbers))
         spreads = sparse.csr_array((np.sqrt(own.counts) * own.weights, (batches, rows)), (BATCHES, len(rows)))
-        for index, part in enumerate((*parts, applies, np.ones_like(applies))):
+        for index, part in enumerate((*parts, 1.0 * applies, np.ones(applies.shape))):
             self._totals[index] += part @ (own.counts * own.weights)
             self._batches[index] += spreads @ part.T
         self._squares += np.square(parts.weights * own.weights) @ own.counts

@@ -25,7 +25,14 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
     kinds: dict[str, Domain] = {}
     tallies: dict[str, pl.DataFrame] = {}
     categories = set()
-    for batch in layout.sheet.batches([column.position for column in columns.values()]) if asked else ():
+    weights = None if layout.weight is None else Column(layout.sheet, layout.weight)
+    positions = [column.position for column in (*columns.values(), weights) if column]
+    for batch in layout.sheet.batches(positions) if asked else ():
+        units = (
+            None
+            if weights is None
+            else weights.numbers(batch).fill_null(0).ceil().cast(pl.Int64, strict=False)
+        )
         for name, column in columns.items():
             if name in kinds or len(tallies.get(name, ())) > MAX_LEVELS:
                 continue
@@ -34,7 +41,7 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
                 continue
             if isinstance(batch[str(column.position)].dtype, pl.Enum | pl.Categorical):
                 categories.add(name)
-            tallies[name] = _tallied(column.cells(batch), tallies.get(name))
+            tallies[name] = _tallied(column.cells(batch), units, tallies.get(name))
             if name not in {*log.recode, *categories} and _plainly_numeric(tallies[name]["cell"]):
                 kinds[name] = float
     cells = {name: _as_text(tally, columns[name]) for name, tally in tallies.items() if name not in kinds}
@@ -47,8 +54,11 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
     )
 
 
-def _tallied(cells: pl.Series, earlier: pl.DataFrame | None) -> pl.DataFrame:
-    tally = cells.rename("cell").value_counts(name="rows").cast({"rows": pl.Int64})
+def _tallied(cells: pl.Series, units: pl.Series | None, earlier: pl.DataFrame | None) -> pl.DataFrame:
+    if units is None:
+        tally = cells.rename("cell").value_counts(name="rows").cast({"rows": pl.Int64})
+    else:
+        tally = pl.DataFrame({"cell": cells, "rows": units.clip(1)}).group_by("cell").sum()
     return tally if earlier is None else pl.concat([earlier, tally]).group_by("cell").sum()
 
 

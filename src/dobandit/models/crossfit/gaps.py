@@ -89,7 +89,7 @@ def _is_needed(setup: Setup, log: Counts, slot: int) -> bool:
     return any(
         identifying(problem.diagram, before, problem.reward, names)
         and not identifying(problem.diagram, after, problem.reward, names)
-        for names in islice(dict.fromkeys(map(tuple, setup.arms)), _MOST_SETS)
+        for names in islice(setup.by_set, _MOST_SETS)
     )
 
 

@@ -42,11 +42,11 @@ class Learner:
         whole = selected(inputs, "logit" if self._is_binary else "identity", sample)
         self._regressions = [_without(whole, sample.only(rows[folds == fold])) for fold in range(FOLDS)]
         self._trees: list[Any] = []
-        self._leading = _leading(whole)
+        self.leading = _leading(whole)
         smooth = (self.predict(values, folds) - self._centre) / self._scale
         if inputs and min(len(rows), weights.sum()) >= _FEWEST_FOR_TREES:
             self._trees = _boosted(
-                np.vstack([values[self._leading], smooth]).T, targets - smooth, weights, folds
+                np.vstack([values[self.leading], smooth]).T, targets - smooth, weights, folds
             )
         self.fitted = self.predict(values, folds) if self._trees else self._centre + self._scale * smooth
         """For the rows that it was given."""
@@ -60,7 +60,7 @@ class Learner:
             means = expit(means) if self._is_binary else means
             if self._trees:
                 with _threads().limit(limits=1, user_api="openmp"):
-                    means += self._trees[fold].predict(np.vstack([part[self._leading], means]).T)
+                    means += self._trees[fold].predict(np.vstack([part[self.leading], means]).T)
             found[own] = means
         return found.clip(0, 1) if self._is_binary else self._centre + self._scale * found
 

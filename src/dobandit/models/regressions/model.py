@@ -22,8 +22,11 @@ MOST_KEPT = 60_000
 
 # A decision needs the best arm soon more than it needs the last digit of an interval.
 _CARE = Care(terms=200, rows_for_term=25, least_scale=0.1, tolerance=0.7)
-_POINTS = 6
-_REFIT_GROWTH = 0.3
+_POINTS = (
+    6  # for a number between the arm and the reward. Their error is random, and below the draws' own spread.
+)
+_REFIT_GROWTH = 0.3  # All refits together then cost about four times the last.
+_LOGGED_ROWS = 20  # So many of a log's rows put a refit off as long as one of the study's own.
 
 
 @dataclass
@@ -76,7 +79,9 @@ class Regressions:
         """A study's own rows count apart, since they may be unlike those of a long log."""
         own = kept.weights[kept.sources == len(self.network.assumed.shifted)].sum()
         new = sum(np.abs(rows.weights).sum() for rows in self.since)
-        return bool(new >= _REFIT_GROWTH * (own + min(len(kept.weights), kept.weights.sum() - own) / 20))
+        return bool(
+            new >= _REFIT_GROWTH * (own + min(len(kept.weights), kept.weights.sum() - own) / _LOGGED_ROWS)
+        )
 
 
 def regressions(setup: Setup, mending: bool) -> Regressions:
@@ -87,9 +92,11 @@ def regressions(setup: Setup, mending: bool) -> Regressions:
     return Regressions(network, mending, None if add_the_rest(network, setup) else rows)
 
 
-def sampled(setup: Setup, most: int = MOST_KEPT) -> Evidence:
+def sampled(setup: Setup, most: int | None = None) -> Evidence:
     """The logs' rows for a first fit. Long logs are thinned evenly, and short ones kept whole."""
-    return joined([no_evidence(len(setup.encoding.slots)), *(first for first, _ in _split(setup, most))])
+    return joined(
+        [no_evidence(len(setup.encoding.slots)), *(first for first, _ in _split(setup, most or MOST_KEPT))]
+    )
 
 
 def add_the_rest(network: Network, setup: Setup) -> bool:

@@ -1,0 +1,122 @@
+"""What a rule would have earned, from logs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dobandit.analysis.adjustment.adjusted import Adjusted, adjusted
+from dobandit.analysis.adjustment.scores import Scores
+from dobandit.analysis.analysis import Analysis
+from dobandit.analysis.contradictions import sentences
+from dobandit.analysis.estimate import allowing, check_problem, tables
+from dobandit.analysis.identified import identified
+from dobandit.analysis.means import MODELLED, MORE_DRAWS, SCORED, Means, finished
+from dobandit.analysis.question import Question
+from dobandit.analysis.rules import OVERSTATED, Choices, Rule
+from dobandit.analysis.table import interval
+from dobandit.data.logs.log import Log, read_logs
+from dobandit.data.setup import Setup
+from dobandit.errors import whole_number
+from dobandit.problems.problem import Problem
+
+_COLUMNS = "mean", "low", "high"
+_DIFFERENCES = "difference", "difference_low", "difference_high"
+
+
+def evaluate(
+    problem: Problem, logs: Log | Iterable[Log], rule: Rule, baseline: Rule | None = None, *, seed: int = 0
+) -> pl.DataFrame:
+    """The mean reward, before costs, that following a rule would have given in the logs' cases.
+
+    Parameters
+    ----------
+    problem, logs
+        As for `estimate`.
+    rule
+        An arm, a function from a context (a dict) to an arm, or an agent, which stands for its recommendations.
+    baseline
+        Another rule, over which the lead is added.
+    seed
+        For the draws behind the intervals.
+
+    Returns
+    -------
+    One row: `mean`, its 95% interval from `low` to `high`, and a `note` on how it was found and what it rests on. With
+    a baseline it also has `difference`, `difference_low` and `difference_high`. If the logs cannot settle a value, it
+    is null, and the interval holds all that it could be.
+
+    Examples
+    --------
+    >>> problem = Problem("{offer member} -> sale", "sale", context=["member"])
+    >>> log = Log({"member": [0, 0, 1, 1] * 50, "offer": [0, 1, 0, 1] * 50, "sale": [1, 0, 0, 1] * 50}, do=["offer"])
+    >>> round(evaluate(problem, log, lambda context: {"offer": context["member"]})["mean"][0], 2)
+    1.0
+    """
+    check_problem(problem)
+    setup = Setup(problem, [], read_logs(logs, problem), whole_number(seed, "seed"))
+    choices = Choices(setup, [rule] if baseline is None else [rule, baseline])
+    setup = replace(setup, problem=allowing(problem, choices.arms), arms=choices.arms, _plans={})
+    # A single arm gets the answer of `estimate`, unless there are propensities to rest on.
+    by_design = choices.constant is None or any("propensity" in log.table for log in setup.logs)
+    analysis = Analysis(setup, by_design=by_design)
+    if choices.constant is None:
+        table = _of_rules(analysis, choices, has_baseline=baseline is not None)
+    else:
+        asked = Question(baseline=None if baseline is None else choices.arms[choices.constant[1]])
+        table = next(tables(analysis, asked))[1][choices.constant]
+    own, *other = (note or "" for note in table["note"])
+    more = [f"The baseline: {note.removeprefix(SCORED).strip()}" for note in other if note not in own]
+    notes = [
+        own,
+        *more,
+        *dict.fromkeys(choices.notes),
+        *sentences(problem, analysis.setup.logs, analysis.mends),
+    ]
+    columns = _COLUMNS if baseline is None else (*_COLUMNS, *_DIFFERENCES)
+    return table.head(1).select(*columns, note=pl.lit(" ".join(filter(None, notes)) or None, pl.String))
+
+
+def _of_rules(analysis: Analysis, choices: Choices, has_baseline: bool) -> pl.DataFrame:
+    """A row for each rule."""
+    problem, rules = analysis.problem, 1 + has_baseline
+    (group,) = analysis.groups(Question())
+    lacks = (own.lack for own in identified(analysis, problem.context) if own.formula is None)
+    if lack := next(lacks, None):
+        valued = (problem.reward_values or {-1: -np.inf, 1: np.inf}).values()
+        ends = np.array(
+            [[min(valued), max(valued)], [min(valued) - max(valued), max(valued) - min(valued)]], dtype=float
+        )
+        row = dict(zip((*_COLUMNS, *_DIFFERENCES), (np.nan, *ends[0], np.nan, *ends[1]), strict=True))
+        return pl.DataFrame([row | {"note": lack}] * rules).fill_nan(None)
+    scores = {names: analysis.scores(names) for names in analysis.setup.by_set}
+    parts = [_adjusted(own, analysis.setup.by_set[names], choices) for names, own in scores.items() if own]
+    if all(own and own.plan.adjusts for own in scores.values()):
+        method, centres, draws = SCORED, sum(own.centres for own in parts), sum(own.draws for own in parts)
+    else:
+        draws = analysis.regressed(by_context=False).draws(
+            group.population, MORE_DRAWS, 1, lambda units: choices.picks(units[:, : len(problem.context)], 0)
+        )
+        method, centres = MODELLED, draws.mean(axis=0)
+        choices.notes[:] = [OVERSTATED] * bool(choices.notes)
+    caveats = [" ".join(own.notes[column] for own in parts if own.notes[column]) for column in range(rules)]
+    found = Means(group, np.asarray(centres), np.asarray(draws), [], [], caveats)
+    _, centres, draws, *_, caveats = finished(
+        analysis, found, np.sum([own.allowances for own in parts], axis=0)
+    )
+    columns: dict[str, Any] = interval("mean", centres, draws, draws, not analysis.is_constant)
+    gaps = draws - draws[:, -1:]
+    columns |= interval("difference", centres - centres[-1], gaps, gaps, not analysis.is_constant)
+    return pl.DataFrame(columns | {"note": [f"{method} {caveat}".strip() for caveat in caveats]})
+
+
+def _adjusted(scores: Scores, places: list[int], choices: Choices) -> Adjusted:
+    """Each rule's part from the cases in which it picks one of these arms."""
+    own = np.full(len(choices.arms), -1)
+    own[places] = np.arange(len(places))
+    everyone = [lambda contexts: np.ones(len(contexts), dtype=bool)]
+    return adjusted(
+        scores, everyone, MORE_DRAWS, lambda units: own[choices.picks(units.contexts.T, units.folds)]
+    )[0]

@@ -1,0 +1,101 @@
+"""Each arm's mean, by the method that assumes least.
+
+Where tables are small, that is its formulas, which assume nothing beyond the diagram. Otherwise a log that has to be
+adjusted for its confounders gets doubly robust scores. All else gets draws from a model that is fitted afresh.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dobandit.analysis.adjustment.adjusted import Adjusted, in_groups, side_by_side
+from dobandit.analysis.analysis import Analysis
+from dobandit.analysis.bootstrap import REPLICATES
+from dobandit.analysis.population import Group
+from dobandit.analysis.question import Question
+from dobandit.arrays import Bools, Floats
+
+SCORED = "Doubly robust: each row's predicted reward, corrected by weighting."
+MODELLED = "Worked out through a model of each variable."
+
+MORE_DRAWS = 4_000
+"""So many steady the ends of an interval, and can be afforded for a few arms."""
+
+_FEW_ARMS = 8
+_VALUES = 5_000_000  # With very many arms, fewer draws keep memory bounded.
+_MOST_SCORED = 2_000  # groups times arms. Past it each holds too few rows.
+# With fewer effective rows a model answers, since it borrows from other arms and contexts.
+_FEWEST_ROWS, _FEWEST_IN_CONTEXT = 8, 50
+
+
+class Means(NamedTuple):
+    """The arms' mean rewards in one group."""
+
+    group: Group
+    centres: Floats
+    draws: Floats  # [draw, arm]
+    formulas: list[str | None]
+    """For each arm, the formula that was evaluated on tables, if any was."""
+    methods: list[str]
+    caveats: list[str]
+
+
+def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None = None) -> Iterator[Means]:
+    """`wanted` says which arms a model should answer for, where their formulas cannot. By default, all."""
+    groups, arms = analysis.groups(question), len(analysis.setup.arms)
+    count = min(REPLICATES - 1, max(_VALUES // arms, 100))
+    count = MORE_DRAWS if arms * len(groups) <= _FEW_ARMS and not analysis.has_formulas else count
+    answers = [analysis.answers(analysis.given(question, group)) for group in groups]
+    allowed = np.ones(arms, dtype=bool) if wanted is None else np.array(wanted)
+    is_open = np.array([[answer is None for answer in own] for own in answers])
+    scored = _scored(
+        analysis, question, groups, allowed & (is_open.any(axis=0) | analysis.prefers_scores), count
+    )
+    for group, own, (centres, draws, rows, allowances, notes) in zip(groups, answers, scored, strict=True):
+        found = Means(group, centres, draws, [None] * arms, [MODELLED] * arms, notes)
+        for arm, answer in enumerate(own):
+            # Where tables show that some cases are absent, their bounds assume less than a model would.
+            is_settled = answer is not None or (analysis.has_formulas and bool(notes[arm]))
+            is_ample = rows[arm] >= (_FEWEST_ROWS if question.context is None else _FEWEST_IN_CONTEXT)
+            if is_ample and (analysis.prefers_scores or not is_settled):
+                found.methods[arm] = SCORED
+            elif answer is not None:
+                centres[arm], draws[:, arm] = answer.replicates[0], answer.replicates[1 : count + 1]
+                found.formulas[arm], found.methods[arm] = answer.formula, answer.note or ""
+                allowances[:, arm] *= analysis.prefers_scores
+        rest = np.equal(found.methods, MODELLED)
+        draws[:, rest] = (
+            analysis.modelled(question, group.population, count, 1 / len(groups))[:, rest]
+            if (rest & allowed).any()
+            else np.nan
+        )
+        centres[rest] = draws[:, rest].mean(axis=0)
+        yield finished(analysis, found, allowances)
+
+
+def finished(analysis: Analysis, found: Means, allowances: Floats) -> Means:
+    """With the doubt about uncovered cases added, and within what the reward can be."""
+    centres, draws, logs = found.centres, found.draws + allowances, analysis.setup.logs
+    if share := sum(log.lost[0] * len(log) for log in logs) / max(sum(map(len, logs)), 1):
+        draws += share * analysis.reward_spread * analysis.rng.standard_normal(draws.shape)
+    if (valued := analysis.problem.reward_values) is not None:
+        centres, draws = (own.clip(min(valued.values()), max(valued.values())) for own in (centres, draws))
+    elif analysis.is_constant and np.isfinite(analysis.reward_range[0]):
+        centres = np.where(np.isnan(centres), np.nan, analysis.reward_range[0])
+    caveats = [" ".join(filter(None, [own, *(log.lost[1] for log in logs)])) for own in found.caveats]
+    return found._replace(centres=centres, draws=draws, caveats=caveats)
+
+
+def _scored(
+    analysis: Analysis, question: Question, groups: list[Group], needed: Bools, count: int
+) -> Iterator[Adjusted]:
+    """For each group, with a column for every arm."""
+    parts = list[tuple[list[int], list[Adjusted]]]()
+    # Observing comes last. It needs scores only so that its error is drawn together with the others'.
+    for names, places in sorted(analysis.setup.by_set.items(), key=lambda item: not item[0]):
+        is_wanted = needed[places].any() and (names or parts or analysis.by_design)
+        if is_wanted and len(groups) * len(places) <= _MOST_SCORED and (scores := analysis.scores(names)):
+            parts.append((places, in_groups(scores, question.context, [own.holds for own in groups], count)))
+    for number in range(len(groups)):
+        yield side_by_side([(places, found[number]) for places, found in parts], (count, len(needed)))
