@@ -20,6 +20,9 @@ Picks = Callable[[Units], Ints]
 """[rule, row]: the arm that each rule picks, or -1 if it is none of these."""
 
 _SHORT = 3.5  # standard errors by which weights must fall short of the cases for it to be said
+_BY_CHANCE = (
+    3.0  # A stretch that even coverage would give so few rows is often empty anyway, and is not allowed for.
+)
 _FEWEST_ALIKE = 50  # With fewer rows of the very context, its overlap is told from the fitted chances.
 _NEIGHBOURS = 2_000  # rows whose other covariates stand for those of one context
 RESTS = "There the mean rests on the model, and the interval allows for that."
@@ -163,7 +166,7 @@ def _lacks(
             )
         else:
             notes.append("")
-    return np.maximum(mean.uncovered, unreached), notes
+    return np.maximum(mean.uncovered - _BY_CHANCE / (plays + _BY_CHANCE), unreached), notes
 
 
 def _picked(scores: Scores, own: Units, picks: Picks | None) -> Ints:
