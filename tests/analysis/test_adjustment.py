@@ -1,0 +1,284 @@
+"""Estimates from logs whose arms were not drawn blindly, against simulated truth."""
+
+import os
+import random
+import subprocess
+import sys
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
+import truth
+
+import dobandit as db
+from benchmarks import observational as worlds
+from dobandit.analysis.adjustment.plan import plan
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*empty cells")
+
+
+def covers(table, means):
+    return ((table["low"].to_numpy() <= means) & (means <= table["high"].to_numpy())).all()
+
+
+def width(table):
+    return table["difference_high"][-1] - table["difference_low"][-1]
+
+
+def errors(logs):
+    """Of the last arm's difference, in the standard errors that its interval implies."""
+    tables = [(own.estimate(), own.truth[-1] - own.truth[0]) for own in logs]
+    return np.array([(table["difference"][-1] - effect) / width(table) * 3.92 for table, effect in tables])
+
+
+@pytest.mark.parametrize(("count", "mediated"), [(8, False), (30, False), (8, True)])
+def test_many_curved_confounders_leave_errors_of_the_stated_size(count, mediated):
+    found = errors(worlds.confounded(seed, 2_000, count, True, mediated) for seed in range(10))
+    assert 0.4 < np.sqrt(np.mean(found**2)) < 1.5
+
+
+def test_an_adjustment_is_doubly_robust_and_a_warmed_agent_agrees():
+    own = worlds.confounded(0, 2_000, 8, curved=True)
+    table, agent = db.estimate(own.problem, own.log), db.Agent(own.problem, own.log, seed=0)
+    assert all(note.startswith("Doubly robust") for note in table["note"])
+    assert "contradicted" not in table.columns  # The confounders depend on each other, which changes nothing.
+    assert agent.summary()["mean", "low", "high"].equals(table["mean", "low", "high"])
+    assert sum(own.action == {"x": 1} for own in agent.choose_many(100)) > 80
+
+
+def test_the_covariates_close_every_back_door_in_random_diagrams():
+    rng, adjusted = random.Random(0), 0
+    for seed in range(150):
+        diagram = truth.random_diagram(rng, 5)
+        world, lever = db.World.random(diagram, "V4", seed=seed), rng.choice(["V1", "V2", "V3"])
+        chances, names = truth.marginal(world, diagram.nodes), diagram.nodes
+        cells = dict(zip(names, np.indices(chances.shape).reshape(5, -1), strict=True))
+        log = db.Log(cells | {"n": chances.ravel()}, weight="n").read(world.problem)
+        found = plan(db.Setup(world.problem, [{lever: 1}], [log]), (lever,), [], by_design=True)
+        if found is not None and found.adjusts:
+            adjusted += found.covariates > 0
+            keys = ["set", *(str(slot) for slot in range(5) if found.covariates >> slot & 1)]
+            played = pl.col("count") * pl.col(str(names.index(lever)))
+            mean = (played * pl.col(str(names.index("V4")))).sum() / played.sum()
+            strata = log.table.group_by(keys).agg(part=mean * pl.sum("count"))
+            assert strata["part"].sum() == pytest.approx(world.mean({lever: 1}))
+    assert adjusted > 25
+
+
+def test_a_mediator_narrows_the_interval_and_a_direct_effect_does_not_spoil_it():
+    own = worlds.confounded(1, 4_000, 5, curved=False, mediated=True)
+    direct = own.problem.replace(diagram=own.problem.diagram.to_dagitty().replace("}", "x -> y }"))
+    assert width(own.estimate()) < 0.8 * width(own._replace(problem=direct).estimate())
+    leaky = own._replace(columns=own.columns | {"y": own.columns["y"] + 0.3 * own.columns["x"]})
+    assert covers(leaky.estimate(), own.truth + np.array([0, 0.3]))
+
+
+def test_groups_and_single_contexts_get_their_own_effects():
+    rng = np.random.default_rng(0)
+    region, age, w = rng.integers(2, size=6_000), rng.uniform(20, 80, 6_000), rng.normal(size=6_000)
+    x = (age < 25) | (rng.logistic(size=6_000) < w + region)
+    log = db.Log(
+        {"region": region, "age": age, "w": w, "x": x, "y": w + x * (2 * region - 1) + rng.normal(size=6_000)}
+    )
+    levels = dict.fromkeys(["age", "w", "y"], float)
+    problem = db.Problem("{region age w} -> {x y}; x -> y", "y", levels=levels, context=["region", "age"])
+    table = db.estimate(problem, log, by="region", baseline={"x": 0}).filter(arm="do(x=1)")
+    assert table["difference"].to_list() == pytest.approx([-1, 1], abs=0.15)
+    young, old, ancient = (
+        db.estimate(problem, log, context={"region": 1, "age": age}).filter(arm="do(x=0)").row(0, named=True)
+        for age in (22, 50, 120)
+    )
+    assert ["Overlap" in row["note"] for row in (young, old, ancient)] == [True, False, True]
+    assert young["high"] - young["low"] > 5 * (old["high"] - old["low"])
+
+
+@pytest.mark.parametrize(
+    ("hole", "where"), [("tail", "w < -1"), ("middle", "w > 0.1"), ("corner", "v > 0.3")]
+)
+def test_a_lack_of_overlap_is_located_and_allowed_for(hole, where):
+    logs = [worlds.without_overlap(seed, hole) for seed in range(6)]
+    tables = [own.estimate() for own in logs]
+    assert all(
+        "Overlap is lacking" in table["note"][0] and "Overlap" not in table["note"][1] for table in tables
+    )
+    assert (
+        sum(
+            table["low"][0] < own.truth[0] < table["high"][0] for table, own in zip(tables, logs, strict=True)
+        )
+        >= 5
+    )
+    name, sign, bound = where.split()
+    found = [float(table["note"][0].split(f"{name} {sign} ")[1].split()[0].rstrip(".")) for table in tables]
+    assert found == pytest.approx([float(bound)] * 6, abs=0.1)
+    assert "Overlap" in db.Agent(logs[0].problem, logs[0].log).summary()["note"].drop_nulls()[0]
+
+
+def test_a_label_that_is_always_treated_gets_bounds_and_is_named():
+    rng = np.random.default_rng(0)
+    ward = rng.choice(["north", "south", "west"], 900)
+    log = db.Log({"ward": ward, "x": (ward == "west") | (rng.random(900) < 0.5), "y": rng.random(900) < 0.5})
+    problem = db.Problem("ward -> {x y}; x -> y", "y", manipulable=["x"]).with_levels_from(log)
+    row = db.estimate(problem, log).filter(arm="do(x=0)").row(0, named=True)
+    assert row["mean"] is None
+    assert row["note"].startswith("Data are lacking")
+    assert 'ward is "west"' in row["note"]
+
+
+def test_a_front_door_whose_mediator_separates_the_groups_says_so():
+    near, far = worlds.front_door(0), worlds.front_door(0, step=7.0)
+    assert covers(near.estimate(), near.truth)
+    assert covers(far.estimate(), far.truth)
+    assert ["Overlap" in own.estimate()["note"][0] for own in (near, far)] == [False, True]
+
+
+@pytest.mark.parametrize("kind", ["label", "number", "side effect"])
+def test_dropping_out_biases_no_estimate(kind):
+    found = errors(worlds.dropouts(seed, kind) for seed in range(25))
+    assert abs(found.mean()) < 0.6
+    assert found.std() < 1.5
+
+
+@pytest.mark.parametrize("policy", ["auto", "thompson"])
+def test_dropping_out_misleads_no_agent(policy):
+    rng = np.random.default_rng(0)
+    frail, x = rng.integers(2, size=(2, 20_000))
+    y = np.where(
+        rng.random(20_000) < 0.85 * frail * x, np.nan, rng.random(20_000) < 0.1 + 0.1 * x + 0.6 * frail
+    )
+    assert np.nanmean(y[x == 1]) < np.nanmean(y[x == 0]) - 0.05
+    problem = db.Problem("{x frail} -> y", "y", manipulable=["x"])
+    agent = db.Agent(problem, db.Log({"frail": frail, "x": x, "y": y}, do=["x"]), policy=policy, seed=0)
+    assert agent.summary()["mean"].to_list() == pytest.approx([0.4, 0.5], abs=0.025)
+    assert sum(own.action["x"] for own in agent.choose_many(100)) > 85
+
+
+def test_cases_whose_reward_is_never_recorded_are_named():
+    own = worlds.dropouts(0, "all")
+    table = own.estimate()
+    assert covers(table, own.truth)
+    assert '"y" is never recorded in 2' in table["note"][1]
+    assert "frail is 1" in table["note"][1]
+
+
+@pytest.mark.parametrize("numeric", [True, False])
+def test_gaps_in_a_confounder_and_the_reward_bias_nothing(numeric):
+    assert abs(errors(worlds.gaps(seed, numeric) for seed in range(6)).mean()) < 1
+
+
+def test_propensities_stand_in_for_features_that_are_gone(tmp_path):
+    own = worlds.past_bandit(0, floor=0.3, seen=0, rows=20_000).logged
+    assert not covers(own._replace(keywords={"do": ["x"]}).estimate(), own.truth)
+    assert own.estimate()["mean"].to_list() == pytest.approx(own.truth, abs=0.03)
+    db.Agent(own.problem, own.log, store=tmp_path / "study.db", seed=0).close()
+    with db.Agent.open(tmp_path / "study.db") as agent:
+        assert agent.summary()["mean"].equals(own.estimate()["mean"])
+
+
+def test_an_agent_is_not_fooled_by_a_bandit_that_gave_one_arm_the_best_customers():
+    rng = np.random.default_rng(0)
+    keen = rng.random(20_000) < 0.5
+    x = rng.random(20_000) < (chance := 0.1 + 0.8 * keen)
+    columns = {
+        "x": x,
+        "y": rng.random(20_000) < 0.2 + 0.5 * keen - 0.1 * x,
+        "p": np.where(x, chance, 1 - chance),
+    }
+    agent = db.Agent(db.Problem("x -> y", "y"), db.Log(columns, do=["x"], propensity="p"), seed=0)
+    assert sum(own.action["x"] for own in agent.choose_many(100)) < 15
+
+
+def test_where_an_arm_had_no_chance_the_answer_says_so():
+    own = worlds.past_bandit(0, floor=0.0, seen=0).logged
+    table = own.estimate()
+    assert covers(table, own.truth)
+    assert all("had no chance" in note and "rests on the model" in note for note in table["note"])
+
+
+def test_an_export_stays_valid_without_its_context(tmp_path):
+    rng, rates = np.random.default_rng(0), np.array([[0.1, 0.3], [0.8, 0.5]])
+    agent = db.Agent(db.Problem("{x member} -> y", "y", context=["member"]), floor=0.3, seed=0)
+    for _ in range(30):
+        members = rng.integers(2, size=200)
+        made = zip(agent.choose_many({"member": members}), members, strict=True)
+        agent.update_many(
+            (own, {"y": int(rng.random() < rates[member, own.action["x"]])}) for own, member in made
+        )
+    agent.export(tmp_path / "export.csv")
+    table = db.estimate(db.Problem("x -> y", "y"), db.Log(tmp_path / "export.csv"))
+    assert table["mean"].to_list() == pytest.approx([0.45, 0.4], abs=0.04)
+    with pytest.raises(db.DataError, match=r'no propensities.*"member"'):
+        db.estimate(db.Problem("x -> y", "y"), db.Log(agent.export().drop("propensity")))
+
+
+@pytest.mark.parametrize("count", [1, 7])
+def test_a_table_of_counts_gives_the_answer_of_its_rows(count):
+    rng, names = np.random.default_rng(0), [f"z{index}" for index in range(count)]
+    z = rng.integers(2, size=(count, 30_000))
+    x = rng.random(30_000) < 0.2 + 0.6 * z.mean(axis=0)
+    rows = pl.DataFrame(
+        dict(zip(names, z, strict=True)) | {"x": x, "y": rng.random(30_000) < 0.1 * x + 0.8 * z[0]}
+    )
+    counts = rows.group_by(pl.all(), maintain_order=True).len("Freq")
+    problem = db.Problem(f"{{{' '.join(names)}}} -> {{x y}}; x -> y", "y", manipulable=["x"])
+    whole, counted = (db.estimate(problem, log) for log in (db.Log(rows), db.Log(counts, weight="Freq")))
+    assert counted.equals(whole)
+    halved = db.estimate(problem, db.Log(counts.with_columns(pl.col("Freq") / 4), weight="Freq"))
+    assert (halved["high"] - halved["low"]).to_list() == pytest.approx(
+        (2 * (whole["high"] - whole["low"])).to_list(), rel=0.2
+    )
+    with pytest.raises(db.DataError, match='Does its column "Freq" hold counts'):
+        db.estimate(problem, db.Log(counts))
+
+
+def test_only_what_looks_like_counts_is_asked_about():
+    problem, grid = (
+        db.Problem("x -> y", "y"),
+        pl.DataFrame(list(product([0, 1], repeat=2)), ["x", "y"], orient="row"),
+    )
+    with pytest.raises(db.DataError, match='"patients"'):
+        db.Log(grid.with_columns(patients=pl.Series([30, 4, 9, 21]))).read(problem)
+    assert len(db.Log(grid.with_columns(patients=pl.Series([30, 4, 9, 21])), weight="").read(problem)) == 4
+    assert len(db.Log(grid.with_row_index("id")).read(problem)) == 4
+    assert len(db.Log(pl.concat([grid] * 5).with_columns(n=pl.int_range(20) % 7)).read(problem)) == 20
+
+
+@pytest.mark.parametrize(
+    ("cells", "keywords", "message"),
+    [
+        ([0.5, 0], {"do": ["x"], "propensity": "p"}, "row 2.*above 0"),
+        ([50, 50], {"do": ["x"], "propensity": "p"}, "row 1.*at most 1"),
+        ([0.5, None], {"do": ["x"], "propensity": "p"}, "row 2.*propensity"),
+        ([0.5, 0.5], {"propensity": "p"}, "do or do_column"),
+        ([0.5, 0.5], {"do": ["x"], "propensity": "q"}, 'no column "q"'),
+        ([1, -1], {"weight": "p"}, "row 2.*weight"),
+        ([None, 1], {"weight": "p"}, "row 1.*weight"),
+        ([1, 1], {"weight": "y"}, "two jobs"),
+        ([1, 1], {"weight": [1, 1]}, "name of one of the log's columns"),
+    ],
+)
+def test_a_bad_weight_or_propensity_is_refused(cells, keywords, message):
+    with pytest.raises(db.DataError, match=message):
+        db.estimate(db.Problem("x -> y", "y"), db.Log({"x": [0, 1], "y": [1, 0], "p": cells}, **keywords))
+
+
+def test_ihdp_is_covered(data):
+    table = pl.read_csv(data / "tables/ihdp_npci_1.csv", has_header=False, infer_schema_length=None)
+    log = db.Log(table.select(pl.nth(0).alias("x"), pl.nth(1).alias("y"), pl.nth(range(5, 30))))
+    problem = db.Problem(f"{{{' '.join(table.columns[5:])}}} -> {{x y}}; x -> y", "y", manipulable=["x"])
+    found = db.Agent(problem.with_levels_from(log), log, seed=0).summary(baseline={"x": 0})
+    assert found["difference_low"][-1] < 4.02 < found["difference_high"][-1]
+    assert width(found) < 3.92 * 0.2
+
+
+@pytest.mark.parametrize("terminal", ["1", ""])
+def test_long_steps_show_a_bar_on_a_terminal_alone(terminal):
+    program = (
+        "import dobandit.data.progress as p; p._PATIENCE = 0\n"
+        "assert list(p.tracked(range(5), 'Reading [red]a.csv', 5)) == [0, 1, 2, 3, 4]"
+    )
+    environment = os.environ | {"TTY_COMPATIBLE": terminal or "0", "TERM": "xterm"}
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True
+    )
+    assert ("Reading [red]a.csv" in done.stderr) == bool(terminal)
