@@ -4,13 +4,15 @@ Each test is of the covariance between a regression's residuals and a candidate'
 Peters 2020). Its variance is the larger of the model's and the observed one, so rare and large values raise no alarm.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from dobandit.arrays import Floats
+from dobandit.diagrams.graph import closure
 from dobandit.models.evidence import Evidence
 from dobandit.models.regressions import bases
 from dobandit.models.regressions.assumed import Assumed, Mend
@@ -59,10 +61,19 @@ def mended(
 def _worst(network: Network, rows: Evidence) -> tuple[tuple[int, float] | None, Mend | None]:
     """The plainest threshold, as a slot and a value, and the plainest fault."""
     found, thresholds, tests = list[Mend](), list[tuple[float, int, float]](), 0
+    assumed = network.assumed
+
+    @cache
+    def features(slot: int, curved: bool) -> list[Any]:
+        basis = assumed.levels[slot] or bases.number(rows.values[:, slot])
+        wanted = {bases.BROAD, bases.CURVED} if curved else {bases.BROAD}
+        found = basis.features(rows.values[:, slot], wanted & basis.widths().keys())
+        return [feature for band in sorted(found) for feature in found[band]][:_FEATURES]
+
     for place, sample in network.samples(rows):
         column, mechanism = network.columns[place], network.mechanisms[place]
         slots = [network.columns[index].slot for index in column.inputs]
-        candidates = list(_candidates(network.assumed, column, slots, rows, sample))
+        candidates = list(_candidates(assumed, column, slots, rows, sample, features))
         owners = [own for own in candidates for _ in own.features]
         for regression, own in zip(mechanism.regressions, mechanism.samples(sample), strict=True):
             if own.weights.sum() <= _FEWEST_ROWS or (
@@ -80,11 +91,11 @@ def _worst(network: Network, rows: Evidence) -> tuple[tuple[int, float] | None, 
                 for deviate, index, at in jumps(regression, values, scores[whole], variances)
             )
             if candidates:
-                features = np.concatenate([own.features for own in candidates])
-                surprises = -np.log(2) - log_ndtr(-_deviates(regression, parts, features))
+                tried = np.concatenate([own.features for own in candidates])
+                surprises = -np.log(2) - log_ndtr(-_deviates(regression, parts, tried))
                 kind, other, _ = owners[int(surprises.round(3).argmax())]  # A tie goes to the first.
                 found.append(Mend(kind, column.slot, other, float(surprises.max())))
-                tests += len(features)
+                tests += len(tried)
     jump = max(thresholds)[1:] if thresholds else None
     worst = max(found, key=lambda mend: mend.strength, default=None)
     if worst is None or (strength := worst.strength - np.log(tests / FALSE_ALARMS)) < 0:
@@ -93,29 +104,37 @@ def _worst(network: Network, rows: Evidence) -> tuple[tuple[int, float] | None, 
 
 
 def _candidates(
-    assumed: Assumed, column: Column, inputs: list[int], rows: Evidence, sample: Sample
+    assumed: Assumed,
+    column: Column,
+    inputs: list[int],
+    rows: Evidence,
+    sample: Sample,
+    features: Callable[[int, bool], list[Any]],
 ) -> Iterator[_Candidate]:
     """A shift comes first, since leaving a log out is right whichever of these is the matter."""
-
-    def features(slot: int, wanted: set[int]) -> list[Any]:
-        basis = assumed.levels[slot] or bases.number(rows.values[:, slot])
-        found = basis.features(rows.values[:, slot], wanted & basis.widths().keys())
-        return [feature for band in sorted(found) for feature in found[band]][:_FEATURES]
 
     sources = np.unique(rows.sources[sample.rows]).tolist()
     logs = [log for log in sources if log < len(assumed.shifted) and len(sources) > 1]
     if logs or column.unmoved:
         # The level may be alike while the causes' effects differ, those of the levers above all.
         causes = sorted(set(inputs), key=lambda slot: (slot not in assumed.levers, slot in assumed.given))
-        effects = [feature for slot in causes[:_FEATURES] for feature in features(slot, {bases.BROAD})]
+        effects = [feature for slot in causes[:_FEATURES] for feature in features(slot, False)]
         factors = np.array([np.ones(len(rows.weights)), *effects[: 2 * _FEATURES]])
         yield from (_Candidate("shift", log, factors * (rows.sources == log)) for log in logs)
         yield from (
             _Candidate("hidden cause", slot, factors * rows.was_set[:, slot]) for slot in column.unmoved
         )
     for slot in column.unrelated:
-        if found := features(slot, {bases.BROAD, bases.CURVED}):
+        if not (_is_background(assumed, column.slot) and _is_background(assumed, slot)) and (
+            found := features(slot, True)
+        ):
             yield _Candidate("edge", slot, np.array(found))
+
+
+def _is_background(assumed: Assumed, slot: int) -> bool:
+    """Whether no lever or context affects it. How such causes go together hardly matters to a choice."""
+    moving = assumed.offered | sum(1 << own for own in assumed.given)
+    return slot != assumed.reward and not closure(assumed.parents, 1 << slot, -1) & moving
 
 
 def _deviates(regression: Regression, parts: list[tuple[Sample, Linearised]], features: Floats) -> Floats:
