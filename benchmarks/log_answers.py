@@ -1,6 +1,6 @@
 """How often an answer from awkward logs is right
 
-100 seeded logs for each row (`benchmarks/observational.py`). The figure is the lower of two coverages, of the arms' 95%
+200 seeded logs for each row (`benchmarks/observational.py`). The figure is the lower of two coverages, of the arms' 95%
 intervals and of those of their differences. *Noted* is the share of logs in which a note says that overlap is lacking,
 or that the effect is not identifiable. *Silently wrong* is the share of intervals that miss without such a note.
 For `evaluate`, the error is the root mean squared one, over that of plain inverse weighting.
@@ -18,7 +18,7 @@ import dobandit as db
 from benchmarks import observational as worlds
 from benchmarks.measure import Figure
 
-LOGS = 100
+LOGS = 200
 
 
 def _bandit(seed: int, **settings: Any) -> worlds.Logged:
@@ -29,6 +29,7 @@ FAMILIES: dict[str, Callable[[int], worlds.Logged]] = {
     "Overlap holds; five confounders, 2,000 rows": partial(
         worlds.confounded, rows=2_000, count=5, curved=True
     ),
+    "Two of 20 confounders act through a joint threshold": worlds.joint_threshold,
     "Everyone with w < −1 is treated": partial(worlds.without_overlap, hole="tail"),
     "The same, with 500 rows and a binary reward": partial(
         worlds.without_overlap, hole="tail", binary=True, rows=500

@@ -109,6 +109,20 @@ def without_overlap(seed: int, hole: str, binary: bool = False, rows: int = 3_00
     return _world(seed, rows, "{w v} -> {x y}; x -> y", draw)
 
 
+def joint_threshold(seed: int) -> Logged:
+    """A rule of two conditions moves both the treatment and the reward, which no smooth term follows."""
+    names = [f"z{index}" for index in range(20)]
+
+    def draw(rng: Any, size: int, x: int | None) -> Columns:
+        z = rng.normal(size=(20, size))
+        meets = (z[3] > 0.5) & (z[7] < 0)
+        x = _chosen(rng, 0.25 + 0.5 * meets, x)
+        y = 3 * meets + x + 0.4 * z[10:].sum(axis=0) + rng.normal(size=size)
+        return dict(zip(names, z, strict=True)) | {"x": x, "y": y}
+
+    return _world(seed, 2_000, f"{{{' '.join(names)}}} -> {{x y}}; x -> y", draw)
+
+
 def hidden(seed: int, binary: bool = False) -> Logged:
     """The diagram declares a hidden confounder, whose strength and sign vary."""
 

@@ -195,6 +195,64 @@ def test_where_an_arm_had_no_chance_the_answer_says_so():
     assert all("had no chance" in note and "rests on the model" in note for note in table["note"])
 
 
+def half_excluded(rng, rows=8_000, **columns):
+    """The arm 1, whose mean is 0.35 against 0.4, was kept from the worse half by a score that is gone."""
+    score = rng.random(rows)
+    x = rng.random(rows) < (chance := 0.5 * (score > 0.5))
+    y = rng.random(rows) < 0.1 + 0.6 * score - 0.05 * x
+    return db.Log({"x": x, "y": y, "p": np.where(x, chance, 1 - chance)} | columns, do=["x"], propensity="p")
+
+
+def test_a_log_without_chances_does_not_drown_an_experiment():
+    rng, problem = np.random.default_rng(1), db.Problem("x -> y", "y")
+    x = rng.integers(2, size=2_000)
+    logs = [half_excluded(rng), db.Log({"x": x, "y": rng.random(2_000) < 0.4 - 0.05 * x}, do=["x"])]
+    table = db.estimate(problem, logs)
+    assert covers(table, np.array([0.4, 0.35]))
+    assert table["high"][1] - table["low"][1] < 0.08
+    assert "contradicted" not in table.columns
+    assert 10 < sum(own.action["x"] for own in db.Agent(problem, logs[0], seed=0).choose_many(200)) < 190
+
+
+def test_a_lack_of_chances_is_allowed_for_in_a_single_context_too():
+    rng = np.random.default_rng(0)
+    problem = db.Problem("{x c} -> y", "y", context=["c"], levels={"c": float})
+    table = db.estimate(problem, half_excluded(rng, c=rng.random(8_000)), context={"c": 0.5})
+    assert covers(table, np.array([0.4, 0.35]))
+    assert ["no chance" in note for note in table["note"]] == [False, True]
+
+
+def test_the_chance_of_treatment_is_not_taken_for_that_of_the_rows_own_arm():
+    rng = np.random.default_rng(0)
+    x = rng.random(2_000) < (chance := rng.uniform(0.1, 0.4, 2_000))
+    with pytest.raises(db.DataError, match=r"rows of do\(x=0\) stand for 3"):
+        db.estimate(
+            db.Problem("x -> y", "y"), db.Log({"x": x, "y": x, "p": chance}, do=["x"], propensity="p")
+        )
+
+
+def test_dropping_out_past_a_threshold_leaves_the_other_arm_alone():
+    problem = db.Problem("{z x} -> y", "y", manipulable=["x"], levels={"y": float, "z": float})
+    for seed in range(54, 64):
+        rng = np.random.default_rng(seed)
+        z, x = rng.normal(size=5_000), rng.random(5_000) < 0.5
+        y = x + 2 * z + rng.normal(size=5_000)
+        y[x & (rng.random(5_000) < 0.8 * (z > 0.8))] = np.nan
+        table = db.estimate(problem, db.Log({"z": z, "x": x, "y": y}, do=["x"]))
+        assert (table["mean"] - 2 * z.mean()).to_list() == pytest.approx([0, 1], abs=0.1)
+        assert "contradicted" not in table.columns
+
+
+def test_a_long_log_without_a_confounder_does_not_spoil_a_short_one_with_it():
+    own = worlds.confounded(0, 12_000, 5, curved=False)
+    rows = pl.DataFrame(own.columns)
+    table = db.estimate(
+        own.problem, [db.Log(rows[:2_000]), db.Log(rows[2_000:], unrecorded=["z0"])], baseline={"x": 0}
+    )
+    assert table["difference_low"][-1] < 1 < table["difference_high"][-1]
+    assert width(table) < 0.4
+
+
 def test_an_export_stays_valid_without_its_context(tmp_path):
     rng, rates = np.random.default_rng(0), np.array([[0.1, 0.3], [0.8, 0.5]])
     agent = db.Agent(db.Problem("{x member} -> y", "y", context=["member"]), floor=0.3, seed=0)
@@ -246,8 +304,8 @@ def test_only_what_looks_like_counts_is_asked_about():
 @pytest.mark.parametrize(
     ("cells", "keywords", "message"),
     [
-        ([0.5, 0], {"do": ["x"], "propensity": "p"}, "row 2.*above 0"),
-        ([50, 50], {"do": ["x"], "propensity": "p"}, "row 1.*at most 1"),
+        ([0.5, 0], {"do": ["x"], "propensity": "p"}, "row 2.*from 1e-12 to 1"),
+        ([50, 50], {"do": ["x"], "propensity": "p"}, "row 1.*from 1e-12 to 1"),
         ([0.5, None], {"do": ["x"], "propensity": "p"}, "row 2.*propensity"),
         ([0.5, 0.5], {"propensity": "p"}, "do or do_column"),
         ([0.5, 0.5], {"do": ["x"], "propensity": "q"}, 'no column "q"'),

@@ -3,6 +3,7 @@
 Each is made when it is first needed. `means.py` chooses among them.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
@@ -18,7 +19,7 @@ from dobandit.analysis.question import Question
 from dobandit.analysis.regressed import Regressed, tested
 from dobandit.analysis.strata import strata_mends
 from dobandit.arrays import Floats
-from dobandit.data.logs.counts import recorded_values
+from dobandit.data.logs.counts import Counts, Lack, recorded_values
 from dobandit.data.origins import origins
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
@@ -44,7 +45,7 @@ class Analysis:
     """
 
     def __init__(self, setup: Setup, undecided: Floats | None = None, by_design: bool = False) -> None:
-        self.setup, self.problem = (setup := weighted(setup)), setup.problem
+        self._as_read, self.problem, self.setup = setup, setup.problem, (setup := weighted(setup))
         self.by_design, self._is_logged = by_design, by_design or are_mostly_logs(setup.logs)
         self._undecided = np.empty((0, len(self.problem.context))) if undecided is None else undecided
         self.rng = generator(setup.seed, Purpose.SUMMARY)
@@ -83,10 +84,39 @@ class Analysis:
         """To formulas, which cannot use logged propensities, and may rest on an independence that the rows deny."""
         return self.by_design or any(log.chosen_on_more for log in self.setup.logs) or bool(self._strata)
 
+    @property
+    def lacks(self) -> list[tuple[Lack, float]]:
+        """Each with its log's part of all the rows."""
+        sizes = list(map(len, self._as_read.logs))
+        return [
+            (lack, size / sum(sizes))
+            for log, size in zip(self.setup.logs, sizes, strict=True)
+            for lack in log.lacks
+        ]
+
+    def apart(self) -> list["Analysis"]:
+        """Of the old logs, and of the studies and blind experiments, if there are both."""
+        kinds: list[list[Counts]] = [[], []]
+        for read, log in zip(self._as_read.logs, self.setup.logs, strict=True):
+            kinds[not (log.lacks or are_mostly_logs([log]))] += [read] * bool(len(read))
+        return [
+            Analysis(replace(self._as_read, logs=own), self._undecided, self.by_design)
+            for own in kinds
+            if all(kinds)
+        ]
+
     def population(self, by_context: bool) -> Population:
         if by_context not in self._populations:
             others = [] if by_context else self._covariates
-            self._populations[by_context] = population(self.setup, others, self._undecided, self.rng)
+            slots = [self.setup.encoding.slots[name] for name in (*self.problem.context, *others)]
+            # Weights are noisy, so they show the population only where the rows as read do not.
+            logs = [
+                log if read.has_gaps(slots) else read
+                for read, log in zip(self._as_read.logs, self.setup.logs, strict=True)
+            ]
+            self._populations[by_context] = population(
+                replace(self.setup, logs=logs), others, self._undecided, self.rng
+            )
         return self._populations[by_context]
 
     def groups(self, question: Question) -> list[Group]:
@@ -160,6 +190,18 @@ class Analysis:
     def _strata(self) -> list[Mend]:
         """Without tables, means are averaged over the given variables' own rows, however these depend on each other."""
         free = [] if self._has_tables or self.has_formulas else self._given
+        if any(
+            not lack.of_chances for lack, _ in self.lacks
+        ):  # Weighting for gaps ties the complete variables a little.
+            slots = self.setup.encoding.slots
+            free = [
+                *free,
+                *(
+                    name
+                    for name in slots
+                    if not any(log.has_gaps([slots[name]]) for log in self._as_read.logs)
+                ),
+            ]
         return once_each(strata_mends(self.problem, self.setup.logs, free))
 
     @cached_property

@@ -19,7 +19,7 @@ from dobandit.analysis.rules import OVERSTATED, Choices, Rule
 from dobandit.analysis.table import interval
 from dobandit.data.logs.log import Log, read_logs
 from dobandit.data.setup import Setup
-from dobandit.errors import whole_number
+from dobandit.errors import DataError, whole_number
 from dobandit.problems.problem import Problem
 
 _COLUMNS = "mean", "low", "high"
@@ -57,6 +57,8 @@ def evaluate(
     """
     check_problem(problem)
     setup = Setup(problem, [], read_logs(logs, problem), whole_number(seed, "seed"))
+    if not any(map(len, setup.logs)):
+        raise DataError("The logs have no rows to evaluate a rule on.")
     choices = Choices(setup, [rule] if baseline is None else [rule, baseline])
     setup = replace(setup, problem=allowing(problem, choices.arms), arms=choices.arms, _plans={})
     # A single arm gets the answer of `estimate`, unless there are propensities to rest on.
@@ -102,7 +104,7 @@ def _of_rules(analysis: Analysis, choices: Choices, has_baseline: bool) -> pl.Da
         method, centres = MODELLED, draws.mean(axis=0)
         choices.notes[:] = [OVERSTATED] * bool(choices.notes)
     caveats = [" ".join(own.notes[column] for own in parts if own.notes[column]) for column in range(rules)]
-    found = Means(group, np.asarray(centres), np.asarray(draws), [], [], caveats)
+    found = Means(group, np.asarray(centres), np.asarray(draws), [], [method] * rules, caveats)
     _, centres, draws, *_, caveats = finished(
         analysis, found, np.sum([own.allowances for own in parts], axis=0)
     )

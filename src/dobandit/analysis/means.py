@@ -18,11 +18,14 @@ from dobandit.arrays import Bools, Floats
 
 SCORED = "Doubly robust: each row's predicted reward, corrected by weighting."
 MODELLED = "Worked out through a model of each variable."
+AVERAGED = "The experiments' rows and the other logs answer apart, and count by their precisions."
 
 MORE_DRAWS = 4_000
 """So many steady the ends of an interval, and can be afforded for a few arms."""
 
 _FEW_ARMS = 8
+_SLIGHT = 0.1  # A smaller part of an average is not mentioned.
+_WORTH_SAYING = 0.01  # of an arm's cases
 _VALUES = 5_000_000  # With very many arms, fewer draws keep memory bounded.
 _MOST_SCORED = 2_000  # groups times arms. Past it each holds too few rows.
 # With fewer effective rows a model answers, since it borrows from other arms and contexts.
@@ -41,8 +44,49 @@ class Means(NamedTuple):
     caveats: list[str]
 
 
-def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None = None) -> Iterator[Means]:
-    """`wanted` says which arms a model should answer for, where their formulas cannot. By default, all."""
+def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None = None) -> list[Means]:
+    """`wanted` says which arms a model should answer for, where their formulas cannot. By default, all.
+
+    Where old logs lack overlap, more of their rows mend nothing, and pooling would drown those of an experiment.
+    So each kind then answers by itself, and the two are averaged by their precisions.
+    """
+    found = list(_pooled(analysis, question, wanted))
+    if not any(caveat for own in found for caveat in own.caveats) or not (kinds := analysis.apart()):
+        return found
+    old, fair = ({own.group.label: own for own in _pooled(kind, question, None)} for kind in kinds)
+    least = analysis.reward_spread**2 / sum(
+        map(len, kinds[1].setup.logs)
+    )  # A few equal rewards are no certainty.
+    return [
+        _averaged(own, old[label], fair[label], least)
+        if (label := own.group.label) in old.keys() & fair.keys()
+        else own
+        for own in found
+    ]
+
+
+def _averaged(pooled: Means, old: Means, fair: Means, least: float) -> Means:
+    count = min(len(own.draws) for own in (pooled, old, fair))
+    before, after = (
+        old.draws[:count],
+        fair.draws[:count][::-1],
+    )  # Reversed, since both may come from one stream.
+    shares = before.var(axis=0) / (before.var(axis=0) + after.var(axis=0) + least + 1e-300)
+    is_lacking = np.array(list(map(bool, pooled.caveats)))
+    return pooled._replace(
+        centres=np.where(is_lacking, (1 - shares) * old.centres + shares * fair.centres, pooled.centres),
+        draws=np.where(is_lacking, (1 - shares) * before + shares * after, pooled.draws[:count]),
+        methods=[
+            AVERAGED if own else method
+            for own, method in zip(is_lacking & (shares > _SLIGHT), pooled.methods, strict=True)
+        ],
+        caveats=[
+            caveat * bool(share < 1 - _SLIGHT) for caveat, share in zip(pooled.caveats, shares, strict=True)
+        ],
+    )
+
+
+def _pooled(analysis: Analysis, question: Question, wanted: Sequence[bool] | None) -> Iterator[Means]:
     groups, arms = analysis.groups(question), len(analysis.setup.arms)
     count = min(REPLICATES - 1, max(_VALUES // arms, 100))
     count = MORE_DRAWS if arms * len(groups) <= _FEW_ARMS and not analysis.has_formulas else count
@@ -75,15 +119,23 @@ def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None 
 
 
 def finished(analysis: Analysis, found: Means, allowances: Floats) -> Means:
-    """With the doubt about uncovered cases added, and within what the reward can be."""
-    centres, draws, logs = found.centres, found.draws + allowances, analysis.setup.logs
-    if share := sum(log.lost[0] * len(log) for log in logs) / max(sum(map(len, logs)), 1):
-        draws += share * analysis.reward_spread * analysis.rng.standard_normal(draws.shape)
+    """With the doubt about uncovered cases added, and within what the reward can be. Rules have no `formulas`."""
+    centres, draws, caveats = found.centres, found.draws + allowances, found.caveats
+    for lack, part in analysis.lacks:
+        shares = part * (lack.shares if found.formulas else np.full(len(caveats), lack.shares.max()))
+        if lack.of_chances:  # Scores have measured that themselves.
+            shares *= [
+                method != SCORED and not caveat for method, caveat in zip(found.methods, caveats, strict=True)
+            ]
+        draws += shares * analysis.reward_spread * analysis.rng.standard_normal(draws.shape)
+        caveats = [
+            f"{own} {lack.sentence * bool(share > _WORTH_SAYING)}".strip()
+            for own, share in zip(caveats, shares, strict=True)
+        ]
     if (valued := analysis.problem.reward_values) is not None:
         centres, draws = (own.clip(min(valued.values()), max(valued.values())) for own in (centres, draws))
     elif analysis.is_constant and np.isfinite(analysis.reward_range[0]):
         centres = np.where(np.isnan(centres), np.nan, analysis.reward_range[0])
-    caveats = [" ".join(filter(None, [own, *(log.lost[1] for log in logs)])) for own in found.caveats]
     return found._replace(centres=centres, draws=draws, caveats=caveats)
 
 

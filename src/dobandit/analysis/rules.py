@@ -46,7 +46,7 @@ class Choices:
         self.notes: list[str] = []
         unknown = np.full((1, len(setup.problem.context)), np.nan)
         chunks = (chunk.contexts for log in setup.logs for chunk in log.chunks(setup.encoding))
-        is_constant = all(isinstance(rule, Mapping) for rule in rules) or not any(map(len, setup.logs))
+        is_constant = all(isinstance(rule, Mapping) for rule in rules)
         contexts = unknown if is_constant or not unknown.size else np.concatenate([*map(_distinct, chunks)])
         self._contexts = _distinct(contexts)
         self._keys = hashed_floats(self._contexts)
@@ -136,7 +136,7 @@ class Choices:
         if agent.problem.context:
             best = analysis.regressed(by_context=True).best(contexts)
         else:
-            net = agent.encoding.sign * next(means(analysis, Question())).centres - agent.costs
+            net = agent.encoding.sign * means(analysis, Question())[0].centres - agent.costs
             best = np.full(len(contexts), net.argmax())
         used, same = np.unique(best, return_inverse=True)
         return np.array([self._place(agent.arms[arm]) for arm in used])[same]

@@ -12,6 +12,7 @@ from dobandit.arrays import Bools, Floats, Ints
 from dobandit.data.streams import Purpose, generator
 from dobandit.models.crossfit.cases import where
 from dobandit.models.crossfit.chances import is_notable
+from dobandit.models.worth import SHORT
 
 Holds = Callable[[Floats], Bools]
 """Which of [row, context] belong to a group."""
@@ -19,7 +20,6 @@ Holds = Callable[[Floats], Bools]
 Picks = Callable[[Units], Ints]
 """[rule, row]: the arm that each rule picks, or -1 if it is none of these."""
 
-_SHORT = 3.5  # standard errors by which weights must fall short of the cases for it to be said
 _BY_CHANCE = (
     3.0  # A stretch that even coverage would give so few rows is often empty anyway, and is not allowed for.
 )
@@ -149,7 +149,7 @@ def _lacks(
 ) -> tuple[Floats, list[str]]:
     """For each column, the share of the cases that its rows say nothing about, and a note if that is many."""
     is_logged, (short, error) = not np.isnan(scores.sample.propensities).all(), mean.unreached
-    unreached = is_logged * np.where(short > _SHORT * error, short, (short - error).clip(0) / 2)
+    unreached = is_logged * np.where(short > SHORT * error, short, (short - error).clip(0))
     names, notes = scores.problem.diagram.graph.named(scores.plan.covariates), []
     for column, share in enumerate(mean.uncovered):
         if is_notable(share, plays[column]) and share > unreached[column] / 2:
@@ -158,9 +158,7 @@ def _lacks(
             )
             cause = "it had no chance in" if is_logged else "its rows are unlike"
             notes.append(f"Overlap is lacking: {cause} {share:.0%} of the cases{cases}. {RESTS}")
-        elif (
-            is_logged and short[column] > _SHORT * error[column] and is_notable(short[column], plays[column])
-        ):
+        elif is_logged and short[column] > SHORT * error[column] and is_notable(short[column], plays[column]):
             notes.append(
                 f"Overlap is lacking: it had no chance, or next to none, in {short[column]:.0%} of the cases. {RESTS}"
             )

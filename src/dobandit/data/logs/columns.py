@@ -111,7 +111,7 @@ def _as_exported(layout: Layout, problem: Problem) -> Layout:
     return layout._replace(
         do_column=set_ if layout.do_column is None else layout.do_column,
         propensity=propensity if layout.propensity is None else layout.propensity,
-        chosen_on=(*layout.chosen_on, *(name for part in parts for name in recorded.find(part))),
+        chosen_on=(*layout.chosen_on, *(name for part in parts if not gone for name in recorded.find(part))),
         chosen_on_more=bool(gone) or (layout.chosen_on_more and layout.propensity != propensity),
     )
 

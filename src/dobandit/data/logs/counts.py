@@ -21,6 +21,16 @@ class Chunk(NamedTuple):
     contexts: Floats
 
 
+class Lack(NamedTuple):
+    """Cases that no row of a weighted log stands for."""
+
+    shares: Floats
+    """Of the cases, for each arm."""
+    sentence: str
+    of_chances: bool
+    """Whether arms had no chance there. Otherwise a variable is never recorded there."""
+
+
 @dataclass(frozen=True, eq=False)
 class Counts:
     """`table` has a column for each recorded variable, named by its position in the diagram.
@@ -37,8 +47,7 @@ class Counts:
     chosen_on: tuple[str, ...] = ()
     chosen_on_more: bool = False
     """Whether the arms may have depended on more, so that only their propensities make the rows fair."""
-    lost: tuple[float, str] = 0.0, ""
-    """The share of a weighted log's cases that no complete row stands for, and a sentence about it."""
+    lacks: tuple[Lack, ...] = ()
 
     def __len__(self) -> int:
         return math.ceil(self.table["count"].sum())
@@ -47,6 +56,10 @@ class Counts:
     def slots(self) -> list[int]:
         """Of the variables that some row holds."""
         return [int(own.name) for own in self.table if own.name.isdigit() and own.count()]
+
+    def has_gaps(self, slots: Iterable[int]) -> bool:
+        """Whether any of these variables has a column with empty cells."""
+        return any(str(slot) in self.table and self.table[str(slot)].has_nulls() for slot in slots)
 
     @property
     def is_study(self) -> bool:

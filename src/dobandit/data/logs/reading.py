@@ -91,7 +91,7 @@ class _Reader:
             if (lacking := filled & coded[self.slots[name]].is_null() & coded["set"].is_in(needed)).any():
                 raise self.columns[name].refusal(batch, lacking, "it was set, so it cannot be empty")
         if self.layout.propensity is not None:
-            cause = "a propensity is the chance of the row's own arm, so it must be above 0 and at most 1"
+            cause = f"a propensity, the chance of the row's own arm, must be from {_LEAST_PROPENSITY} to 1"
             needed_in = filled & self.layout.chosen_on_more
             coded = coded.with_columns(
                 propensity=self._numbers(

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from dobandit.arrays import Floats, Ints
-from dobandit.data.logs.counts import Counts
+from dobandit.data.logs.counts import Counts, Lack
 from dobandit.data.origins import origins
+from dobandit.data.plays import positions
 from dobandit.data.progress import tracked
 from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
@@ -94,38 +95,58 @@ def _is_needed(setup: Setup, log: Counts, slot: int) -> bool:
 
 
 def _complete(setup: Setup, log: Counts, order: list[int]) -> Counts:
-    problem, rng = setup.problem, generator(0)
-    rows, folds, counts = dealt(log.table["count"].cast(pl.Float64).to_numpy(), rng)
+    """An incomplete row stays only as far as no complete one stands for it."""
+    rows, folds, counts = dealt(log.table["count"].cast(pl.Float64).to_numpy(), generator(0))
     table = log.table[rows].with_columns(count=counts, fold=folds, weight=1.0)
-    known, is_weighted = [slot for slot in log.slots if not log.table[str(slot)].has_nulls()], False
-    lost, sentences = 0.0, list[str]()
+    known = [slot for slot in log.slots if not log.table[str(slot)].has_nulls()]
+    left, lacks = list[pl.DataFrame](), list[Lack]()
     for slot in tracked(order, "Weighting for empty cells", len(order)):
         some = table.sample(min(table.height, _MOST_ROWS), seed=0)
         if (gone := some[str(slot)].is_null().to_numpy()).any() and not gone.all():
-            names, values = [problem.diagram.nodes[own] for own in known], _features(some, known)
-            inputs = [
-                *inputs_of(problem, names, values[:-1]),
-                Input(Levels(len(log.sets), False), given=True, absent=False),
-            ]
+            names, values = [setup.problem.diagram.nodes[own] for own in known], _features(some, known)
+            sets = Input(Levels(len(log.sets), ordered=False), given=True, absent=False)
+            inputs = [*inputs_of(setup.problem, names, values[:-1]), sets]
             chances = Chances(inputs, values, 1 * gone, 1, some["count"].to_numpy(), _folds(some))
             if chances.gains[0] > _GAIN + np.log(len(order)):
-                is_weighted, parts = True, table.iter_slices(_CHUNK)
-                found = np.hstack([chances.predict(_features(own, known), _folds(own)) for own in parts])
-                table = table.with_columns(pl.col("weight") / np.maximum(found, chances.least)[0])
-                uncovered, weights = (
-                    chances.uncovered(chances.fitted)[0],
-                    (some["count"] * some["weight"]).to_numpy(),
+                found = np.hstack(
+                    [chances.predict(_features(own, known), _folds(own)) for own in table.iter_slices(_CHUNK)]
                 )
-                lost += (share := float(np.average(uncovered, weights=weights)))
-                if is_notable(share, chances.rows[0]):
-                    sentences.append(
-                        f"Overlap is lacking: {quote(problem.diagram.nodes[slot])} is never recorded in {share:.0%} "
-                        f"of the cases{where(problem, names, values[:-1], uncovered, weights)}."
-                    )
+                rest = table.with_columns(pl.col("weight") * (1 - found / chances.least)[0])
+                left.append(rest.filter(pl.col(str(slot)).is_null(), pl.col("weight") > 0))
+                table = table.with_columns(pl.col("weight") / np.maximum(found, chances.least)[0])
+                lacks.append(_lack(setup, some, known, slot, chances))
         table, known = table.drop_nulls(str(slot)), [*known, slot]
-    if not is_weighted or not table.height:
+    if not lacks or not table.height:
         return log
-    return replace(log, table=table.drop("fold"), lost=(min(lost, 1.0), " ".join(sentences)))
+    return replace(log, table=pl.concat([table, *left]).drop("fold"), lacks=tuple(lacks))
+
+
+def _lack(setup: Setup, rows: pl.DataFrame, known: list[int], slot: int, chances: Chances) -> Lack:
+    """Where only the reward is lost, an arm bears just what is lost among its own rows."""
+    problem, weights = setup.problem, (rows["count"] * rows["weight"]).to_numpy()
+    uncovered, name = chances.uncovered(chances.fitted)[0], problem.diagram.nodes[slot]
+    shares = np.full(len(setup.arms), overall := np.average(uncovered, weights=weights))
+    for names, places in setup.by_set.items():
+        slots = [setup.encoding.slots[own] for own in names]
+        if overall and set(slots) <= set(known):
+            settings = [[problem.codes[own][setup.arms[place][own]] for own in names] for place in places]
+            arms = 1 + positions(np.array(settings, dtype=np.int64), _values(rows, slots).T.astype(np.int64))
+            lost, total = (
+                np.bincount(arms, own, len(places) + 1)[1:] for own in (weights * uncovered, weights)
+            )
+            shares[places] = np.maximum(
+                lost / total.clip(1e-300), overall * ((name != problem.reward) | (total == 0))
+            )
+    if not is_notable(float(shares.max(initial=0)), chances.rows[0]):
+        return Lack(shares, "", of_chances=False)
+    cases = where(
+        problem, [problem.diagram.nodes[own] for own in known], _values(rows, known), uncovered, weights
+    )
+    return Lack(
+        shares,
+        f"Overlap is lacking: {quote(name)} is never recorded in {overall:.0%} of the cases{cases}.",
+        of_chances=False,
+    )
 
 
 def _values(table: pl.DataFrame, slots: list[int]) -> Floats:

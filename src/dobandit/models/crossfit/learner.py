@@ -23,7 +23,7 @@ FOLDS = 5
 
 _FEWEST_FOR_TREES = 200  # rows. With fewer, one fold cannot show a gain.
 _TREE_INPUTS = 12  # Sorting an input into bins takes longer than growing the trees.
-_GAIN = 1.5  # standard errors by which the trees must lower the held-out error
+_GAIN = 0.5  # standard errors by which the trees must lower the held-out error. Needless ones cost only time.
 _TREES = {"max_depth": 4, "learning_rate": 0.2, "max_bins": 127, "n_iter_no_change": 6, "random_state": 0}
 
 
@@ -40,7 +40,7 @@ class Learner:
         rows, targets = np.arange(len(targets)), (targets - self._centre) / self._scale
         sample = Sample(values, rows, np.ones(len(rows)), targets, weights, rows)
         whole = selected(inputs, "logit" if self._is_binary else "identity", sample)
-        self._regressions = [_without(whole, sample.only(rows[folds == fold])) for fold in range(FOLDS)]
+        self._regressions = _without_each(whole, sample, folds)
         self._trees: list[Any] = []
         self.leading = _leading(whole)
         smooth = (self.predict(values, folds) - self._centre) / self._scale
@@ -77,14 +77,24 @@ def dealt(counts: Floats, rng: Generator) -> tuple[Ints, Ints, Floats]:
     return rows, folds, parts[rows, folds]
 
 
-def _without(whole: Regression, fold: Sample) -> Regression:
-    """The same terms and priors, with these rows taken back."""
-    rest = replace(
-        whole, precision=whole.precision.copy(), shift=whole.shift.copy(), tables=deepcopy(whole.tables)
-    )
-    rest.add(fold._replace(weights=-fold.weights))
-    rest.refresh()
-    return rest
+def _without_each(whole: Regression, sample: Sample, folds: Ints) -> list[Regression]:
+    """The same terms and priors, with one fold's rows taken back. They must have been added at the very same point."""
+    for sums in (
+        whole.precision,
+        whole.shift,
+        *(own for t in whole.tables for own in (t.precisions, t.shifts)),
+    ):
+        sums[:] = 0
+    whole.add(sample)
+    found = []
+    for fold in (sample.only(np.flatnonzero(folds == number)) for number in range(FOLDS)):
+        rest = replace(
+            whole, precision=whole.precision.copy(), shift=whole.shift.copy(), tables=deepcopy(whole.tables)
+        )
+        rest.add(fold._replace(weights=-fold.weights))
+        rest.refresh()
+        found.append(rest)
+    return found
 
 
 def _leading(fit: Regression) -> Ints:

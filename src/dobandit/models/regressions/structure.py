@@ -17,6 +17,7 @@ from dobandit.models.evidence import TELLING, Evidence, telling
 from dobandit.models.regressions.assumed import Assumed
 
 _RECORDED = 0.2  # The share of the rows that must hold a variable for it to be modelled.
+_AMPLE = 200  # So many rows do too, so that a long log which lacks it spoils nothing.
 
 
 class Role(IntEnum):
@@ -168,6 +169,7 @@ def _recorded(rows: Evidence) -> Bools:
     """Whether each variable is recorded often enough, and its absence seems to say nothing."""
     absent = np.isnan(rows.values)
     recorded = rows.weights @ (~absent & ~rows.was_set) >= _RECORDED * (rows.weights @ ~rows.was_set)
+    recorded |= rows.weights @ (~absent & ~rows.was_set) >= _AMPLE
     for source in np.unique(rows.sources[absent[:, recorded].any(axis=1)]):
         own = rows.only(rows.sources == source)
         for slot in np.flatnonzero(
