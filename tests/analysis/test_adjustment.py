@@ -114,6 +114,22 @@ def test_a_lack_of_overlap_is_located_and_allowed_for(hole, where):
     assert "Overlap" in db.Agent(logs[0].problem, logs[0].log).summary()["note"].drop_nulls()[0]
 
 
+def test_observing_is_adjusted_for_what_it_was_chosen_on():
+    rng = np.random.default_rng(0)
+    c, u = rng.normal(size=(2, 6_000))
+    was_set = rng.logistic(size=6_000) < c
+    x = np.where(was_set, rng.random(6_000) < 0.5, u > 0)
+    columns = {"c": c, "x": x, "y": 2 * c + x + u, "set": np.where(was_set, "x", "")}
+    problem = db.Problem("{c x} -> y; x <-> y", "y", levels={"c": float, "y": float})
+    log = db.Log(columns, do_column="set", chosen_on=["c"])
+    for arm, mean in (({}, 0.5), ({"x": 1}, 1.0)):
+        rule = db.evaluate(
+            problem.replace(context=["c"]), log, lambda own, arm=arm: arm if own["c"] < 3 else {"x": 0}
+        )
+        assert rule["mean"][0] == pytest.approx(mean, abs=0.1)
+    assert db.estimate(problem, log)["mean"].to_list() == pytest.approx([0.5, 0, 1], abs=0.1)
+
+
 def test_a_label_that_is_always_treated_gets_bounds_and_is_named():
     rng = np.random.default_rng(0)
     ward = rng.choice(["north", "south", "west"], 900)

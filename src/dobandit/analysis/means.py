@@ -54,9 +54,8 @@ def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None 
     if not any(caveat for own in found for caveat in own.caveats) or not (kinds := analysis.apart()):
         return found
     old, fair = ({own.group.label: own for own in _pooled(kind, question, None)} for kind in kinds)
-    least = analysis.reward_spread**2 / sum(
-        map(len, kinds[1].setup.logs)
-    )  # A few equal rewards are no certainty.
+    # A few equal rewards are no certainty.
+    least = analysis.reward_spread**2 / sum(map(len, kinds[1].setup.logs))
     return [
         _averaged(own, old[label], fair[label], least)
         if (label := own.group.label) in old.keys() & fair.keys()
@@ -67,12 +66,10 @@ def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None 
 
 def _averaged(pooled: Means, old: Means, fair: Means, least: float) -> Means:
     count = min(len(own.draws) for own in (pooled, old, fair))
-    before, after = (
-        old.draws[:count],
-        fair.draws[:count][::-1],
-    )  # Reversed, since both may come from one stream.
+    # One is reversed, since both may come from the same stream.
+    before, after = old.draws[:count], fair.draws[:count][::-1]
     shares = before.var(axis=0) / (before.var(axis=0) + after.var(axis=0) + least + 1e-300)
-    is_lacking = np.array(list(map(bool, pooled.caveats)))
+    is_lacking = np.not_equal(pooled.caveats, "") & ~np.isnan(pooled.centres)
     return pooled._replace(
         centres=np.where(is_lacking, (1 - shares) * old.centres + shares * fair.centres, pooled.centres),
         draws=np.where(is_lacking, (1 - shares) * before + shares * after, pooled.draws[:count]),

@@ -17,6 +17,9 @@ class Purpose(IntEnum):
     LEARN = 4
     CHANCES = 5
     PICK = 6
+    RESAMPLE = 7
+    UNCOVERED = 8
+    UNSEEN = 9
 
 
 def generator(seed: int | None, *key: int) -> Generator:

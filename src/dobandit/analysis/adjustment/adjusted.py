@@ -20,9 +20,8 @@ Holds = Callable[[Floats], Bools]
 Picks = Callable[[Units], Ints]
 """[rule, row]: the arm that each rule picks, or -1 if it is none of these."""
 
-_BY_CHANCE = (
-    3.0  # A stretch that even coverage would give so few rows is often empty anyway, and is not allowed for.
-)
+_BY_CHANCE = 3.0  # A stretch that even coverage would give so few rows is often empty anyway.
+_FAR = 0.25  # How uncovered one context must be for that to be said.
 _FEWEST_ALIKE = 50  # With fewer rows of the very context, its overlap is told from the fitted chances.
 _NEIGHBOURS = 2_000  # rows whose other covariates stand for those of one context
 RESTS = "There the mean rests on the model, and the interval allows for that."
@@ -57,7 +56,7 @@ def adjusted(
                     Parts._make(part[:, inside] for part in parts),
                     picked[:, inside] >= 0,
                 )
-    normals = generator(scores.setup.seed, Purpose.SUMMARY, 3).standard_normal((count, BATCHES))
+    normals = generator(scores.setup.seed, Purpose.RESAMPLE).standard_normal((count, BATCHES))
     sample, uncovered = scores.sample, scores.chances.uncovered(scores.chances.fitted)
     uncovered = _along(uncovered, _picked(scores, sample, picks))
     found = []
@@ -117,7 +116,7 @@ def _at_context(scores: Scores, context: Floats, count: int) -> Adjusted:
         beyond
     )
     note = f"Overlap is lacking: hardly any of its rows are near this context. {RESTS}"
-    notes = [note * bool(share > 0.25) for share in shares]
+    notes = [note * bool(share > _FAR) for share in shares]
     return Adjusted(
         0 * shares, np.zeros((count, len(shares))), 0 * shares, _allowances(scores, shares, count), notes
     )
@@ -125,22 +124,18 @@ def _at_context(scores: Scores, context: Floats, count: int) -> Adjusted:
 
 def _allowances(scores: Scores, shares: Floats, count: int) -> Floats:
     """The uncovered cases' mean may be off by as much as rewards differ from each other."""
-    rng = generator(scores.setup.seed, Purpose.SUMMARY, 4, scores.plan.levers)
+    rng = generator(scores.setup.seed, Purpose.UNCOVERED, scores.plan.levers)
     return rng.standard_normal((count, len(shares))) * shares * scores.spread
 
 
 def _drawn(scores: Scores, mean: Mean, noise: Floats) -> tuple[Floats, Floats]:
     if not scores.plan.adjusts:
         return mean.centres, np.zeros((len(noise), len(mean.centres)))
-    rng, valued = (
-        generator(scores.setup.seed, Purpose.SUMMARY, 5, scores.plan.levers),
-        scores.problem.reward_values,
-    )
+    rng = generator(scores.setup.seed, Purpose.UNSEEN, scores.plan.levers)
     surprises = np.array(scores.surprises)[:, None]
-    if valued is not None:
-        surprises = np.array(
-            [[min(valued.values())], [max(valued.values())]]
-        ) - mean.centres / mean.shares.clip(1e-300)
+    if (valued := scores.problem.reward_values) is not None:
+        ends = np.array([[min(valued.values())], [max(valued.values())]])
+        surprises = ends - mean.centres / mean.shares.clip(1e-300)
     return mean.centres, mean.centres + noise @ mean.errors + unseen(mean, surprises, rng, len(noise))
 
 

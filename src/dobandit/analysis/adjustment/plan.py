@@ -52,11 +52,8 @@ def are_mostly_logs(logs: Sequence[Counts]) -> bool:
 def plan(setup: Setup, names: tuple[str, ...], mends: Sequence[Mend], by_design: bool) -> Plan | None:
     """`None` if a model can do as well alone. With `by_design`, scores are used wherever they are valid."""
     problem, graph = setup.problem, setup.problem.diagram.graph
-    found, levers, reward = (
-        origins(problem, setup.logs, numeric=True),
-        graph.bits(names),
-        graph.bits([problem.reward]),
-    )
+    found = origins(problem, setup.logs, numeric=True)
+    levers, reward = graph.bits(names), graph.bits([problem.reward])
     is_weighed = by_design or any(log.chosen_on_more for log in setup.logs)
     if not found or len(setup.by_set[names]) > (_MOST_WEIGHED if is_weighed else _MOST_ARMS):
         return None
@@ -89,60 +86,45 @@ def _adjustment(
     doubted = sum({1 << slot for mend in mends for slot in (mend.variable, mend.other)})
     seen = context | graph.bits(name for log in logs for name in log.chosen_on)
     causes = graph.ancestors(reward | levers | seen | doubted) & recorded & ~graph.descendants(reward)
-    earlier = causes & ~graph.descendants(levers)
+    was_set = graph.bits(name for origin in found for name in origin.source.do)
+    earlier = causes & ~graph.descendants(levers | was_set)
     plays, covariates, required, near = [], earlier & (-1 if mends else context), 0, 0
     for origin in found:
         do, shifted, _, chosen_on = source_bits(problem.diagram, origin.source)
-        own, log = graph.cut(into=do), logs[origin.log]
-        closing = own.cut(out_of=levers).blanket(reward, earlier | levers)
-        others = do & ~levers if log.chosen_on_more else do & ~levers & graph.ancestors(reward, ~levers)
-        if (
-            shifted
-            or others
-            or closing & levers
-            or chosen_on & ~earlier
-            or (log.chosen_on_more and do != levers)
-        ):
-            continue
-        plays.append(origin)
-        covariates |= closing | chosen_on
-        required |= own.cut(out_of=levers).blanket(levers, closing | reward) | chosen_on & ~context
-        near |= own.blanket(reward, causes | levers)
-    whole = all(
-        str(slot) in logs[own.log].table and not logs[own.log].table[str(slot)].has_nulls()
-        for own in plays
-        for slot in members(near)
-    )
-    mediators = (
-        near & ~earlier
-        if whole and not (near & levers or mends or any(log.chosen_on_more for log in logs))
-        else 0
-    )
-    covariates |= near & earlier if mediators else 0
-    population = [
-        own
-        for own in found
-        if not own.source.shifted and not graph.bits(own.source.do) & graph.ancestors(covariates)
-    ]
-    plays = [own for own in plays if own in population]
-    covariates = covariates if levers or plays != population else 0  # Observing all rows needs no model.
-    used = sum(rewarded[found.index(own)] for own in plays)
+        back_doors = graph.cut(into=do, out_of=levers)
+        closing = back_doors.blanket(reward, earlier | levers)
+        # A propensity is that of the whole action.
+        others = (
+            do ^ levers
+            if logs[origin.log].chosen_on_more
+            else do & ~levers & graph.ancestors(reward, ~levers)
+        )
+        if not (shifted or others or closing & levers or chosen_on & ~earlier):
+            plays.append(origin)
+            covariates |= closing | chosen_on
+            required |= back_doors.blanket(levers, closing | reward) | chosen_on & ~context
+            near |= graph.cut(into=do).blanket(reward, causes | levers)
+    population, mediators = [origin for origin in found if not origin.source.shifted], 0
+    if plays == population and not levers:
+        covariates = 0  # Observing all rows needs no model.
+    elif (
+        plays == population
+        and not (near & levers or mends)
+        and all(_shows(logs[own.log], near) for own in plays)
+    ):
+        mediators, covariates = near & ~earlier, covariates | near & earlier
+    used, required = sum(rewarded[found.index(own)] for own in plays), required & covariates
     # Rows are too few for each of so many levels, so both fits would shrink its effect, and leave it confounding.
-    crowded = any(
-        len(problem.codes.get(name, ())) > MOST_CONTRASTS for name in graph.named(required & covariates)
-    )
+    crowded = any(len(problem.codes.get(name, ())) > MOST_CONTRASTS for name in graph.named(required))
     if not used or crowded or (used < _USED * sum(rewarded) and not by_design):
         return None
-    return Plan(
-        levers,
-        covariates,
-        required & covariates,
-        mediators,
-        plays,
-        population,
-        adjusts=True,
-        by_design=by_design,
-    )
+    return Plan(levers, covariates, required, mediators, plays, population, adjusts=True, by_design=by_design)
+
+
+def _shows(log: Counts, variables: int) -> bool:
+    """Whether every row shows how the reward depends on these."""
+    slots = set(members(variables))
+    return slots <= set(log.slots) and not log.has_gaps(slots) and not log.chosen_on_more
 
 
 def _units(log: Counts, index: int, slot: int | None = None) -> float:
