@@ -38,6 +38,10 @@ def test_many_curved_confounders_leave_errors_of_the_stated_size(count, mediated
     assert 0.4 < np.sqrt(np.mean(found**2)) < 1.5
 
 
+def test_a_rule_of_two_conditions_is_adjusted_for():
+    assert abs(errors(map(worlds.joint_threshold, range(8))).mean()) < 1.2
+
+
 def test_an_adjustment_is_doubly_robust_and_a_warmed_agent_agrees():
     own = worlds.confounded(0, 2_000, 8, curved=True)
     table, agent = db.estimate(own.problem, own.log), db.Agent(own.problem, own.log, seed=0)

@@ -13,6 +13,7 @@ _WINDOWS = 1 / 32, 1 / 10  # shares of the rows, on each side of a threshold, wh
 _FEWEST_ROWS = 15  # in a window
 _DEVIATES = 5.3  # Standard errors. The largest of the many thousands that a study tries is seldom so large.
 _CONTRASTS = 4  # of the actions' levels, whose own effects may be what jumps
+_SIDES = 4  # of thresholds that were found already
 
 
 class Jump(NamedTuple):
@@ -29,7 +30,14 @@ def jumps(regression: Regression, values: Floats, scores: Floats, variances: Flo
         for index, own in enumerate(inputs)
         if own.basis.size and not own.given and BROAD in own.basis.widths()
     ]
-    factors: Any = np.concatenate(contrasts)[: 1 + _CONTRASTS]
+    # A rule may have several conditions, and then the next threshold is plainest on one side of the last.
+    sides = [
+        side
+        for index, own in enumerate(inputs)
+        for threshold in getattr(own.basis, "jumps", ())
+        for side in (values[index] > threshold, values[index] <= threshold)
+    ]
+    factors: Any = np.vstack([np.concatenate(contrasts)[: 1 + _CONTRASTS], *sides[:_SIDES]])
     columns = np.array([factors * scores, factors**2 * variances, np.square(factors * scores)])
     for index, (basis, *_) in enumerate(inputs):
         if not isinstance(basis, Number):
