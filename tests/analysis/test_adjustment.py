@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -116,6 +117,13 @@ def test_a_lack_of_overlap_is_located_and_allowed_for(hole, where):
     found = [float(table["note"][0].split(f"{name} {sign} ")[1].split()[0].rstrip(".")) for table in tables]
     assert found == pytest.approx([float(bound)] * 6, abs=0.1)
     assert "Overlap" in db.Agent(logs[0].problem, logs[0].log).summary()["note"].drop_nulls()[0]
+
+
+def test_a_studys_status_warns_of_a_lack_of_overlap(cli):
+    own = worlds.without_overlap(0, "tail")
+    db.Agent(own.problem, own.log, store="study.db").close()
+    assert "Warning: do(x=0): Overlap is lacking" in cli("status", "study.db", "--report", "status.html")
+    assert Path("status.html").read_text(encoding="utf-8").count("Overlap is lacking") == 1
 
 
 def test_observing_is_adjusted_for_what_it_was_chosen_on():

@@ -219,7 +219,7 @@ def status(
             **found
         )
     )
-    show_table([{name: row[name] for name in row if name != "action"} for row in found["arms"]])
+    show_table([{name: row[name] for name in row if name not in ("action", "note")} for row in found["arms"]])
     return say("".join(f"\nWarning: {text}" for text in found["warnings"]))
 
 

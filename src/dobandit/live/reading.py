@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from dobandit.models.proxy.transfer import Transfer
 
 _PENDING_SHOWN = 20
+_NOTES_SHOWN = 10  # Each arm's row has its own note too.
 _FEW_PENDING = 9  # So many never call for a warning.
 
 
@@ -77,6 +79,8 @@ class Reading:
             as_rows(self.summary(**asked)),
             self.contradictions(),
         )
+        noted = (f"{row['arm']}: {row['note']}" for row in arms if row.get("note"))
+        warnings += islice(dict.fromkeys(noted), _NOTES_SHOWN)
         if progress.pending > max(progress.decisions / 2, _FEW_PENDING):
             warnings.append(
                 f"Most results are missing: {progress.pending:,} of {progress.decisions:,} decisions have none. That "

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from dobandit.data.logs.cells import Column, set_names, variable_reader
-from dobandit.data.logs.columns import OwnColumns, match_columns, own_columns
+from dobandit.data.logs.columns import OwnColumns, match_columns, own_column, own_columns
 from dobandit.data.logs.sheets import Sheet, open_sheet
 from dobandit.data.setup import Setup
 from dobandit.errors import DataError, InputError, listing, quote, suggestion
@@ -101,24 +101,15 @@ def read_contexts(path: Path, problem: Problem) -> tuple[list[dict[str, Any]], p
         path, problem, [*problem.diagram.nodes, own.decision, own.set, own.chosen_on], problem.context
     )
     if own.decision in found and own.set in found:
-        found |= _outdated_columns(sheet, problem)
+        # An earlier batch's or export's propensities and times are outdated.
+        outdated = (own_column(sheet, problem, field) for field in ("propensity", "decided_at"))
+        found |= {sheet.header[position]: position for position in outdated if position is not None}
     others = {name: index for index, name in enumerate(sheet.header) if name and index not in found.values()}
     read = _read(sheet, problem, {name: found[name] for name in problem.context}, others)
     rows = [row for _, *row in read if not all(is_blank(cell) for part in row for cell in part.values())]
     return [values for values, _ in rows], pl.DataFrame(
         {name: [cells[name] for _, cells in rows] for name in others}
     )
-
-
-def _outdated_columns(sheet: Sheet, problem: Problem) -> dict[str, int]:
-    """An earlier batch's or export's propensities and times. Beside a marked name, the plain one is a user's."""
-    plain, marked = own_columns(problem), own_columns(problem, OwnColumns._fields)
-    found = match_columns(
-        sheet, {plain.propensity, plain.decided_at, marked.propensity, marked.decided_at}, {}
-    )
-    propensity = marked.propensity if marked.propensity in found else plain.propensity
-    decided_at = marked.decided_at if marked.decided_at in found else plain.decided_at
-    return {name: found[name] for name in (propensity, decided_at) if name in found}
 
 
 def check_format(path: str | PathLike[str]) -> None:

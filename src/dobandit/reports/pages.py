@@ -55,7 +55,9 @@ def simulation_page(
 
 
 def status_page(problem: Problem, status: Mapping[str, Any], transfer: Any) -> str:
-    arms = pl.DataFrame([row | {"action": None} for row in status["arms"]]).drop("action")
+    arms = pl.DataFrame([row | {"action": None, "note": None} for row in status["arms"]]).drop(
+        "action", "note"
+    )
     arms = arms.sort("chance_best", descending=True, maintain_order=True)
     introduction = (
         "{decisions:,} decisions by the policy {policy}: {results:,} with results, {expired:,} expired and "
