@@ -1,13 +1,16 @@
 """Find a table in a text file as people save it, and stream its rows without losing any."""
 
+import atexit
 import csv
 import gzip
+import time
 from collections import deque
 from collections.abc import Collection, Iterator
 from io import BufferedReader, TextIOWrapper
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+from weakref import WeakSet
 
 import polars as pl
 import pyarrow as pa
@@ -20,8 +23,31 @@ from dobandit.problems.spelling import folded
 _BATCH_BYTES = 4 << 20  # Enough rows to pay for a batch's overhead, in little memory.
 _HEADER_WITHIN = 50  # Lines. Titles and notes above a table are shorter.
 _LONGEST_LINE = 10_000_000  # Characters, so that a file without line ends is not read whole.
+_LAST_WAIT = 0.5  # Seconds. A reader that a traceback still holds is never let go.
 _SEPARATORS = ",\t;| "
 _LINE_END = r"\r\n?|\n"
+
+
+class _Handler:
+    """Notes each row of the wrong width, and skips it if it is blank."""
+
+    held: ClassVar[WeakSet[Any]] = WeakSet()
+
+    def __init__(self, ragged: list[Any], separator: str) -> None:
+        self._ragged, self._separator = ragged, separator
+        self.held.add(self)
+
+    def __call__(self, row: Any) -> str:
+        self._ragged.append(row)
+        return "error" if row.text.replace(self._separator, "").strip() else "skip"
+
+
+@atexit.register
+def _wait_for_arrow() -> None:
+    """Arrow lets go of a handler on a thread of its own, which aborts the process if Python is ending by then."""
+    deadline = time.monotonic() + _LAST_WAIT
+    while _Handler.held and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 class Batch:
@@ -67,12 +93,7 @@ class Delimited(NamedTuple):
 
     def _parsed(self) -> Iterator[pa.RecordBatch]:
         """Arrow's reader, since Polars' takes an inch mark for an opening quote."""
-        ragged = []
-
-        def on_ragged(row: Any) -> str:
-            ragged.append(row)
-            return "error" if row.text.replace(self.separator, "").strip() else "skip"
-
+        ragged: list[Any] = []
         every, row = [str(position) for position in range(self.width)], self.first_row
         try:
             for batch in pyarrow.csv.open_csv(
@@ -84,7 +105,7 @@ class Delimited(NamedTuple):
                     delimiter=self.separator,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
-                    invalid_row_handler=on_ragged,
+                    invalid_row_handler=_Handler(ragged, self.separator),
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(every, pa.string())),
             ):
