@@ -27,6 +27,7 @@ from dobandit.problems.problem import Problem
 REPLICATES = 1_000
 
 _OWN, _SHARED = 500, 1_000  # The commonest rows get their own random weights; the others share some.
+_SLICE = 1_000_000  # rows that are summed at one time, which bounds the memory
 
 
 class Resampled(NamedTuple):
@@ -124,11 +125,14 @@ class Bootstrap:
         share = (reward.cast(pl.Float64) - self.low) / (self.high - self.low or 1.0)
         rows = pl.DataFrame([*keys, pl.Series("group", group), table["count"], share.alias("share")])
         sides = {0: 1 - pl.col("share"), 1: pl.col("share"), -1: pl.col("share").is_null()}
-        merged = rows.group_by(pl.exclude("count", "share"), maintain_order=True).agg(
-            (side * amount).sum().alias(f"{kind} {level}")
+        sums = {
+            f"{kind} {level}": (side * amount).sum()
             for level, side in sides.items()
             for kind, amount in (("weight", pl.col("count")), ("spread", pl.col("count").sqrt()))
-        )
+        }
+        cells = rows.drop("count", "share").columns
+        parts = (part.group_by(cells, maintain_order=True).agg(**sums) for part in rows.iter_slices(_SLICE))
+        merged = pl.concat(parts).group_by(cells, maintain_order=True).sum()
         weights, spread = (
             np.concatenate([merged[f"{kind} {level}"].to_numpy() for level in sides])
             for kind in ("weight", "spread")
