@@ -9,7 +9,7 @@ import polars as pl
 
 from dobandit.analysis.adjustment.plan import Plan
 from dobandit.arrays import Bools, Floats, Ints
-from dobandit.data.logs.counts import Counts
+from dobandit.data.logs.counts import Counts, columns_of
 from dobandit.data.plays import positions
 from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
@@ -48,7 +48,6 @@ class Units(NamedTuple):
 def units(setup: Setup, plan: Plan, settings: Ints) -> Iterator[Units]:
     """`settings` is [arm, lever]."""
     problem, graph, counted = setup.problem, setup.problem.diagram.graph, 0
-    valued = problem.reward_values
     for number, part, folds, counts in _dealt(setup):
         log = setup.logs[number]
         is_play, is_present = (
@@ -56,8 +55,7 @@ def units(setup: Setup, plan: Plan, settings: Ints) -> Iterator[Units]:
             for found in (plan.plays, plan.population)
         )
         levers, rewards = _columns(part, plan.levers), _column(part, str(graph.position[problem.reward]))
-        if valued is not None:
-            rewards = np.array([*valued.values(), np.nan])[np.nan_to_num(rewards, nan=-1).astype(np.intp)]
+        rewards = setup.encoding.sign * setup.encoding.score(rewards)
         sets, known = part["set"].to_numpy(), ~np.isnan(np.vstack([levers, rewards])).any(axis=0)
         plays = is_play[sets] & known
         arms = positions(settings, np.nan_to_num(levers).T.astype(np.int64))
@@ -103,8 +101,8 @@ def _dealt(setup: Setup) -> Iterator[tuple[int, pl.DataFrame, Ints, Floats]]:
 
 
 def _column(part: pl.DataFrame, name: str) -> Floats:
-    return part[name].cast(pl.Float64).to_numpy() if name in part else np.full(part.height, np.nan)
+    return columns_of(part, [name])[0]
 
 
 def _columns(part: pl.DataFrame, bits: int) -> Floats:
-    return np.array([_column(part, str(slot)) for slot in members(bits)]).reshape(-1, part.height)
+    return columns_of(part, members(bits))

@@ -68,9 +68,7 @@ class Counts:
 
     def column(self, slot: int) -> Floats:
         """A variable's values in the distinct rows, with NaN where unrecorded."""
-        if str(slot) not in self.table:
-            return np.full(self.table.height, np.nan)
-        return self.table[str(slot)].cast(pl.Float64).to_numpy(writable=True)
+        return columns_of(self.table, [slot])[0]
 
     def chunks(self, rows: Encoding) -> Iterator[Chunk]:
         """The distinct rows as policies see them, in bounded memory."""
@@ -92,6 +90,16 @@ class Counts:
             sets = part["set"].to_numpy().astype(np.int64)
             counts = part["count"].to_numpy().astype(np.float64)
             yield Chunk(observations, sets, counts, np.hstack(contexts))
+
+
+def columns_of(table: pl.DataFrame, names: Iterable[int | str]) -> Floats:
+    """[column, row], with NaN for an empty cell or an absent column."""
+    wanted = list(map(str, names))
+    found = np.full((len(wanted), table.height), np.nan)
+    for values, name in zip(found, wanted, strict=True):
+        if name in table:
+            values[:] = table[name].cast(pl.Float64).to_numpy()
+    return found
 
 
 def recorded_values(logs: Iterable[Counts], slot: int) -> Floats:

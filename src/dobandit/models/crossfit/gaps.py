@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from dobandit.arrays import Floats, Ints
-from dobandit.data.logs.counts import Counts, Lack
+from dobandit.data.logs.counts import Counts, Lack, columns_of
 from dobandit.data.origins import origins
 from dobandit.data.plays import positions
 from dobandit.data.progress import tracked
@@ -45,7 +45,7 @@ def without_gaps(setup: Setup, log: Counts) -> Counts:
         if log.table[str(slot)].has_nulls() and problem.diagram.nodes[slot] in relevant
     ]
     some = log.table.gather_every(log.table.height // _MOST_ROWS + 1)
-    values, weights = _values(some, log.slots).T, some["count"].cast(pl.Float64).to_numpy()
+    values, weights = columns_of(some, log.slots).T, some["count"].cast(pl.Float64).to_numpy()
     tells = {
         own: dict(zip(log.slots, telling(values, weights, log.slots.index(own)), strict=True))
         for own in gappy
@@ -130,7 +130,9 @@ def _lack(setup: Setup, rows: pl.DataFrame, known: list[int], slot: int, chances
         slots = [setup.encoding.slots[own] for own in names]
         if overall and set(slots) <= set(known):
             settings = [[problem.codes[own][setup.arms[place][own]] for own in names] for place in places]
-            arms = 1 + positions(np.array(settings, dtype=np.int64), _values(rows, slots).T.astype(np.int64))
+            arms = 1 + positions(
+                np.array(settings, dtype=np.int64), columns_of(rows, slots).T.astype(np.int64)
+            )
             lost, total = (
                 np.bincount(arms, own, len(places) + 1)[1:] for own in (weights * uncovered, weights)
             )
@@ -140,7 +142,7 @@ def _lack(setup: Setup, rows: pl.DataFrame, known: list[int], slot: int, chances
     if not is_notable(float(shares.max(initial=0)), chances.rows[0]):
         return Lack(shares, "", of_chances=False)
     cases = where(
-        problem, [problem.diagram.nodes[own] for own in known], _values(rows, known), uncovered, weights
+        problem, [problem.diagram.nodes[own] for own in known], columns_of(rows, known), uncovered, weights
     )
     return Lack(
         shares,
@@ -149,14 +151,8 @@ def _lack(setup: Setup, rows: pl.DataFrame, known: list[int], slot: int, chances
     )
 
 
-def _values(table: pl.DataFrame, slots: list[int]) -> Floats:
-    return np.array([table[str(slot)].cast(pl.Float64).to_numpy() for slot in slots]).reshape(
-        -1, table.height
-    )
-
-
 def _features(table: pl.DataFrame, slots: list[int]) -> Floats:
-    return np.vstack([_values(table, slots), table["set"].to_numpy()])
+    return columns_of(table, [*slots, "set"])
 
 
 def _folds(table: pl.DataFrame) -> Ints:
