@@ -33,6 +33,8 @@ class Setup:
     seed: int = 0
     propensities: bool = True
     """Whether anyone will read the decisions' chances. A simulation does not, so fewer draws do for it."""
+    goal: str = "reward"
+    """`"reward"` to earn most meanwhile, or `"best"` to learn the best arm soonest."""
     _plans: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -91,6 +93,12 @@ class Setup:
         """Plays of these arms from before the study."""
         actions = Actions(self.actions.values[arms], arms)
         return Rows(np.zeros_like(arms), actions, contexts, observations, weights, np.full(len(arms), np.nan))
+
+
+def goal_of(stated: Any) -> str:
+    if stated not in ("reward", "best"):
+        raise ProblemError(f'goal must be "reward" or "best", not {quote(stated)}.')
+    return str(stated)
 
 
 def _encoding(setup: Setup) -> Encoding:

@@ -12,7 +12,7 @@ import numpy as np
 
 from dobandit.data.forks import check_tables_work
 from dobandit.data.logs.log import Log, read_logs, with_proxy_kinds
-from dobandit.data.setup import Setup
+from dobandit.data.setup import Setup, goal_of
 from dobandit.errors import DataError, ProblemError, whole_number
 from dobandit.live.expiry import expiry_of
 from dobandit.live.ledger import Ledger
@@ -27,6 +27,7 @@ from dobandit.problems.problem import Arm, Problem, each_log
 if TYPE_CHECKING:
     import polars as pl
 
+    from dobandit.analysis.recommendation import Recommendation
     from dobandit.live.reading import Reading
     from dobandit.models.proxy.transfer import Transfer
 
@@ -50,6 +51,8 @@ class Agent:
         The same seed and results give the same decisions. Without one, it is drawn and kept as `agent.seed`.
     floor
         The share of decisions that is uniform over the arms, so that no propensity is below it over their number.
+    goal
+        `"reward"` earns most while the study runs. `"best"` reaches a verdict soonest.
     store
         A new SQLite file, or a `postgresql://` URL, in which the study is kept.
     expire_after, default_reward
@@ -73,6 +76,7 @@ class Agent:
         arms: str | None = None,
         seed: int | None = None,
         floor: float = 0.0,
+        goal: str = "reward",
         store: str | PathLike[str] | None = None,
         expire_after: Any = None,
         default_reward: Any = None,
@@ -86,7 +90,7 @@ class Agent:
         seed = (
             int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else whole_number(seed, "seed")
         )
-        setup = replace(Setup.of(problem, arms), logs=read_logs(logs, problem), seed=seed)
+        setup = replace(Setup.of(problem, arms), logs=read_logs(logs, problem), seed=seed, goal=goal_of(goal))
         terms = Terms(setup, chosen, floor, expiry_of(expire_after, default_reward, setup.encoding))
         if store is None:
             self._begin(terms, Memory(terms))
@@ -179,6 +183,49 @@ class Agent:
         reading = self.reading()
         table, found = reading.summary(context, baseline, by, of), reading.contradictions()
         return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
+
+    def recommend(
+        self,
+        context: Mapping[str, Any] | None = None,
+        baseline: Mapping[str, Any] | None = None,
+        tolerance: float = 0,
+    ) -> Recommendation:
+        """The arm to ship, and whether the study has settled that.
+
+        Parameters
+        ----------
+        context
+            The context to recommend for. Without one, it is the best single arm over the contexts seen.
+        baseline
+            An arm over which the lead is added.
+        tolerance
+            A shortfall, in the reward's units, that does not matter. With one, a tie can be settled too.
+
+        Returns
+        -------
+        The `action`, its `mean` from `low` to `high`, and `settled`: at 95%, however often one looks, no other arm
+        beats it by more than the tolerance. As text it is one sentence.
+
+        Examples
+        --------
+        >>> agent = Agent(Problem("price -> sale", "sale"), goal="best", seed=0)
+        >>> for decision in agent.choose_many(400):
+        ...     agent.update(decision, {"sale": decision.id % 2 * decision.action["price"]})
+        >>> found = agent.recommend()
+        >>> found.action, found.settled
+        ({'price': 1}, True)
+        """
+        return self.reading().recommend(context, baseline, tolerance)
+
+    def recommend_many(self, contexts: Any, baseline: Mapping[str, Any] | None = None) -> pl.DataFrame:
+        """The rule to ship: for each row of a table or list of contexts, the best `action` and its `mean`.
+
+        Every row also has the rule's `value` over these contexts and its `lead` over the best single arm, and with a
+        baseline its `difference` from that arm, each with a 95% interval.
+        """
+        from dobandit.data.tables import records
+
+        return self.reading().recommend_many(records(contexts, MAX_BATCH), baseline)
 
     def contradictions(self) -> list[str]:
         """The assumptions that the logs and results speak against, in words."""

@@ -5,6 +5,14 @@ from typing import NamedTuple, Protocol
 
 from dobandit.live.records import Decision, Entry, Progress, Report, Row
 from dobandit.policies.rules.rule import Belief
+from dobandit.problems.problem import Arm
+
+
+class Offer(NamedTuple):
+    """The arms that were on offer from this decision until the next offer's."""
+
+    first: int
+    arms: Sequence[Arm]
 
 
 class Moment(NamedTuple):
@@ -12,6 +20,7 @@ class Moment(NamedTuple):
 
     progress: Progress
     belief: Callable[[], Belief | None]
+    offers: Sequence[Offer]
 
 
 class Ledger(Protocol):

@@ -6,7 +6,7 @@ from threading import Lock
 from typing import Any
 
 from dobandit.errors import InputError
-from dobandit.live.ledger import Moment
+from dobandit.live.ledger import Moment, Offer
 from dobandit.live.records import Decision, Entry, Progress, Report, Row, checked, number_of
 from dobandit.live.terms import Terms
 
@@ -29,11 +29,11 @@ class Memory:
             raise InputError("A key for safe retries needs an agent with a store.")
         with self._lock:
             now, made, entries = self._expiry and self._expire(), [], self._entries
-            for context, (arm, propensity) in zip(
+            for context, (arm, propensity, rivals) in zip(
                 contexts, self._learner.choose(len(entries) + 1, contexts), strict=True
             ):
                 entry = tuple.__new__(
-                    Entry, (len(entries) + 1, self._setup.arms[arm], propensity, context, None, now)
+                    Entry, (len(entries) + 1, self._setup.arms[arm], propensity, context, None, now, rivals)
                 )
                 entries.append(entry)
                 made.append(entry.decision())
@@ -57,7 +57,7 @@ class Memory:
 
     def moment(self) -> Moment:
         with self._lock:
-            return Moment(self._progress(), self._learner.frozen())
+            return Moment(self._progress(), self._learner.frozen(), [Offer(1, self._setup.arms)])
 
     def entries(self, first: int, last: int) -> list[Entry]:
         with self._lock:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dobandit.arrays import Floats
+from dobandit.data.rivals import Rivals
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
 from dobandit.errors import Conflict, DataError, InputError, quote
@@ -44,10 +45,13 @@ class Entry(NamedTuple):
     observation: Row | None
     decided_at: float | None
     """In seconds since 1970, if the time was kept."""
+    rivals: Rivals | None = None
+    """By position among the arms that were then on offer. It is known wherever the propensity is."""
 
     def answered(self, observation: Row | None) -> "Entry":
         return tuple.__new__(
-            Entry, (self.id, self.action, self.propensity, self.context, observation, self.decided_at)
+            Entry,
+            (self.id, self.action, self.propensity, self.context, observation, self.decided_at, self.rivals),
         )
 
     def decision(self) -> Decision:
@@ -71,7 +75,7 @@ Report = tuple[Decision | int, Mapping[str, Any]]
 
 def rows_of(setup: Setup, entries: Sequence[Entry], weights: Floats) -> Rows:
     """These entries, which have results, as models see them."""
-    numbers, actions, propensities, contexts, observations, _ = (
+    numbers, actions, propensities, contexts, observations, *_ = (
         zip(*entries, strict=True) if entries else [()] * 6
     )
     return Rows(

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from dobandit.data.rivals import Rivals
 from dobandit.data.streams import Purpose, generator
 from dobandit.live.records import Entry, Row
 from dobandit.policies.rules.rule import Belief
 
-Choice = tuple[int, float | None]
-"""An arm's position among those on offer, and its propensity."""
+Choice = tuple[int, float | None, Rivals | None]
+"""An arm's position among those on offer, its propensity, and the other arms' chances."""
 
 _TICKETS = 1_024  # how many are drawn at one time
 

@@ -63,7 +63,11 @@ class OwnLearner:
         for number, context in enumerate(contexts, first):
             arm, ticket = self._choose(context), self._tickets.of(number)
             choices.append(
-                (int(ticket / self._floor * len(self._setup.arms)) if ticket < self._floor else arm, None)
+                (
+                    int(ticket / self._floor * len(self._setup.arms)) if ticket < self._floor else arm,
+                    None,
+                    None,
+                )
             )
         return choices
 

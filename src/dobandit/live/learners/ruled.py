@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dobandit.data.rivals import Rivals, rivals_of
 from dobandit.data.rows import MAX_BLOCK
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, Streams
@@ -38,6 +39,7 @@ class Learned:
 class _Odds(NamedTuple):
     chances: list[float]
     cumulative: list[float]
+    rivals: Rivals
 
 
 class RuledLearner:
@@ -106,9 +108,9 @@ class RuledLearner:
         )
 
     def _pick(self, number: int, odds: _Odds) -> Choice:
-        chances, cumulative = odds
+        chances, cumulative, rivals = odds
         arm = bisect(cumulative, self._tickets.of(number) * cumulative[-1])
-        return arm, chances[arm] / cumulative[-1]
+        return arm, chances[arm] / cumulative[-1], rivals
 
     def _odds(self, turn: int, contexts: tuple[Row, ...]) -> list[_Odds]:
         """The draws are keyed by the rows and the turn, so the cache never changes an answer."""
@@ -117,7 +119,10 @@ class RuledLearner:
             chances = self.learned.rule.chances(rng, np.array(contexts, dtype=np.float64))
             if self.floor:
                 chances = (1 - self.floor) * chances + self.floor / chances.shape[1]
-            found = [_Odds(own, list(accumulate(own))) for own in chances.tolist()]
+            found = [
+                _Odds(own, list(accumulate(own)), rivals)
+                for own, rivals in zip(chances.tolist(), rivals_of(chances), strict=True)
+            ]
             if len(self._cache) * (chances.size + len(contexts) * len(contexts[0])) > _CACHED:
                 self._cache.clear()
             self._cache[turn, contexts] = found

@@ -25,7 +25,7 @@ def _of(alias: Any, kind: Kind, decision: Any) -> Any:
     return sa.and_(alias.c.decision == decision, alias.c.kind == sa.literal_column(str(kind.value)))
 
 
-_DECISION = _MADE.c.decision, _MADE.c.action, _MADE.c.propensity, _MADE.c.body, _MADE.c.time
+_DECISION = _MADE.c.decision, _MADE.c.action, _MADE.c.propensity, _MADE.c.body, _MADE.c.time, _MADE.c.chances
 _REPLAY = (
     sa.select(EVENTS.c.seq, EVENTS.c.kind, EVENTS.c.body, _EXPIRY.c.body, *_DECISION)
     .outerjoin_from(EVENTS, _MADE, _of(_MADE, Kind.DECISION, EVENTS.c.decision))
@@ -75,6 +75,8 @@ class Events:
             (name, slot) for name, slot in self._encoding.slots.items() if name not in self._encoding.arrays
         ]
         self._action_text = lru_cache(_REMEMBERED)(lambda arm: json.dumps(terms.setup.arms[arm]))
+        self._rivals_text = lru_cache(_REMEMBERED)(json.dumps)
+        self._rivals = lru_cache(_REMEMBERED)(lambda text: tuple(json.loads(text)))
         self._action = lru_cache(_REMEMBERED)(self._read_action)
         self._context = lru_cache(_REMEMBERED)(self._read_context)
         self._observation = lru_cache(_REMEMBERED)(self._read_observation)
@@ -93,10 +95,13 @@ class Events:
                 self._action_text(arm),
                 own.propensity,
                 self._floor,
+                own.rivals and self._rivals_text(own.rivals),
             )
             for seq, (arm, own) in enumerate(zip(arms, made, strict=True), after + 1)
         ]
-        self._database.append(connection, "seq, decision, kind, time, body, action, propensity, floor", rows)
+        self._database.append(
+            connection, "seq, decision, kind, time, body, action, propensity, floor, chances", rows
+        )
 
     def append_results(self, connection: sa.Connection, after: int, events: Sequence[Event]) -> None:
         now = time.time()
@@ -152,11 +157,21 @@ class Events:
         )
 
     def _entry(
-        self, body: str | None, number: int, action: str, propensity: float | None, context: str, at: float
+        self,
+        body: str | None,
+        number: int,
+        action: str,
+        propensity: float | None,
+        context: str,
+        at: float,
+        chances: str | None,
     ) -> Entry:
         try:
             observation = None if body is None else self._observation(action, context, body)
-            return Entry(number, self._action(action), propensity, self._context(context), observation, at)
+            rivals = None if chances is None else self._rivals(chances)
+            return Entry(
+                number, self._action(action), propensity, self._context(context), observation, at, rivals
+            )
         except (TypeError, ValueError) as error:
             raise self._database.damaged(error) from None
 

@@ -32,8 +32,8 @@ OF_DECISIONS: list[sa.Column[Any]] = [
     sa.Column("action", sa.Text),
     sa.Column("propensity", sa.Double),
     sa.Column("floor", sa.Double),
-    sa.Column("chances", sa.Text),  # Kept for the rival arms' chances,
-    sa.Column("unit", sa.Text),  # and this for the name of a unit that may return.
+    sa.Column("chances", sa.Text),
+    sa.Column("unit", sa.Text),  # Kept for the name of a unit that may return.
 ]
 
 STUDY = _table("study", "format", format=sa.Integer, definition=sa.Text)

@@ -16,7 +16,7 @@ from typing import NoReturn
 import sqlalchemy as sa
 
 from dobandit.errors import Conflict, InputError, StoreError
-from dobandit.live.ledger import Moment
+from dobandit.live.ledger import Moment, Offer
 from dobandit.live.records import Decision, Entry, Progress, Report, Row, checked, number_of
 from dobandit.live.store import definition
 from dobandit.live.store.database import Database
@@ -73,13 +73,13 @@ class Study:
             self._replica = None
             choices, now, arms = replica.learner.choose(first, contexts), time.time(), self.terms.setup.arms
             made = [
-                Entry(number, arms[arm], propensity, context, None, now)
-                for number, (context, (arm, propensity)) in enumerate(
+                Entry(number, arms[arm], propensity, context, None, now, rivals)
+                for number, (context, (arm, propensity, rivals)) in enumerate(
                     zip(contexts, choices, strict=True), first
                 )
             ]
             self._events.append_decisions(
-                connection, replica.counts.events, [arm for arm, _ in choices], made
+                connection, replica.counts.events, [arm for arm, *_ in choices], made
             )
             replica.decided(made)
         return [entry.decision() for entry in made]
@@ -105,7 +105,7 @@ class Study:
 
     def moment(self) -> Moment:
         with self._current() as replica:
-            return Moment(replica.progress, replica.learner.frozen())
+            return Moment(replica.progress, replica.learner.frozen(), [Offer(1, self.terms.setup.arms)])
 
     def entries(self, first: int, last: int) -> list[Entry]:
         entries: list[Entry] = []
