@@ -1,5 +1,6 @@
 from .analysis.estimate import estimate as estimate
 from .analysis.evaluate import evaluate as evaluate
+from .analysis.recommendation import Recommendation as Recommendation
 from .compiler.marks import compiled as compiled
 from .data.logs.log import Log as Log
 from .data.setup import Setup as Setup

@@ -14,13 +14,14 @@ from dobandit.analysis.adjustment.scores import Scores
 from dobandit.analysis.answers import Answer, Answers
 from dobandit.analysis.bootstrap import Bootstrap
 from dobandit.analysis.contradictions import once_each
-from dobandit.analysis.population import Group, Population, covariates, groups, population
+from dobandit.analysis.population import Group, Population, covariates, groups, parts, population
 from dobandit.analysis.question import Question
 from dobandit.analysis.regressed import Regressed, tested
 from dobandit.analysis.strata import strata_mends
 from dobandit.arrays import Floats
 from dobandit.data.logs.counts import Counts, Lack, recorded_values
 from dobandit.data.origins import origins
+from dobandit.data.rows import NOT_OFFERED, Rows
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.errors import TooLarge
@@ -163,12 +164,22 @@ class Analysis:
             and not self._strata
             and (tables := start(setup, _CHAINS, rng, min(rows, _STUDY_ROWS)))
         ):
-            parts = []
+            drawn = []
             for _ in range(_SWEEPS):
                 tables.refresh(rng)
-                parts.append(tables.draw(rng, setup.actions, np.empty((1, 0)), -(-count // _SWEEPS))[0])
-            return setup.encoding.sign * np.concatenate(parts)[:count]
+                drawn.append(tables.draw(rng, setup.actions, np.empty((1, 0)), -(-count // _SWEEPS))[0])
+            return setup.encoding.sign * np.concatenate(drawn)[:count]
         return self.regressed(by_context=question.context is not None).draws(own, count, share)
+
+    def forecasts(self, rows: Rows) -> Floats:
+        """The score that the regressions expect of each of a study's rows, or NaN for a retired arm's."""
+        units = rows.observations[:, [self.setup.encoding.slots[name] for name in self._given]]
+        arms, found = rows.actions.arms, np.empty(len(units))
+        for part in parts(len(units), len(self.setup.arms)):
+            found[part] = np.take_along_axis(
+                self._regressions.central(units[part]), arms[part, None], axis=1
+            )[:, 0]
+        return np.where(arms == NOT_OFFERED, np.nan, self.setup.encoding.sign * found)
 
     def regressed(self, by_context: bool) -> Regressed:
         """Unless they are `by_context`, its units hold the other covariates too."""

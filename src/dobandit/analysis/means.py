@@ -117,7 +117,7 @@ def _pooled(analysis: Analysis, question: Question, wanted: Sequence[bool] | Non
 
 def finished(analysis: Analysis, found: Means, allowances: Floats) -> Means:
     """With the doubt about uncovered cases added, and within what the reward can be. Rules have no `formulas`."""
-    centres, draws, caveats = found.centres, found.draws + allowances, found.caveats
+    draws, caveats = found.draws + allowances, found.caveats
     for lack, part in analysis.lacks:
         shares = part * (lack.shares if found.formulas else np.full(len(caveats), lack.shares.max()))
         if lack.of_chances:  # Scores have measured that themselves.
@@ -129,11 +129,16 @@ def finished(analysis: Analysis, found: Means, allowances: Floats) -> Means:
             f"{own} {lack.sentence * bool(share > _WORTH_SAYING)}".strip()
             for own, share in zip(caveats, shares, strict=True)
         ]
+    return within_reach(analysis, found._replace(draws=draws, caveats=caveats))
+
+
+def within_reach(analysis: Analysis, found: Means) -> Means:
+    centres, draws = found.centres, found.draws
     if (valued := analysis.problem.reward_values) is not None:
         centres, draws = (own.clip(min(valued.values()), max(valued.values())) for own in (centres, draws))
     elif analysis.is_constant and np.isfinite(analysis.reward_range[0]):
         centres = np.where(np.isnan(centres), np.nan, analysis.reward_range[0])
-    return found._replace(centres=centres, draws=draws, caveats=caveats)
+    return found._replace(centres=centres, draws=draws)
 
 
 def _scored(

@@ -61,19 +61,19 @@ def population(setup: Setup, others: Sequence[str], undecided: Floats, rng: Gene
         [setup.encoding.slots[name] for name in others],
         _MOST_UNITS / (1 + sum(log.table.height for log in logs)),
     )
-    parts = [] if others else [Population(undecided, np.ones(len(undecided)))]
+    pieces = [] if others else [Population(undecided, np.ones(len(undecided)))]
     for chunk in (chunk for log in logs for chunk in log.chunks(setup.encoding)):
         counts = thinned(chunk.counts, min(share, 1.0), rng)
         kept = counts > 0
-        parts.append(
+        pieces.append(
             Population(np.hstack([chunk.contexts[kept], chunk.observations[kept][:, slots]]), counts[kept])
         )
-    units, counts = map(np.concatenate, zip(*parts, strict=True))
+    units, counts = map(np.concatenate, zip(*pieces, strict=True))
     known = ~np.isnan(units).all(axis=1)
     if not known.any():
         return Population(np.full((1, units.shape[1]), np.nan), np.ones(1))
     # A log that holds none of them says nothing about the population.
-    recorded = np.concatenate([np.full(len(own), not np.isnan(own).all()) for own, _ in parts])
+    recorded = np.concatenate([np.full(len(own), not np.isnan(own).all()) for own, _ in pieces])
     return _merged(units[recorded], counts[recorded])
 
 
@@ -121,7 +121,7 @@ def averaged(
         picked, counts = np.unique(spots.clip(max=len(units) - 1), return_counts=True)
         times = counts / affordable
     found = np.zeros(shape)
-    for part in _parts(len(picked), draws * arms):
+    for part in parts(len(picked), draws * arms):
         found += np.tensordot(times[part], drawn(units[picked[part]]), 1)
     if len(units) == 1:
         return found
@@ -130,7 +130,7 @@ def averaged(
     batches = np.arange(len(units)) % _BATCHES
     spreads = rng.choice([-1, 1], len(units)) * np.sqrt(own.counts) / own.counts.sum()
     mean, sums = np.zeros(arms), np.zeros((_BATCHES, arms))
-    for part in _parts(len(units), arms):
+    for part in parts(len(units), arms):
         means = central(units[part])
         found += corrections[part] @ means
         mean += shares[part] @ means
@@ -139,7 +139,7 @@ def averaged(
     return found + rng.standard_normal((draws, _BATCHES)) @ sums
 
 
-def _parts(count: int, each: int) -> Iterator[slice]:
+def parts(count: int, each: int) -> Iterator[slice]:
     size = max(_VALUES // each, 1)
     return (slice(start, start + size) for start in range(0, count, size))
 

@@ -8,6 +8,7 @@ from dobandit.analysis.bootstrap import REPLICATES
 from dobandit.analysis.means import Means
 from dobandit.analysis.population import averaged, groups, population
 from dobandit.analysis.question import Question
+from dobandit.analysis.shipping import Surface
 from dobandit.arrays import Floats
 from dobandit.data.rows import Rows, part_of
 from dobandit.data.setup import Setup
@@ -28,18 +29,18 @@ def default_model(setup: Setup, results: Rows) -> Model:
     return rule.belief().model
 
 
-def proxy_means(setup: Setup, model: Model, question: Question, contexts: Floats) -> Iterator[Means]:
-    """`contexts` are those of all decisions."""
-    rng = generator(setup.seed, Purpose.SUMMARY)
-
-    def drawn(units: Floats, draws: int = REPLICATES) -> Floats:
+def proxy_surface(setup: Setup, model: Model, draws: int) -> Surface:
+    def drawn(units: Floats, draws: int = draws) -> Floats:
         """The same random numbers for all units."""
         stream = generator(setup.seed, Purpose.SUMMARY, draws)
         return setup.encoding.sign * model.draw(stream, setup.actions, np.ascontiguousarray(units), draws)
 
+    return Surface(lambda units: drawn(units, FEW_DRAWS).mean(axis=1), drawn)
+
+
+def proxy_means(setup: Setup, model: Model, question: Question, contexts: Floats) -> Iterator[Means]:
+    """`contexts` are those of all decisions."""
+    rng, surface = generator(setup.seed, Purpose.SUMMARY), proxy_surface(setup, model, REPLICATES)
     for group in groups(setup, question, population(setup, [], contexts, rng)):
-        shape = REPLICATES, len(setup.arms)
-        draws = averaged(
-            lambda units: drawn(units, FEW_DRAWS).mean(axis=1), drawn, shape, group.population, _UNITS, rng
-        )
+        draws = averaged(*surface, (REPLICATES, len(setup.arms)), group.population, _UNITS, rng)
         yield Means(group, draws.mean(axis=0), draws, [], [], [""] * len(setup.arms))

@@ -1,12 +1,12 @@
 """Arms' means from regressions that are fitted afresh to all the rows."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy.special import ndtri
 
-from dobandit.analysis.population import Population, averaged
+from dobandit.analysis.population import Population, averaged, parts
 from dobandit.arrays import Floats, Ints
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
@@ -24,7 +24,6 @@ _WORK = 60_000_000  # Values in all the draws of the means, which take about a s
 _UNITS = 24, 512  # though each draw looks at no fewer units than these, and no more.
 _POINTS = 12, 48  # for numbers between the arm and the reward: with many units to average over, and with few
 _WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
-_VALUES = 4_000_000  # means that are held at one time
 _TESTED_ROWS = 10_000  # They show any fault that is larger than the roughness which the tests allow for.
 _CONFLICT = 0.01  # the chance that two right models seem to differ
 
@@ -66,15 +65,22 @@ class Regressed:
 
     def best(self, units: Floats) -> Ints:
         """The arm with the highest mean after costs, for each of [unit, given variable]."""
-        setup, rng = self.setup, generator(0)
-        centre = Forward(self.network, self.network.paths(setup.actions.values, _POINTS[1]), None, 1)
-        parts = np.array_split(units, len(units) * len(setup.arms) // _VALUES + 1)
-        return np.concatenate(
-            [
-                (setup.encoding.sign * centre.means(rng, own)[:, 0] - setup.costs).argmax(axis=1)
-                for own in parts
-            ]
-        )
+        setup = self.setup
+        central = (self.central(units[part]) for part in parts(len(units), len(setup.arms)))
+        return np.concatenate([(setup.encoding.sign * own - setup.costs).argmax(axis=1) for own in central])
+
+    def central(self, units: Floats) -> Floats:
+        """[unit, arm]"""
+        return self._centre.means(generator(0), units)[:, 0]
+
+    def drawn(self, count: int) -> Callable[[Floats], Floats]:
+        """Gives [unit, draw, arm]."""
+        rng = generator(self.setup.seed, Purpose.SUMMARY, 3)
+        return partial(Forward(self.network, self._centre.paths, rng, count).means, rng)
+
+    @cached_property
+    def _centre(self) -> Forward:
+        return Forward(self.network, self.network.paths(self.setup.actions.values, _POINTS[0]), None, 1)
 
     @cached_property
     def network(self) -> Network:

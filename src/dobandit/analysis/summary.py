@@ -12,18 +12,22 @@ from dobandit.analysis.table import interval, labelled
 from dobandit.data.rows import NOT_OFFERED, Rows
 from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError
-from dobandit.problems.problem import label
+from dobandit.problems.problem import Arm, label
+
+
+def baseline_of(setup: Setup, baseline: Arm | None) -> int | None:
+    if baseline is not None and setup.position(baseline) == NOT_OFFERED:
+        raise ProblemError(
+            f'The baseline {label(baseline)} is not among the arms. arms="all" holds every feasible one.'
+        )
+    return None if baseline is None else setup.position(baseline)
 
 
 def summarise(
     setup: Setup, question: Question, found: Iterable[Means], results: Rows, ranked: bool, bounded: bool
 ) -> pl.DataFrame:
     """Means are before costs, which count in `chance_best`. Only a `ranked` table has those two columns."""
-    reference = None
-    if question.baseline is not None and (reference := setup.position(question.baseline)) == NOT_OFFERED:
-        raise ProblemError(
-            f'The baseline {label(question.baseline)} is not among the arms. arms="all" holds every feasible one.'
-        )
+    reference = baseline_of(setup, question.baseline)
     parts = []
     for group, centres, draws, *_, caveats in found:
         arms = results.actions.arms[group.holds(results.contexts)]

@@ -39,7 +39,7 @@ def labelled(
     table = pl.concat([part.select(names, pl.all(), actions) for _, part in parts])
     if by is None:
         return table
-    taken = (*table.columns, "contradicted")
+    taken = (*table.columns, "contradicted", "drift")
     values = pl.Series(f"{by} (context)" if by in taken else by, [value for value, _ in parts], strict=False)
     return table.insert_column(0, values.gather(np.arange(len(parts)).repeat(len(arms))))
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from dobandit.arrays import Ints
 from dobandit.compiler.marks import can_compile
 from dobandit.data.logs.log import read_logs
@@ -75,5 +77,9 @@ class Contest(NamedTuple):
                 else Findings(list(rule.belief().doubts), rule.belief().transfer)
             )
         record, setup, *_ = self.play(0, min(int(self.ends[-1]), _ROWS))
-        setup = with_results(setup, [setup.arms[arm] for arm in record.first_arms], record.first_observations)
+        rows = len(record.first_arms)
+        setup = with_results(
+            setup,
+            setup.rows(record.first_arms, np.empty((rows, 0)), record.first_observations, np.ones(rows)),
+        )
         return Findings(sentences(setup.problem, setup.logs, Analysis(setup).mends), None)

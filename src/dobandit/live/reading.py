@@ -1,7 +1,7 @@
 """A study at one moment, as reports need it. Working on one holds up no decision."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -9,23 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from dobandit.analysis.analysis import Analysis
-from dobandit.analysis.contradictions import sentences
-from dobandit.analysis.means import means
-from dobandit.analysis.proxy import default_model, proxy_means
-from dobandit.analysis.question import measuring, question
-from dobandit.analysis.study import with_results
-from dobandit.analysis.summary import summarise
+from dobandit.analysis.findings import Findings
+from dobandit.analysis.question import question
+from dobandit.analysis.recommendation import Recommendation
 from dobandit.analysis.table import as_rows
-from dobandit.arrays import Floats
+from dobandit.analysis.trial import Trial, chances_of
 from dobandit.data.forks import check_tables_work
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
-from dobandit.errors import ProblemError, listing, quote
+from dobandit.errors import DataError, listing, quote
 from dobandit.live.ledger import Ledger
 from dobandit.live.records import Entry, rows_of
 from dobandit.policies.rules.rule import Belief
 from dobandit.problems.encoding import unmatched
+from dobandit.problems.levels import non_negative
 from dobandit.problems.problem import label
 
 if TYPE_CHECKING:
@@ -51,26 +48,38 @@ class Reading:
         by: str | None = None,
         of: str | None = None,
     ) -> pl.DataFrame:
-        check_tables_work()
-        setup, results = self._setup, self._results
-        asked, ranked = question(setup, context, baseline, by), of in (None, setup.problem.reward)
-        if not setup.problem.has_proxy:
-            analysis = (
-                self._analysis if ranked else Analysis(measuring(self.with_results, of), self._undecided)
+        return self._findings.summary(question(self._setup, context, baseline, by), of)
+
+    def recommend(
+        self,
+        context: Mapping[str, Any] | None = None,
+        baseline: Mapping[str, Any] | None = None,
+        tolerance: float = 0,
+    ) -> Recommendation:
+        non_negative(tolerance, "tolerance")
+        return self._findings.recommend(
+            self._trial, question(self._setup, context, baseline, None), float(tolerance)
+        )
+
+    def recommend_many(
+        self, contexts: Sequence[Any], baseline: Mapping[str, Any] | None = None
+    ) -> pl.DataFrame:
+        """Columns that are not of the context, such as the customers' names, are passed over."""
+        if not contexts:
+            raise DataError("There are no contexts to recommend for.")
+        encoding, names = self._setup.encoding, self._setup.problem.context
+        rows = [
+            encoding.context(
+                {name: own[name] for name in names if name in own} if isinstance(own, Mapping) else own
             )
-            return summarise(setup, asked, means(analysis, asked), results, ranked, not analysis.is_constant)
-        if not ranked:
-            raise ProblemError("A proxy problem has means only of its reward.")
-        model = self._belief.model if self._belief and self.transfer else default_model(setup, results)
-        found = proxy_means(setup, model, asked, np.concatenate([results.contexts, self._undecided]))
-        return summarise(setup, asked, found, results, ranked, bounded=True)
+            for own in contexts
+        ]
+        return self._findings.rule(
+            np.array(rows, dtype=np.float64), question(self._setup, None, baseline, None).baseline
+        )
 
     def contradictions(self) -> list[str]:
-        """The diagram of a proxy problem is our own, and claims nothing."""
-        check_tables_work()
-        if self._setup.problem.has_proxy:
-            return list(self._belief.doubts) if self._belief else []
-        return sentences(self._setup.problem, self._analysis.setup.logs, self._analysis.mends)
+        return self._findings.contradictions()
 
     def status(self, **asked: Any) -> dict[str, Any]:
         """The counts, arms and warnings, for the terminal, the report and the service alike."""
@@ -79,6 +88,7 @@ class Reading:
             as_rows(self.summary(**asked)),
             self.contradictions(),
         )
+        warnings += {row.pop("drift") for row in arms if "drift" in row}
         noted = (f"{row['arm']}: {row['note']}" for row in arms if row.get("note"))
         warnings += islice(dict.fromkeys(noted), _NOTES_SHOWN)
         if progress.pending > max(progress.decisions / 2, _FEW_PENDING):
@@ -117,23 +127,31 @@ class Reading:
         return self._ledger.entries(1, self._moment.progress.decisions)
 
     @cached_property
-    def _results(self) -> Rows:
-        answered = [entry for entry in self._entries if entry.observation]
-        return rows_of(self._setup, answered, np.ones(len(answered)))
+    def _answered(self) -> list[Entry]:
+        return [entry for entry in self._entries if entry.observation]
 
     @cached_property
-    def _undecided(self) -> Floats:
+    def _results(self) -> Rows:
+        return rows_of(self._setup, self._answered, np.ones(len(self._answered)))
+
+    @cached_property
+    def _trial(self) -> Trial:
+        setup, offers, order = self._setup, self._moment.offers, self._results.order
+        places = [np.array(list(map(setup.position, offer.arms))) for offer in offers]
+        offered = np.searchsorted([offer.first for offer in offers], order, "right") - 1
+        chances = chances_of([entry.rivals for entry in self._answered], offered, places, len(setup.arms))
+        return Trial(setup, self._results, chances)
+
+    @cached_property
+    def _findings(self) -> Findings:
+        check_tables_work()
         waiting = [entry.context for entry in self._entries if not entry.observation]
-        return np.array(waiting, dtype=np.float64).reshape(
-            len(waiting), len(self._setup.encoding.context_names)
+        shape = len(waiting), len(self._setup.encoding.context_names)
+        return Findings(
+            self._setup, self._results, np.array(waiting, dtype=np.float64).reshape(shape), self._belief
         )
 
-    @cached_property
+    @property
     def with_results(self) -> Setup:
-        """All the rows that the agent has learned, as logs."""
-        actions = [entry.action for entry in self._entries if entry.observation]
-        return with_results(self._setup, actions, self._results.observations)
-
-    @cached_property
-    def _analysis(self) -> Analysis:
-        return Analysis(self.with_results, self._undecided)
+        """All the rows that count, as logs."""
+        return self._findings.present.with_results

@@ -42,6 +42,10 @@ class Independent(NamedTuple):
     def refresh(self, rng: Generator) -> None:
         pass
 
+    def forget(self) -> None:
+        self.moments[:] = 0
+        self.totals[:] = 0
+
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
         means = np.empty((len(contexts), draws, len(actions.arms)))
         _draw(self, rng, actions.arms, contexts, means)

@@ -1,6 +1,6 @@
 """What a model is."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from numpy.random import Generator
 
@@ -26,3 +26,9 @@ class PlainModel(Model, Protocol):
 
     def estimate(self, actions: Actions, contexts: Floats) -> tuple[Floats, Floats]:
         """The means and their standard errors, each [context, action]."""
+
+
+@runtime_checkable
+class Forgetful(Protocol):
+    def forget(self) -> None:
+        """Drop every row that was learned. A refresh follows."""

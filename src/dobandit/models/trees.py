@@ -84,6 +84,10 @@ class Trees:
                 self.unfitted[arm] = 0
         self._gather()
 
+    def forget(self) -> None:
+        self.rows, self.nodes, self.scores = {}, {}, no_moments(1)
+        self.plays[:] = self.unfitted[:] = 0
+
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
         means, errors = self.estimate(actions, contexts)
         return means[:, None] + errors[:, None] * rng.standard_normal((draws, len(actions.arms)))

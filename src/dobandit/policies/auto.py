@@ -10,6 +10,7 @@ from dobandit.policies.rules.rule import Rule
 @dataclass(frozen=True)
 class Auto(RuledPolicy):
     name = "auto"
+    samples = True
 
     def rule(self, setup: Setup) -> Rule:
         if setup.problem.has_proxy:

@@ -10,6 +10,7 @@ from dobandit.policies.policy import Policy
 from dobandit.policies.ruled import RuledPolicy
 from dobandit.policies.rules.own import Own
 from dobandit.policies.rules.rule import Lag, Rule
+from dobandit.policies.rules.top_two import top_two
 from dobandit.problems.file import check_keys
 
 POLICIES = {
@@ -49,12 +50,24 @@ def resolve(policy: str | Policy) -> Policy:
     return configured(policy, {})
 
 
+def follows_goal(policy: Policy) -> bool:
+    return (ours := _ruled(policy)) is not None and ours.samples
+
+
 def rule_of(policy: Policy, setup: Setup) -> Rule | Own:
-    """A policy that has its own `start` is a user's, even if it inherits from one of ours."""
-    if isinstance(policy, RuledPolicy) and type(policy).start is RuledPolicy.start:
-        return policy.rule(setup)
+    if setup.goal == "best" and not follows_goal(policy):
+        raise ProblemError(
+            f'{quote(policy.name)} cannot follow goal="best". Use policy="auto" or "thompson".'
+        )
+    if (ours := _ruled(policy)) is not None:
+        return top_two(setup, ours.rule(setup)) if setup.goal == "best" else ours.rule(setup)
     state = policy.start(setup)
     for verb in ("choose", "update"):
         if not callable(getattr(state, verb, None)):
             raise ProblemError(f"The state that {policy.name} starts has no method {verb}.")
     return Own(state, len(setup.arms), Lag())
+
+
+def _ruled(policy: Policy) -> RuledPolicy | None:
+    """A policy that has its own `start` is a user's, even if it inherits from one of ours."""
+    return policy if isinstance(policy, RuledPolicy) and type(policy).start is RuledPolicy.start else None

@@ -14,6 +14,7 @@ from dobandit.models.tables.start import start
 from dobandit.models.trees import trees
 from dobandit.policies.ruled import RuledPolicy
 from dobandit.policies.rules.audit import audit
+from dobandit.policies.rules.drifting import drifting
 from dobandit.policies.rules.guard import Guard
 from dobandit.policies.rules.narrowed import narrowed
 from dobandit.policies.rules.rule import Rule, draws_for
@@ -38,6 +39,7 @@ class CausalPosterior(RuledPolicy):
 
     guard: bool = True
     name = "posterior"
+    samples = True
 
     def rule(self, setup: Setup) -> Rule:
         if setup.encoding.arrays:
@@ -57,7 +59,7 @@ class CausalPosterior(RuledPolicy):
         guard = Guard(trusting, _fallback(setup), watch(setup, vigilance, _logged_spread(setup)))
         if tables is not None:
             audit(setup, guard)
-        return guard
+        return drifting(setup, guard)
 
 
 def _fallback(setup: Setup) -> PlainModel:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -14,6 +15,9 @@ from dobandit.policies.rules.rule import Rule
 
 
 class RuledPolicy(Policy):
+    samples: ClassVar[bool] = False
+    """Whether it chooses by its model's draws, which can then serve the goal "best" too."""
+
     @abstractmethod
     def rule(self, setup: Setup) -> Rule:
         """A fresh rule, which has learned the logs, and shares nothing that changes with any other."""

@@ -19,6 +19,7 @@ class Thompson(Baseline):
     """
 
     name = "thompson"
+    samples = True
 
     def rule(self, setup: Setup) -> Rule:
         return sampling(setup, self.warmed(plain_model(setup), setup))

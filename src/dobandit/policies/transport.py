@@ -34,6 +34,7 @@ class ProxyTransport(RuledPolicy):
     estimator: Any = None
     guard: bool = True
     name = "transport"
+    samples = True
 
     def rule(self, setup: Setup) -> Rule:
         found = start(

@@ -34,6 +34,7 @@ class Z2Thompson(RuledPolicy):
     refresh: float = 0.06
     replicates: int = 64
     name = "z2-thompson"
+    samples = True
 
     def __post_init__(self) -> None:
         whole_number(self.replicates, "replicates", 16, 10_000)

@@ -54,11 +54,15 @@ class Regressions:
             return
         self._forwards = {}
         if self.kept is not None and self._is_due(self.kept):
-            self._refit(merged(joined([self.kept, *self.since])))
+            self._refit(merged(joined([self.kept, *self.since])), self.network)
         else:
             self.network.add(joined(self.since[self.counted :]))
             self.since = self.since if self.kept is not None else []
             self.counted = len(self.since)
+
+    def forget(self) -> None:
+        self._forwards = {}
+        self._refit(no_evidence(len(self.network.assumed.levels)), None)
 
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
         key = seed, _, asked = int(rng.integers(2**62)), draws, actions.values.tobytes()
@@ -69,8 +73,8 @@ class Regressions:
         means = self._forwards[key].means(rng, contexts)
         return means if self.network.assumed.sign > 0 else -means
 
-    def _refit(self, rows: Evidence) -> None:
-        asked = self.network.assumed, rows, _CARE, self.network
+    def _refit(self, rows: Evidence, earlier: Network | None) -> None:
+        asked = self.network.assumed, rows, _CARE, earlier
         self.network = mended(*asked)[0] if self.mending else fitted(*asked)
         self.kept = rows if len(rows.weights) <= MOST_KEPT else None
         self.since, self.counted, self._paths = [], 0, {}

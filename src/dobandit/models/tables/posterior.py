@@ -14,6 +14,7 @@ from numpy.random import Generator
 from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import Actions, Rows
 from dobandit.models import tape
+from dobandit.models.tables.cells import Cells
 from dobandit.models.tables.counting import Counter, coded
 from dobandit.models.tables.incidence import incidence
 
@@ -74,6 +75,11 @@ class Posterior:
             self._impute(rng, self.chances[:, :chains])
         self.chances = self._tables(rng, np.arange(chains))
         self.latest = self._means(self.chances[:, :_LATEST])
+
+    def forget(self) -> None:
+        self.counter.cells, self.rounds = Cells(), 0.0
+        for counts in (self.counter.counts, self.imputed, self.retired, self.logged):
+            counts[:] = 0
 
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
         means = self.latest[:draws]

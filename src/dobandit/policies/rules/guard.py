@@ -12,8 +12,8 @@ from numpy.random import Generator
 
 from dobandit.arrays import Floats
 from dobandit.compiler.drivers import tiered
-from dobandit.data.rows import Actions, Rows
-from dobandit.models.model import PlainModel
+from dobandit.data.rows import NOT_OFFERED, Actions, Rows
+from dobandit.models.model import Forgetful, PlainModel
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.narrowed import Narrowed
 from dobandit.policies.rules.rule import FEW_DRAWS, Belief, Lag
@@ -32,6 +32,8 @@ class Forecasts(NamedTuple):
     noise: Floats
     """The variance that the model's forecast has from being a mean of a few draws."""
     plain: Floats
+    doubts: Floats
+    """The variances of the two forecasts' sums over the rows."""
 
 
 @dataclass
@@ -49,26 +51,44 @@ class Guard:
         return bool(self.watch.log_odds[0] < 0)
 
     def update(self, rng: Generator, rows: Rows) -> None:
+        self.learn(rng, rows, self.forecasts(rng, rows))
+
+    def learn(self, rng: Generator, rows: Rows, forecasts: Forecasts) -> None:
         """Even a distrusted model keeps learning, and may win trust back."""
-        weigh_forecasts(self.watch, rows, *self.forecasts(rng, rows))
+        weigh_forecasts(self.watch, rows, forecasts.modelled, forecasts.noise, forecasts.plain)
         self.trusting.update(rng, rows)
         self.fallback.learn(rows)
         self.fallback.refresh(rng)
+
+    def forget(self, rng: Generator) -> None:
+        """Start again without any rows, of the study or of its logs."""
+        for model in (self.trusting.model, self.fallback):
+            assert isinstance(model, Forgetful)
+            model.forget()
+            model.refresh(rng)
+        self.watch = self.watch.anew()
 
     def forecasts(self, rng: Generator, rows: Rows) -> Forecasts:
         actions, arms, contexts = self.trusting.actions, rows.actions.arms, rows.contexts
         own = np.arange(len(arms)) if contexts.shape[1] else 0
         contexts = contexts if contexts.shape[1] else contexts[:1]
-        modelled, noise = _mean_and_noise(
-            self.trusting.model.draw(rng, actions, contexts, FEW_DRAWS)[own, :, arms]
-        )
+        drawn = self.trusting.model.draw(rng, actions, contexts, FEW_DRAWS)[own, :, arms]
         if len(actions.arms) < _MANY_ARMS or len(contexts) == 1:
-            return Forecasts(modelled, noise, self.fallback.estimate(actions, contexts)[0][own, arms])
-        plain = np.empty(len(arms))
-        for arm in set(arms.tolist()):
-            played = Actions(actions.values[[arm]], actions.arms[[arm]])
-            plain[arms == arm] = self.fallback.estimate(played, contexts[arms == arm])[0][:, 0]
-        return Forecasts(modelled, noise, plain)
+            plain, errors = (found[own, arms] for found in self.fallback.estimate(actions, contexts))
+        else:
+            plain, errors = found = np.empty((2, len(arms)))
+            for arm in set(arms.tolist()):
+                played = Actions(actions.values[[arm]], actions.arms[[arm]])
+                found[:, arms == arm] = np.array(self.fallback.estimate(played, contexts[arms == arm]))[
+                    ..., 0
+                ]
+        modelled, noise, doubt = _mean_and_noise(drawn)
+        return Forecasts(
+            modelled,
+            noise,
+            plain,
+            np.array([doubt, np.square(np.bincount(arms - NOT_OFFERED, errors)).sum()]),
+        )
 
     def chances(self, rng: Generator, contexts: Floats) -> Floats:
         rule = self.trusting
@@ -88,8 +108,10 @@ class Guard:
 
 
 @tiered
-def _mean_and_noise(drawn: Floats) -> tuple[Floats, Floats]:
-    """Of each row of draws."""
+def _mean_and_noise(drawn: Floats) -> tuple[Floats, Floats, float]:
+    """Of each row of draws; and the variance of the rows' sum."""
     draws = drawn.shape[1]
     means = drawn.sum(axis=1) / draws
-    return means, np.square(drawn - np.expand_dims(means, 1)).sum(axis=1) / (draws * (draws - 1))
+    deviations = drawn - np.expand_dims(means, 1)
+    noise = np.square(deviations).sum(axis=1) / (draws * (draws - 1))
+    return means, noise, np.square(deviations.sum(axis=0)).sum() / (draws - 1)

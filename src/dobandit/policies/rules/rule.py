@@ -49,6 +49,8 @@ class Belief(NamedTuple):
     doubts: tuple[str, ...] = ()
     """What the results say against the rule's own assumptions, in sentences."""
     transfer: Transfer | None = None
+    forgotten: int = 0
+    """The decision up to which results no longer count, since the world has changed."""
 
 
 class Rule(Protocol):

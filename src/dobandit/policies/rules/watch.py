@@ -50,6 +50,14 @@ class Watch(NamedTuple):
     span: float  # of a two-valued score, or else 0
     least_spread: float  # A log may have shown rare extremes that the results have not.
 
+    def anew(self) -> "Watch":
+        return self._replace(
+            log_odds=np.array([self.vigilance.trust]),
+            plays=np.zeros_like(self.plays),
+            scores=no_moments(1),
+            lowest=no_moments(1),
+        )
+
 
 def watch(setup: Setup, vigilance: Vigilance, logged_spread: float = 0.0) -> Watch:
     two_valued, (low, span) = len(set(setup.encoding.scores or ())) == 2, setup.encoding.scale

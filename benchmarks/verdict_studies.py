@@ -1,0 +1,132 @@
+"""Simulated studies that are looked at after every batch, with the truth that their verdicts should respect."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import dobandit as db
+from benchmarks.studies import Case, Columns, Study, run
+
+Means = Callable[[np.ndarray], np.ndarray]
+"""[round, arm], from the rounds' numbers."""
+
+
+class Trial(NamedTuple):
+    """An agent, and a function that plays so many more rounds with it."""
+
+    agent: db.Agent
+    play: Callable[[int], None]
+    truth: Callable[[], Sequence[float]]
+    """The arms' means at present."""
+    asked: dict[str, Any] = {}  # noqa: RUF012
+
+
+class Ending(NamedTuple):
+    rounds: float
+    """Infinite without a verdict."""
+    is_wrong: bool
+    foreseen: float | None = None
+    """The rounds that `rounds_left` promised at the first look."""
+
+
+def steady(*means: float) -> Means:
+    return lambda rounds: np.tile(means, (len(rounds), 1))
+
+
+def rising(rounds: int, lifts: Sequence[float]) -> Means:
+    return lambda numbers: (0.05 + 0.15 * numbers / rounds)[:, None] + lifts
+
+
+def weekly(day: int, lifts: Sequence[float]) -> Means:
+    days = np.array([0.07, 0.08, 0.08, 0.1, 0.13, 0.2, 0.17])
+    return lambda numbers: days[(numbers - 1) // day % 7][:, None] + lifts
+
+
+def flipping(at: int, before: Sequence[float], after: Sequence[float]) -> Means:
+    return lambda numbers: np.where(numbers[:, None] > at, after, before)
+
+
+def arms(seed: int, means: Means, basket: float = 0.0, batch: int = 100, **keywords: Any) -> Trial:
+    """One lever. With a `basket`, the means are chances of buying one of about that size."""
+    rng, count = np.random.default_rng(seed), means(np.ones(1, dtype=int)).shape[1]
+    levels = {"x": range(count)} | ({"y": float} if basket else {})
+    agent = db.Agent(db.Problem("x -> y", "y", levels=levels), seed=seed, **keywords)
+
+    def respond(_: Columns, actions: Columns) -> Columns:
+        numbers = agent.progress().decisions + np.arange(1 - batch, 1)
+        bought = rng.random(batch) < means(numbers)[np.arange(batch), actions["x"]]
+        return {"y": bought * basket * rng.lognormal(-0.5, 1, batch) if basket else 1 * bought}
+
+    return Trial(
+        agent,
+        lambda rounds: run(agent, rounds, respond, batch=batch),
+        lambda: means(np.array([agent.progress().decisions]))[0] * (basket or 1),
+    )
+
+
+def segments(seed: int, means: Sequence[Sequence[float]], blurred: bool = False, **keywords: Any) -> Trial:
+    """`means` is [segment, arm]. If `blurred`, the context is a number whose whole part is the segment."""
+    rng, table = np.random.default_rng(seed), np.array(means)
+    levels = {"x": range(table.shape[1]), "c": float if blurred else range(len(table))}
+    agent = db.Agent(db.Problem("{x c} -> y", "y", context=["c"], levels=levels), seed=seed, **keywords)
+
+    def play(rounds: int) -> None:
+        run(
+            agent,
+            rounds,
+            lambda contexts, actions: {
+                "y": 1 * (rng.random(100) < table[contexts["c"].astype(int), actions["x"]])
+            },
+            lambda count: {"c": (rng.random(count) * len(table)).astype(float if blurred else int)},
+            batch=100,
+        )
+
+    return Trial(agent, play, lambda: table.mean(axis=0))
+
+
+def missing_edge(seed: int, direct: float, **keywords: Any) -> Trial:
+    """The diagram has the lever act through a mediator alone, which gains 0.12. It also costs `direct` by itself."""
+    rng = np.random.default_rng(seed)
+    agent = db.Agent(db.Problem("x -> m -> y", "y", manipulable=["x"]), seed=seed, **keywords)
+
+    def respond(_: Columns, actions: Columns) -> Columns:
+        m = rng.random(100) < 0.4 + 0.2 * actions["x"]
+        return {"m": 1 * m, "y": 1 * (rng.random(100) < 0.25 + 0.6 * m - direct * actions["x"])}
+
+    return Trial(agent, lambda rounds: run(agent, rounds, respond, batch=100), lambda: [0.49, 0.61 - direct])
+
+
+def ending(trial: Trial, rounds: int, looks: int, tolerance: float = 0.0) -> Ending:
+    foreseen = None
+    for look in range(1, looks + 1):
+        trial.play(rounds // looks)
+        found = trial.agent.recommend(tolerance=tolerance, **trial.asked)
+        if found.settled:
+            others = list(trial.truth())
+            own = others.pop(trial.agent.arms.index(found.action))
+            return Ending(look * rounds // looks, max(others) - own > tolerance - 1e-12, foreseen)
+        foreseen = foreseen or (found.rounds_left and found.rounds_left + look * rounds // looks)
+    return Ending(np.inf, False, foreseen)
+
+
+def drifted(seed: int, means: Means, rounds: int, **keywords: Any) -> Study:
+    trial = arms(seed, means, **keywords)
+    trial.play(rounds)
+    table = trial.agent.summary(baseline=trial.agent.arms[0])
+    return Study([Case(table, np.array(trial.truth()))], "contradicted" in table.columns)
+
+
+def parallel(seed: int, rare: int) -> float:
+    """The final shortfall in the parallel bandit of Lattimore, Lattimore and Reid (2016)."""
+    rng, names = np.random.default_rng(seed), [f"x{index:02}" for index in range(50)]
+    problem = db.Problem(f"{{{' '.join(rng.permutation(names))}}} -> y", "y", max_set_size=1)
+    agent, names = db.Agent(problem, goal="best", seed=seed), rng.permutation(names).tolist()
+    for _ in range(400):
+        decision = agent.choose()
+        causes = (
+            dict(zip(names, [0] * rare + rng.integers(2, size=50 - rare).tolist(), strict=True))
+            | decision.action
+        )
+        agent.update(decision, causes | {"y": int(rng.random() < 0.5 + 0.3 * causes[names[0]])})
+    return 0.0 if agent.recommend().action == {names[0]: 1} else 0.3

@@ -1,0 +1,160 @@
+"""A study's rows, as they speak of the present.
+
+After a change in the arms' differences only the later rows count. Under a moving baseline all rows are first brought
+to one level, so that no arm gains by having been played in good times. The means then move on to the latest level.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from dobandit.analysis.analysis import Analysis
+from dobandit.analysis.drift import Baseline, baseline, change
+from dobandit.analysis.means import Means, means, within_reach
+from dobandit.analysis.question import Question
+from dobandit.analysis.study import with_results
+from dobandit.arrays import Floats
+from dobandit.data.rows import NOT_OFFERED, Rows, part_of
+from dobandit.data.setup import Setup
+from dobandit.models.hashing import distinct, hashed_floats
+from dobandit.models.tilting import halves, tilted, tilts
+from dobandit.problems.problem import label
+
+_ROWS_FOR_CELL = 100  # With fewer for each context, a regression allows for the contexts instead.
+_ROUGHNESS = (
+    0.1  # standard deviations by which that regression may be off, wherever an arm is played for a time
+)
+_FEWEST_ROWS = 100
+_FEWEST_PLAYS = 20
+
+
+class Present:
+    """`results` are in the order of their decisions. `undecided` has the contexts of those without a result."""
+
+    def __init__(self, setup: Setup, results: Rows, undecided: Floats) -> None:
+        self._setup, self._undecided, self._reward = (
+            setup,
+            undecided,
+            setup.encoding.slots[setup.problem.reward],
+        )
+        observations = results.observations.copy()
+        observations[:, -1] = setup.encoding.score(observations[:, self._reward])
+        self.rows = results._replace(observations=observations)
+        self.since, self._former = 0, NOT_OFFERED
+        """The first decision that counts, if earlier ones do not, and the arm that led before it."""
+        self._baseline: Baseline | None = None
+        self._analyse(self.rows)
+        while self._looked_back():
+            self._analyse(self.rows)
+        if self._baseline is not None:
+            self._analyse(self._levelled(self._baseline))
+
+    def means(self, question: Question) -> list[Means]:
+        return [self.moved(own) for own in means(self.analysis, question)]
+
+    def moved(self, found: Means, of_arms: bool = True) -> Means:
+        """From the common level to the latest.
+
+        A lead may stay as it is, or grow as the reward's variance does. Half of the draws allow for each.
+        """
+        if (own := self._baseline) is None:
+            return within_reach(self.analysis, found)
+        sign, rng, rows = self._setup.encoding.sign, self.analysis.rng, self._scored
+        reference, draws = self._reference(own), len(found.draws)
+        kinds = halves(rows.observations[:, -1], self._setup.encoding.scores is not None)
+        growth = (
+            1.0
+            if kinds is None
+            else float(kinds.variance(own.levels[-1]) / kinds.variance(np.array(reference)))
+        )
+        # An arm's mean is off by the error in the levels of the periods in which it was played.
+        exposure = np.tile(
+            np.bincount(own.periods) / len(own.periods), (len(found.centres) if of_arms else 1, 1)
+        )
+        if of_arms:
+            held = found.group.holds(rows.contexts) & (rows.actions.arms != NOT_OFFERED)
+            np.add.at(exposure, (rows.actions.arms[held], own.periods[held]), 1)
+        errors = own.deviations(rng, draws) * max(growth, 1.0) ** 0.5
+        errors = errors[:, -1:] - errors @ (exposure / exposure.sum(axis=1, keepdims=True)).T
+        leads = (found.draws - sign * reference) * np.where(rng.random((draws, 1)) < 0.5, growth, 1.0)
+        return within_reach(
+            self.analysis,
+            found._replace(
+                centres=found.centres + sign * (own.levels[-1] - reference),
+                draws=leads + sign * (own.levels[-1] + errors),
+            ),
+        )
+
+    @cached_property
+    def drift(self) -> str | None:
+        """What has moved, as part of a sentence."""
+        found = []
+        if self.since:
+            found.append(
+                f"the arms' differences changed near decision {self.since:,}, so only later results count"
+                if self._former in (self._leader(self._scored, self._baseline), NOT_OFFERED)
+                else f"the ranking changed near decision {self.since:,}, when {label(self._setup.arms[self._former])} "
+                "lost its lead, so only later results count"
+            )
+        if self._baseline is not None:
+            levels = self._setup.encoding.sign * self._baseline.levels
+            found.append(
+                f"the baseline has moved between {levels.min():.3g} and {levels.max():.3g}, and means are for its "
+                f"present {levels[-1]:.3g}"
+            )
+        return ", and ".join(found) or None
+
+    @property
+    def _scored(self) -> Rows:
+        return part_of(self.rows, np.flatnonzero(~np.isnan(self.rows.observations[:, -1])))
+
+    def _looked_back(self) -> bool:
+        """Notes the baseline, or else drops the rows before a change and says so."""
+        if len((rows := self._scored).order) < _FEWEST_ROWS or self._setup.problem.has_proxy:
+            return False
+        scores, keys, allowed = rows.observations[:, -1], rows.actions.values, 0.0
+        if len(distinct(hashed_floats(rows.contexts))[0]) * _ROWS_FOR_CELL <= len(scores):
+            keys = np.hstack([keys, rows.contexts])
+        else:
+            forecasts = self.analysis.forecasts(rows)
+            scores = scores - np.nan_to_num(forecasts - np.nanmean(forecasts))
+            allowed = _ROUGHNESS * float(scores.std())
+        cells = distinct(hashed_floats(keys))[1]
+        if (found := baseline(scores, cells)) is None:
+            return False
+        if not (first := change(scores, cells, found, allowed)):
+            self._baseline = found if found.has_moved and np.ptp(found.levels) > allowed else None
+            return False
+        self._former = self._leader(part_of(rows, slice(first)), found)
+        self.since, self._setup = int(rows.order[first]), replace(self._setup, logs=())
+        self.rows = part_of(self.rows, np.flatnonzero(self.rows.order >= self.since))
+        return True
+
+    def _leader(self, rows: Rows, own: Baseline | None) -> int:
+        """By a cautious reading of each arm's own rows. With contexts, those say nothing of its mean over all."""
+        arms, scores = rows.actions.arms, rows.observations[:, -1]
+        if own is not None:
+            scores = scores - own.levels[own.periods[: len(scores)]]
+        plays, sums = (
+            np.bincount(arms - NOT_OFFERED, part, len(self._setup.arms) + 1)[1:] for part in (None, scores)
+        )
+        lows = sums / plays.clip(1) - scores.std() / plays.clip(1) ** 0.5 - self._setup.costs
+        is_known = plays.max() >= _FEWEST_PLAYS and not self._setup.problem.context
+        return int(np.where(plays >= _FEWEST_PLAYS, lows, -np.inf).argmax()) if is_known else NOT_OFFERED
+
+    def _reference(self, own: Baseline) -> float:
+        """The level at which the arms were compared, so that their differences need no moving to get there."""
+        return float(np.average(own.levels, weights=own.overlap + 1e-9))
+
+    def _levelled(self, own: Baseline) -> Rows:
+        rows, encoding = self._scored, self._setup.encoding
+        kinds = halves(rows.observations[:, -1], encoding.scores is not None)
+        return tilted(
+            rows, tilts(kinds, own.levels, self._reference(own))[own.periods], self._reward, encoding.sign
+        )
+
+    def _analyse(self, rows: Rows) -> None:
+        self.with_results = with_results(self._setup, rows)
+        """All the rows that count, as logs."""
+        self.analysis = Analysis(self.with_results, self._undecided)

@@ -1,0 +1,68 @@
+"""Which arm to recommend, whether that is settled, and otherwise how long it may take."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dobandit.analysis.means import Means
+from dobandit.analysis.trial import ERROR, Trial, boundary
+from dobandit.arrays import Bools, Floats
+
+_INFORMATION = np.geomspace(1, 1e12, 400)
+_DRAWS = 200  # behind the time to a verdict
+_HALVINGS = 20
+
+
+class Verdict(NamedTuple):
+    arm: int
+    settled: bool
+    by_model: bool = False
+    rounds_left: float | None = None
+    """The median number of decisions like the trial's that goal="best" would still need."""
+
+
+def verdict(trial: Trial, found: Means, tolerance: float, spread: float, trusts_model: bool) -> Verdict:
+    """`spread` is a reward's standard deviation. The randomisation has the first word, even against the model."""
+    setup = trial.setup
+    leader = int((setup.encoding.sign * found.centres - setup.costs).argmax())
+    if (arm := trial.settled(tolerance, leader)) is not None:
+        return Verdict(arm, settled=True)
+    if not spread:
+        return Verdict(leader, settled=False)
+    net, leads = (setup.encoding.sign * found.draws - setup.costs) / spread, trial.leads(leader, tolerance)
+    if (
+        trusts_model
+        and (leads.proven | _modelled(net, leader, tolerance / spread) & (leads.deviates >= 0)).all()
+    ):
+        return Verdict(leader, settled=True, by_model=True)
+    return Verdict(
+        leader, False, rounds_left=_rounds_left(net[:_DRAWS], leads.information, leader, tolerance / spread)
+    )
+
+
+def _modelled(net: Floats, leader: int, tolerance: float) -> Bools:
+    """The arms that the model's draws, held against the same boundary, rule out. Bounds have no normal tails."""
+    gaps, arms = net[:, [leader]] - net + tolerance, net.shape[1]
+    errors = gaps.std(axis=0).clip(1e-6)
+    return (gaps.mean(axis=0) >= errors * boundary(errors**-2, arms)) & (
+        (gaps <= 0).mean(axis=0) <= ERROR / arms
+    )
+
+
+def _rounds_left(net: Floats, information: Floats, leader: int, tolerance: float) -> float:
+    """For each draw, the fewest decisions in which each rival gets the plays that it lacks, and the best half."""
+    best, draws = net.argmax(axis=1), np.arange(len(net))
+    gaps = net.max(axis=1, keepdims=True) - net + tolerance
+    provable = boundary(_INFORMATION, net.shape[1]) / np.sqrt(_INFORMATION)
+    lacking = np.exp(np.interp(-np.log(gaps.clip(1e-12)), -np.log(provable), np.log(_INFORMATION)))
+    had = np.tile(information, (len(net), 1))
+    had[:, leader] = information[best]
+    lacking = np.maximum(lacking - had, 0.1 * lacking)
+    lacking[draws, best] = 0
+    # A rival with a share w gains w / (1 + 2w) in each decision.
+    low, high = np.maximum(4 * lacking.max(axis=1), 2 * lacking.sum(axis=1)), 4 * lacking.sum(axis=1)
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        is_enough = (lacking / (middle[:, None] - 2 * lacking)).sum(axis=1) <= 0.5
+        low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+    return float(np.median(high))
