@@ -1,107 +1,146 @@
 """How a study's rewards have moved with time, which is the order of its decisions.
 
-The rows are cut into periods. Each arm has its own level, in each context if those are few, and all share a baseline
-that takes a random step from one period to the next. The steps' size is learned, and may be nil.
+The rows are cut into periods. Each *cell*, which is an arm in a context, has its own level. All share a baseline that
+takes a random step from one period to the next, of a size that is learned and may be nil. At one time the cells may
+also have jumped, together or apart. These explanations are weighed by their marginal likelihoods.
 """
 
-from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
-from scipy.special import logsumexp, ndtri, softmax
+from scipy.special import logsumexp, softmax
 
 from dobandit.arrays import Floats, Ints
 
 _MOST_PERIODS = 200
 _LEAST_ROWS, _LEAST_EVENTS = 10, 3  # in a period. A long-tailed reward's events are its large values.
-_STEPS = np.geomspace(1, 1e8, 33)  # variances of a step, as multiples of the least that the rows could show
-_EVIDENCE = np.log(100)  # the Bayes factor from which the baseline has moved
-_FALSE_CHANGES = 0.001
-_SPLITS = 15  # The splits of the periods count as about so many independent tests.
-_MOST_TESTED = 64  # cells, by their plays
+_STEPS = np.geomspace(1, 1e8, 17)  # variances of a step, as multiples of the least that the rows could show
+_MEMORIES = (
+    np.inf,
+    0.03,
+)  # The share of the study for which a step lasts: a trend keeps it, and a cycle does not.
+_JUMPS = 0.1, 0.3, 1.0  # typical sizes, in standard deviations of the reward
+_MOST_TESTED = 12  # cells that may jump apart, by their plays
+# The Bayes factors that it takes for the baseline to have moved, and for the cells to have jumped apart rather than
+# together.
+_MOVED, _APART = 30.0, 10.0
+_LATE = 0.9  # The quantile of a jump's time from which rows count, so that few earlier ones are among them.
 
 
-class Baseline(NamedTuple):
-    periods: Ints  # [row]
-    levels: Floats  # [period]
-    deviations: Callable[[Generator, int], Floats]
-    """Draws [draw, period] of how the true levels differ from those."""
-    overlap: Floats
-    """For each period, how much it says about the arms' differences."""
-    has_moved: bool
+class _Walk(NamedTuple):
+    basis: Floats  # [period, direction]
+    pulls: Floats
+    variances: Floats  # [size of step, direction], of which the first size is nil
+    evidence: Floats
+    """For each size, the log odds against nil."""
 
 
-def baseline(scores: Floats, cells: Ints) -> Baseline | None:
-    """`cells` numbers the rows' arms and contexts from 0. `None` if the rows are too few to tell."""
-    plays = np.bincount(cells)
-    misses = scores - (np.bincount(cells, scores) / plays.clip(1))[cells]
-    if not (
-        variance := misses @ misses / max(len(cells) - np.count_nonzero(plays), 1)
-    ) > 1e-20 * scores @ scores / len(scores):
-        return None
-    standard = misses / variance**0.5
-    events = (standard @ standard) ** 2 / np.square(standard).dot(np.square(standard))
-    if (count := int(min(_MOST_PERIODS, len(cells) / _LEAST_ROWS, events / _LEAST_EVENTS))) < 2:
-        return None
-    periods = np.arange(len(cells)) * count // len(cells)
-    table, sizes = sparse.csr_array((np.ones(len(cells)), (cells, periods))), np.bincount(periods)
-    # Only what varies within a cell tells of the baseline.
-    information = np.diag(sizes) - (table.T @ (table * (1 / plays.clip(1))[:, None])).toarray()
-    summing = np.tri(count, count - 1, -1)
-    strengths, directions = np.linalg.eigh(summing.T @ information @ summing)
-    if strengths[-1] < 1:
-        return None
-    basis, strengths = summing @ directions, strengths.clip(0)
-    pulls, steps = np.bincount(periods, standard) @ basis, _STEPS[:, None] / strengths[-1]
-    variances = steps / (1 + steps * strengths)  # [step, direction]
-    evidence = (variances * pulls**2 - np.log1p(steps * strengths)).sum(axis=1) / 2
-    chances, basis = softmax(evidence), basis * variance**0.5
-    centre = chances @ variances * pulls
-
-    def deviations(rng: Generator, draws: int) -> Floats:
-        own = variances[rng.choice(len(chances), draws, p=chances)]
-        return (own * pulls - centre + np.sqrt(own) * rng.standard_normal(own.shape)) @ basis.T
-
-    levels, overlap = basis @ centre, sizes - (table * table).sum(axis=0) / sizes
-    has_moved = bool(logsumexp(evidence) - np.log(len(evidence)) > _EVIDENCE)
-    return Baseline(periods, levels + (scores - levels[periods]).mean(), deviations, overlap, has_moved)
-
-
-def change(scores: Floats, cells: Ints, found: Baseline, allowed: float) -> int:
-    """The first row since some cell's lead over the others changed by more than is `allowed`, or 0.
-
-    Only contrasts within a period count. Of the splits that fit about equally well, the latest is taken.
-    """
-    periods, sizes, plays = found.periods, np.bincount(found.periods), np.bincount(cells)
-    misses = scores - found.levels[periods]
-    misses -= (np.bincount(cells, misses) / plays.clip(1))[cells]
-    misses -= (np.bincount(periods, misses) / sizes)[periods]
-    tested = np.argsort(-plays)[:_MOST_TESTED]
-    counts, sums, squares = (
-        sparse.csr_array((own, (cells, periods)))[tested].toarray()
-        for own in (np.ones(len(cells)), misses, misses**2)
-    )
-    shares, all_squares = counts / sizes, np.bincount(periods, misses**2)
-    weights = counts * (1 - shares)
-    parts = np.array(
-        [
-            weights,
-            sums,
-            weights * all_squares / (sizes - 1),
-            squares * (1 - 2 * shares) + shares**2 * all_squares,
-        ]
-    )
-    before = parts.cumsum(axis=2)[..., :-1]
-    leads, variances = zip(
-        *(
-            (total / weight.clip(1e-9), (np.maximum(pooled, own) + misses.var()) / weight.clip(1e-9) ** 2)
-            for weight, total, pooled, own in (before, parts.sum(axis=2, keepdims=True) - before)
-        ),
-        strict=True,
-    )
-    surprises = (np.square((np.abs(leads[1] - leads[0]) - allowed).clip(0)) / sum(variances)).max(axis=0)
-    if surprises.max() < ndtri(_FALSE_CHANGES / 2 / len(tested) / _SPLITS) ** 2:
+def period_count(scores: Floats, cells: Ints) -> int:
+    squares = np.square(_misses(scores, cells))
+    if not squares.sum() > 1e-20 * (scores @ scores):
         return 0
-    return int(periods.searchsorted(np.flatnonzero(surprises > surprises.max() - 2)[-1] + 1))
+    events = squares.sum() / (squares / squares.sum() @ squares)
+    return int(min(_MOST_PERIODS, len(cells) / _LEAST_ROWS, events / _LEAST_EVENTS))
+
+
+class Drift:
+    """`cells` numbers the rows' cells from 0, and `count` is their `period_count`."""
+
+    def __init__(self, scores: Floats, cells: Ints, count: int) -> None:
+        self._cells, self._plays, misses = cells, np.bincount(cells), _misses(scores, cells)
+        spread = (misses @ misses / max(len(cells) - len(self._plays), 1)) ** 0.5
+        self._misses, self.periods = misses / spread, np.arange(len(cells)) * count // len(cells)
+        table, sizes = self._tabled(np.ones(len(cells))), np.bincount(self.periods)
+        self.overlap = sizes - (table * table).sum(axis=0) / sizes
+        """For each period, how much it says about the cells' differences."""
+        # Only what varies within a cell tells of the baseline.
+        information = np.diag(sizes) - (table.T @ (table * (1 / self._plays)[:, None])).toarray()
+        pulls = np.bincount(self.periods, self._misses)
+        fits = [_walk(information, pulls, memory) for memory in _MEMORIES]
+        self._basis, self._pulls, self._variances, self._evidence = max(
+            fits, key=lambda fit: logsumexp(fit.evidence)
+        )
+        self._chances, self._spread = np.r_[0, softmax(self._evidence[1:])], spread
+        self._centre = self._chances @ self._variances * self._pulls
+        levels = spread * self._basis @ self._centre
+        self.levels = levels + (scores - levels[self.periods]).mean()
+        """The baseline in each period, if it has moved."""
+
+    @cached_property
+    def has_moved(self) -> bool:
+        return bool(logsumexp(self._evidence[1:]) > 0)
+
+    def errors(self, rng: Generator, draws: int) -> Floats:
+        """[draw, period]: how the true levels differ from `levels`."""
+        own = self._variances[rng.choice(len(self._chances), draws, p=self._chances)]
+        drawn = own * self._pulls + np.sqrt(own) * rng.standard_normal(own.shape)
+        return self._spread * (drawn - self._centre) @ self._basis.T
+
+    def change(self, roughness: float) -> int:
+        """The first row since the cells jumped apart, or 0. A jump of `roughness` standard deviations is none."""
+        tested = np.argsort(-self._plays, kind="stable")[:_MOST_TESTED]
+        if len(tested) < 2:
+            return 0
+        counts, sums, squares = (self._tabled(self._misses**power)[tested].toarray() for power in range(3))
+        # For each split of the periods, a cell's jump is one more column of the regression. All are [split, cell].
+        later = _from_each(counts)
+        shares = later / counts.sum(axis=1)
+        weights = later * (1 - shares)
+        columns = counts[..., None] * self._basis
+        columns = _from_each(columns) - shares[..., None] * columns.sum(axis=1)
+        observed = _from_each(squares) * (1 - 2 * shares) + shares**2 * squares.sum(axis=1)
+        # A rarely played cell's one large reward is no jump.
+        damping = np.sqrt(weights / np.maximum(observed, weights + 1e-9))
+        alike, apart = [], []
+        for variances, evidence in zip(self._variances, self._evidence, strict=True):
+            pulls = damping * (_from_each(sums) - columns @ (variances * self._pulls))
+            information = weights[..., None] * np.eye(len(tested)) - (
+                columns * variances
+            ) @ columns.transpose(0, 2, 1)
+            strengths, directions = np.linalg.eigh(information)
+            each = np.einsum("scd,sc->sd", directions, pulls), strengths.clip(0)
+            together = pulls.sum(axis=1, keepdims=True), information.sum(axis=(1, 2))[:, None].clip(0)
+            jumping = evidence - np.log(len(_JUMPS)) - (0 if variances.any() else np.log(_MOVED))
+            apart += [jumping + _evidence(*each, size) for size in _JUMPS]
+            alike += [
+                evidence + _evidence(*each, roughness),
+                *(jumping + _evidence(*together, size) for size in _JUMPS),
+            ]
+        if logsumexp(apart) - logsumexp(alike) < np.log(_APART):
+            return 0
+        split = softmax(logsumexp(apart, axis=0)).cumsum().searchsorted(_LATE)
+        return int(self.periods.searchsorted(split + 1))
+
+    def _tabled(self, values: Floats) -> sparse.csr_array:
+        """[cell, period]"""
+        return sparse.csr_array((values, (self._cells, self.periods)))
+
+
+def _walk(information: Floats, pulls: Floats, memory: float) -> _Walk:
+    """In the directions that are independent in both the prior and the rows, every size of step is a cheap fit."""
+    ages = np.arange(len(pulls))[:, None] - np.arange(len(pulls))
+    summing = np.tril(np.exp(-np.abs(ages) / (memory * len(pulls))))
+    strengths, directions = np.linalg.eigh(summing.T @ information @ summing)
+    basis, strengths = summing @ directions, strengths.clip(0)
+    pulls, steps = pulls @ basis, np.r_[0, _STEPS / max(strengths[-1], 1.0)][:, None]
+    variances = steps / (1 + steps * strengths)
+    evidence = (variances * pulls**2 - np.log1p(steps * strengths)).sum(axis=1) / 2
+    evidence[1:] -= np.log(_MOVED * len(_STEPS) * len(_MEMORIES))
+    return _Walk(basis, pulls, variances, evidence)
+
+
+def _misses(scores: Floats, cells: Ints) -> Floats:
+    return scores - (np.bincount(cells, scores) / np.bincount(cells))[cells]
+
+
+def _from_each(values: Floats) -> Floats:
+    """From [cell, period, ...] to [split, cell, ...]: the sums from each period on, but the first."""
+    return values[:, ::-1].cumsum(axis=1)[:, -2::-1].swapaxes(0, 1)
+
+
+def _evidence(pulls: Floats, strengths: Floats, size: float) -> Floats:
+    """The log Bayes factor for independent normal effects of this size along the last axis, against none."""
+    return (pulls**2 * size**2 / (1 + size**2 * strengths) - np.log1p(size**2 * strengths)).sum(axis=-1) / 2

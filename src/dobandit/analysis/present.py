@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from dobandit.analysis.analysis import Analysis
-from dobandit.analysis.drift import Baseline, baseline, change
+from dobandit.analysis.drift import Drift, period_count
 from dobandit.analysis.means import Means, means, within_reach
 from dobandit.analysis.question import Question
 from dobandit.analysis.study import with_results
@@ -43,7 +43,7 @@ class Present:
         self.rows = results._replace(observations=observations)
         self.since, self._former = 0, NOT_OFFERED
         """The first decision that counts, if earlier ones do not, and the arm that led before it."""
-        self._baseline: Baseline | None = None
+        self._baseline: Drift | None = None
         self._analyse(self.rows)
         while self._looked_back():
             self._analyse(self.rows)
@@ -75,7 +75,7 @@ class Present:
         if of_arms:
             held = found.group.holds(rows.contexts) & (rows.actions.arms != NOT_OFFERED)
             np.add.at(exposure, (rows.actions.arms[held], own.periods[held]), 1)
-        errors = own.deviations(rng, draws) * max(growth, 1.0) ** 0.5
+        errors = own.errors(rng, draws) * max(growth, 1.0) ** 0.5
         errors = errors[:, -1:] - errors @ (exposure / exposure.sum(axis=1, keepdims=True)).T
         leads = (found.draws - sign * reference) * np.where(rng.random((draws, 1)) < 0.5, growth, 1.0)
         return within_reach(
@@ -113,25 +113,27 @@ class Present:
         """Notes the baseline, or else drops the rows before a change and says so."""
         if len((rows := self._scored).order) < _FEWEST_ROWS or self._setup.problem.has_proxy:
             return False
-        scores, keys, allowed = rows.observations[:, -1], rows.actions.values, 0.0
+        scores, keys, roughness = rows.observations[:, -1], rows.actions.values, 0.0
         if len(distinct(hashed_floats(rows.contexts))[0]) * _ROWS_FOR_CELL <= len(scores):
             keys = np.hstack([keys, rows.contexts])
         else:
             forecasts = self.analysis.forecasts(rows)
             scores = scores - np.nan_to_num(forecasts - np.nanmean(forecasts))
-            allowed = _ROUGHNESS * float(scores.std())
+            roughness = _ROUGHNESS
         cells = distinct(hashed_floats(keys))[1]
-        if (found := baseline(scores, cells)) is None:
+        if (count := period_count(scores, cells)) < 2:
             return False
-        if not (first := change(scores, cells, found, allowed)):
-            self._baseline = found if found.has_moved and np.ptp(found.levels) > allowed else None
+        if not (first := (found := Drift(scores, cells, count)).change(roughness)):
+            self._baseline = (
+                found if found.has_moved and np.ptp(found.levels) > roughness * scores.std() else None
+            )
             return False
-        self._former = self._leader(part_of(rows, slice(first)), found)
+        self._former = self._leader(part_of(rows, slice(first)), None)
         self.since, self._setup = int(rows.order[first]), replace(self._setup, logs=())
         self.rows = part_of(self.rows, np.flatnonzero(self.rows.order >= self.since))
         return True
 
-    def _leader(self, rows: Rows, own: Baseline | None) -> int:
+    def _leader(self, rows: Rows, own: Drift | None) -> int:
         """By a cautious reading of each arm's own rows. With contexts, those say nothing of its mean over all."""
         arms, scores = rows.actions.arms, rows.observations[:, -1]
         if own is not None:
@@ -143,11 +145,11 @@ class Present:
         is_known = plays.max() >= _FEWEST_PLAYS and not self._setup.problem.context
         return int(np.where(plays >= _FEWEST_PLAYS, lows, -np.inf).argmax()) if is_known else NOT_OFFERED
 
-    def _reference(self, own: Baseline) -> float:
+    def _reference(self, own: Drift) -> float:
         """The level at which the arms were compared, so that their differences need no moving to get there."""
         return float(np.average(own.levels, weights=own.overlap + 1e-9))
 
-    def _levelled(self, own: Baseline) -> Rows:
+    def _levelled(self, own: Drift) -> Rows:
         rows, encoding = self._scored, self._setup.encoding
         kinds = halves(rows.observations[:, -1], encoding.scores is not None)
         return tilted(

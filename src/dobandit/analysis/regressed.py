@@ -22,7 +22,7 @@ from dobandit.models.regressions.structure import Role, structure
 _CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2)
 _WORK = 60_000_000  # Values in all the draws of the means, which take about a second,
 _UNITS = 24, 512  # though each draw looks at no fewer units than these, and no more.
-_POINTS = 12, 48  # for numbers between the arm and the reward: with many units to average over, and with few
+_POINTS = 12, 48  # for numbers between the arm and the reward: with many units or much work, and otherwise
 _WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
 _TESTED_ROWS = 10_000  # They show any fault that is larger than the roughness which the tests allow for.
 _CONFLICT = 0.01  # the chance that two right models seem to differ
@@ -110,7 +110,9 @@ class Regressed:
         """Both models get the same resamples of the units. Which of them answers must not depend on a seed."""
         seed = self.setup.seed if self._direct is None else 0
         rng, arms = generator(seed, Purpose.SUMMARY, 1, network is self.network), self.setup.actions.values
-        paths = network.paths(arms, _POINTS[len(own.counts) < _UNITS[0]])
+        paths = network.paths(arms, _POINTS[0])
+        if len(own.counts) < _UNITS[0] and paths.effort * count * _POINTS[1] <= _WORK * _POINTS[0]:
+            paths = network.paths(arms, _POINTS[1])
         centre, drawn = Forward(network, paths, None, 1), Forward(network, paths, rng, count)
 
         def means(forward: Forward, units: Floats) -> Floats:

@@ -4,7 +4,9 @@ A *state* holds the values that still matter. A label with few levels branches i
 Numbers and other labels share one branching into equally likely *points*, at which each takes one of its quantiles.
 """
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,13 +57,13 @@ def plan(
 ) -> Paths:
     """`decisions` is [action, column], and `sizes` has each column's number of levels."""
     room = _BRANCHES[0] * len(decisions) + _BRANCHES[1]
-    exact = _planned(columns, mechanisms, sizes, decisions, points, room)
-    if not any(len(step.points) and sizes[step.column] for step in exact.steps):
+    planned = partial(_planned, columns, mechanisms, sizes, decisions, points)
+    if exact := planned(room, 0):
         return exact
     # Once some labels take points, it may be far less work for all to.
-    return min(
-        exact, _planned(columns, mechanisms, sizes, decisions, points, 0), key=lambda paths: paths.effort
-    )
+    by_points = planned(0, math.inf)
+    assert by_points is not None
+    return planned(room, by_points.effort) or by_points
 
 
 def _planned(
@@ -71,7 +73,9 @@ def _planned(
     decisions: Floats,
     points: int,
     room: int,
-) -> Paths:
+    most_effort: float,
+) -> Paths | None:
+    """`None` if a label takes points, and the effort passes this limit."""
     last_use = {index: place for place, column in enumerate(columns) for index in column.inputs}
     numbers = [
         place for place, own in mechanisms.items() if not isinstance(own, Labelled) and place in last_use
@@ -81,7 +85,7 @@ def _planned(
     )
     states, starts = _different(states)
     steps: list[Step] = []
-    effort, has_values = len(states), set[int]()
+    effort, has_values, is_rough = len(states), set[int](), False
     for place, column in enumerate(columns):
         if column.role in (Role.ACTUAL, Role.MASKED):
             has_values |= {place} if column.inputs[1] in has_values else set()
@@ -109,6 +113,9 @@ def _planned(
         width = max(own.terms.side_widths[0] for own in mechanism.regressions)
         work = len(settings) * (width if has_values & set(column.inputs) else 1) * max(sizes[place] - 1, 1)
         effort = max(effort, len(states), work)
+        is_rough |= isinstance(mechanism, Labelled) and not branches
+        if is_rough and effort > most_effort:
+            return None
         if is_last:
             steps.append(Step(place, settings, setting_of, no_ints(), no_ints()))
             break
