@@ -1,43 +1,20 @@
-import http.client
-import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from http_client import call, connect, serving
 
 import dobandit as db
-from benchmarks.servers import http_server
 
 pytest.importorskip("fastapi", reason="needs the extra service")
 
 PROBLEM = db.Problem(db.Diagram([("<script>alert(1)</script>", "Y")]), "Y")
-
-
-def connect(port):
-    return closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120))
-
-
-def call(connection, path, body=None, **headers):
-    headers = {"Content-Type": "application/json"} | {
-        name.replace("_", "-"): value for name, value in headers.items()
-    }
-    connection.request(
-        "GET" if body is None else "POST",
-        path,
-        body if isinstance(body, str | None) else json.dumps(body),
-        headers,
-    )
-    response = connection.getresponse()
-    return response.status, json.loads(response.read())
-
-
-def serving(store, *flags):
-    return http_server("-m", "dobandit", "serve", str(store), *flags)
 
 
 @pytest.fixture(scope="module")
@@ -65,18 +42,63 @@ def test_retries_are_safe_and_conflicts_refused(client):
     assert "/results/batch" in call(client, "/openapi.json")[1]["paths"]
 
 
+@pytest.mark.parametrize(("bare", "quoted"), [("order 7", '"order 7"'), (r'a"b\c', r'"a\"b\\c"')])
+def test_a_key_in_quotes_is_the_same_key(client, bare, quoted):
+    first = call(client, "/decisions", {}, Idempotency_Key=bare)
+    assert first[0] == 200
+    assert call(client, "/decisions", {}, Idempotency_Key=quoted) == first
+
+
+@pytest.mark.parametrize(
+    ("path", "rest"),
+    [
+        ("/decisions", "Content-Length: 2\r\n\r\n"),
+        ("/decisions/batch", 'Content-Length: 99\r\n\r\n{"count": 5}'),
+        ("/decisions", "Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n"),
+    ],
+    ids=["no body", "half a body", "no last chunk"],
+)
+def test_a_client_that_leaves_before_its_body_ends_makes_no_decision(port, client, path, rest):
+    last = call(client, "/decisions", {})[1]["id"]
+    with socket.create_connection(("127.0.0.1", port)) as leaving:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        leaving.sendall((head + rest).encode())
+        call(client, "/health")  # Meanwhile the service reads what has come.
+    assert call(client, "/status")[1]["decisions"] == last
+    assert call(client, "/decisions", {})[1]["id"] == last + 1
+
+
+def test_retries_that_overtake_a_client_that_left_get_its_decisions(port, client):
+    last, body = call(client, "/decisions", {})[1]["id"], {"count": 500}
+
+    def retry(key):
+        with connect(port) as other:
+            return call(other, "/decisions/batch", body, Idempotency_Key=key)
+
+    with connect(port) as leaving:
+        headers = {"Content-Type": "application/json", "Idempotency-Key": "slow"}
+        leaving.request("POST", "/decisions/batch", '{"count": 500}', headers)
+        call(client, "/health")
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(retry, ["slow", '"slow"'] * 3))
+    assert answers == [(200, answers[0][1])] * 6
+    assert call(client, "/decisions", {})[1]["id"] == last + 501
+
+
 @pytest.mark.parametrize(
     ("path", "body", "headers", "status"),
     [
         ("/decisions", {}, {"Origin": "http://elsewhere.example"}, 403),
         ("/decisions", {}, {"Host": "rebound.example"}, 403),
+        ("/decisions", {}, {"Idempotency-Key": '"open'}, 422),
+        ("/decisions", {}, {"Idempotency-Key": '""'}, 422),
         ("/decisions", {"contxt": {}}, {}, 422),
         ("/decisions/batch", {"count": 10**9}, {}, 422),
         ("/results", '{"decision": 1, "result": {"Y": NaN}}', {}, 422),
         ("/results", "[" * 100_000, {}, 400),
         ("/results", " " * (8 << 20) + "{}", {}, 413),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_request_is_refused_and_changes_nothing(port, client, path, body, headers, status):
     before = call(client, "/status")[1]["decisions"]

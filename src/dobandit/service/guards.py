@@ -12,7 +12,13 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from dobandit.service.address import VARIABLE, Address, origin_of
+
 MAX_BYTES = 8 << 20
+OPEN_PATH = "/health"
+"""The one route that needs no token."""
+
+_HINT = f"Behind a proxy, name the public address in {VARIABLE}."
 
 
 def is_loopback(host: str | None) -> bool:
@@ -22,15 +28,23 @@ def is_loopback(host: str | None) -> bool:
 
 
 class Guards:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, token: str | None, public: Address | None) -> None:
         self.app, self.token = app, token
+        self.origin = public.origin if public else None
+        self.prefix = public.prefix if public else ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
+        if f"{scope['path']}/".startswith(f"{self.prefix}/"):  # Some proxies strip it, and others do not.
+            scope = {**scope, "path": scope["path"].removeprefix(self.prefix) or "/"}
         refusal, parts, size, more = self._refusal(scope), [], 0, True
         while more and refusal is None:
             message = await receive()
+            if message["type"] == "http.disconnect":
+                return (
+                    None  # Half a body may still be a valid request, and nobody is left to hear its answer.
+                )
             parts.append(message.get("body", b""))
             size, more = size + len(parts[-1]), message.get("more_body", False)
             if size > MAX_BYTES:
@@ -50,20 +64,25 @@ class Guards:
         host, origin = headers.get("host", ""), headers.get("origin")
         try:
             name = urlsplit(f"//{host}").hostname
-            foreign = origin is not None and urlsplit(origin).netloc != host
+            is_public = self.origin is not None and name == self.origin.host
+            # X-Forwarded-Host is never believed, since any client can send it.
+            foreign = origin is not None and not (
+                origin_of(origin) == self.origin
+                or (urlsplit(origin).netloc == host and (is_loopback(name) or not is_public))
+            )
         except ValueError:
             return 400, "The Host or Origin header cannot be read."
         if foreign or (
             headers.get("sec-fetch-site") in ("cross-site", "same-site")
             and headers.get("sec-fetch-dest") != "document"
         ):
-            return 403, "Pages from other origins cannot use this service."
+            return 403, f"Pages from other origins cannot use this service. {_HINT}"
         if self.token is None:
             # A page can point its own name at this machine, and would then be of the same origin.
-            return (
-                None if is_loopback(name) else (403, "Without a token, use localhost or a loopback address.")
-            )
-        if scope["path"] == "/health" or secrets.compare_digest(_offered(headers), self.token.encode()):
+            if is_loopback(name) or is_public:
+                return None
+            return 403, f"Without a token, use localhost or a loopback address. {_HINT}"
+        if scope["path"] == OPEN_PATH or secrets.compare_digest(_offered(headers), self.token.encode()):
             return None
         return 401, "Send the token as 'Authorization: Bearer TOKEN', or as the password in a browser."
 

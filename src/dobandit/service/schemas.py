@@ -1,0 +1,86 @@
+"""A problem's contexts, actions and results as JSON Schema.
+
+Users' names and levels appear only as keys and values. Viewers render a description as Markdown.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from dobandit.problems.levels import Array, Domain
+from dobandit.problems.problem import Problem
+
+Schema = dict[str, Any]
+
+_TEXT, _WHOLE, _NUMBER = {"type": "string"}, {"type": "integer"}, {"type": ["number", "null"]}
+
+
+def reference(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def study_schemas(problem: Problem) -> dict[str, Schema]:
+    levels = problem.levels
+    recorded = {
+        name: _values(levels[name], optional=name != problem.reward) for name in problem.diagram.nodes
+    }
+    return {
+        "Context": _closed(
+            {name: _values(levels[name], optional=True) for name in problem.context},
+            problem.context,
+            "What is known before a decision. A value that is not known is null.",
+        ),
+        "Action": _closed(
+            {name: _values(own, optional=False) for name, own in problem.settable.items()},
+            (),
+            "The variables to set. An empty action means: only observe.",
+        ),
+        "Result": _closed(
+            {name: own for name, own in recorded.items() if not isinstance(levels[name], Array)},
+            [problem.reward],
+            "The reward, and whatever else was recorded. It must agree with the decision's action and context.",
+        ),
+        "Status": _STATUS,
+        "Error": _closed({"detail": _TEXT}, ["detail"], "What was wrong, in words."),
+    }
+
+
+def _closed(properties: Mapping[str, Schema], required: Iterable[str], description: str) -> Schema:
+    return _open(properties, required) | {"additionalProperties": False, "description": description}
+
+
+def _open(properties: Mapping[str, Schema], required: Iterable[str]) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def _array(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def _values(domain: Domain, optional: bool) -> Schema:
+    if isinstance(domain, tuple):
+        return {"enum": [*domain, None] if optional else list(domain)}
+    schema: Schema = {"type": "number"}
+    for size in reversed(domain.shape if isinstance(domain, Array) else ()):
+        schema = _array(schema) | {"minItems": size, "maxItems": size}
+    return schema | {"type": [schema["type"], "null"]} if optional else schema
+
+
+_ARM = {
+    "arm": _TEXT,
+    "action": reference("Action"),
+    "plays": _WHOLE,
+    **dict.fromkeys(["mean", "low", "high"], _NUMBER),
+}
+_COUNTS = dict.fromkeys(["decisions", "results", "expired", "pending"], _WHOLE)
+_STATUS = _open(
+    {
+        "policy": _TEXT,
+        "floor": {"type": "number"},
+        **_COUNTS,
+        "unmatched": {"type": "object", "additionalProperties": _WHOLE},
+        "arms": _array(_open(_ARM | {"chance_best": _NUMBER}, _ARM)),
+        "warnings": _array(_TEXT),
+        "latest_pending": _array(_open({"decision": _WHOLE, "arm": _TEXT}, ["decision", "arm"])),
+    },
+    [*_COUNTS, "arms", "warnings"],
+)
