@@ -54,7 +54,8 @@ class Contest(NamedTuple):
         policy_rng, world_rng, log_rng = (generator(self.seed, self.place, run, part) for part in range(3))
         logs = read_logs(self.world.logs(log_rng), self.world.problem)
         setup = replace(self.setup, logs=logs, seed=int(log_rng.integers(2**63)), propensities=False)
-        world, rule = self.world.start(setup, world_rng), rule_of(self.policy, weighted(setup))
+        world = self.world.lasting(int(self.ends[-1])).start(setup, world_rng)
+        rule = rule_of(self.policy, weighted(setup))
         record = loop.run(
             rule, world, setup, (policy_rng, world_rng), self.ends, floor=self.floor, rows=rows, check=check
         )

@@ -17,7 +17,7 @@ from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.model import Model, causes, distribution, random_table
 from dobandit.worlds.rehearsal import Rehearsal
 from dobandit.worlds.sampler import Sampler, sampler
-from dobandit.worlds.truth import WorldState, regrets
+from dobandit.worlds.truth import regrets
 
 if TYPE_CHECKING:
     import polars as pl
@@ -99,18 +99,26 @@ class CausalWorld(Rehearsal):
             model[name] = model[name]._replace(table=random_table(rng, shape, size))
         return type(self)(model, problem, self.name)
 
-    def start(self, setup: Setup, rng: Generator) -> WorldState:
+    def start(self, setup: Setup, rng: Generator) -> Sampler:
         state = setup.once(self._compile)
         return state._replace(values=state.values.copy())
 
-    def _compile(self, setup: Setup) -> Sampler:
+    def shortfalls(self, setup: Setup) -> Floats:
+        """[context, contender]"""
         arms = self.contenders(setup)
-        shortfalls = regrets(self.problem, arms, self.means(arms, self.problem.context)).reshape(
-            -1, len(arms)
-        )
-        return sampler(
-            self.model, self.readings, self.rewards, shortfalls[:, : len(setup.arms)].copy(), setup
-        )
+        return regrets(self.problem, arms, self.means(arms, self.problem.context)).reshape(-1, len(arms))
+
+    def chance_of(self, context: Mapping[str, Any]) -> float:
+        self.check_context(context)
+        try:
+            given = tuple(self.codes[name].of(value) for name, value in context.items())
+        except DataError:
+            return 0.0
+        return float(distribution(self.model, list(context), {})[given])
+
+    def _compile(self, setup: Setup) -> Sampler:
+        offered = self.shortfalls(setup)[:, : len(setup.arms)].copy()
+        return sampler(self.model, self.readings, self.rewards, offered, setup)
 
     def _readings(self, name: str) -> Floats:
         codes = self.problem.codes.get(name)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.arrays import Floats
+from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
 from dobandit.errors import DataError, ProblemError, quote, suggestion
@@ -17,7 +17,7 @@ from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.formulas import Formula, Formulas, discrete_noise, evaluate
 from dobandit.worlds.model import causes
 from dobandit.worlds.rehearsal import Rehearsal
-from dobandit.worlds.truth import WorldState, regrets
+from dobandit.worlds.truth import regrets
 
 if TYPE_CHECKING:
     import polars as pl
@@ -124,8 +124,8 @@ class NumericWorld(Rehearsal):
             formulas = {other: own for part in parts for other, own in part.items()}
         return type(self)(formulas, problem, self.name)
 
-    def start(self, setup: Setup, rng: Generator) -> WorldState:
-        return _Run(self, setup, setup.once(self.contenders), setup.once(self._no_regrets))
+    def start(self, setup: Setup, rng: Generator) -> NumericRun:
+        return NumericRun(self, setup, setup.once(self.contenders), setup.once(self._no_regrets))
 
     def coded(self, name: str, values: Any) -> Floats:
         """As rows hold them."""
@@ -175,7 +175,7 @@ class NumericWorld(Rehearsal):
             )
 
 
-class _Run:
+class NumericRun:
     def __init__(
         self, world: NumericWorld, setup: Setup, arms: Sequence[Arm], known: dict[bytes, Floats]
     ) -> None:
@@ -187,25 +187,31 @@ class _Run:
         for entry, (name, values) in enumerate(self.contexts.items()):
             contexts[:, entry] = self.world.coded(name, values)
 
-    def respond(self, rng: Generator, rows: Rows, shortfalls: Floats) -> None:
-        world, problem, played = self.world, self.world.problem, rows.actions.arms
+    def respond(self, rng: Generator, rows: Rows, regrets: Floats) -> None:
+        played = rows.actions.arms
+        self.observe(rng, played, rows.observations)
+        regrets[:] = self.shortfalls(rows.contexts)[np.arange(len(played)), played]
+
+    def observe(self, rng: Generator, played: Ints, observations: Floats) -> None:
+        world, problem = self.world, self.world.problem
         drawn = world.draw(
             rng, len(played), problem.variables, self.contexts, [self.arms[arm] for arm in played]
         )
         for name, values in drawn.items():
-            rows.observations[:, self.encoding.slots[name]] = world.coded(name, values)
-        rows.observations[:, -1] = self.encoding.score(
-            rows.observations[:, self.encoding.slots[problem.reward]]
-        )
+            observations[:, self.encoding.slots[name]] = world.coded(name, values)
+        observations[:, -1] = self.encoding.score(observations[:, self.encoding.slots[problem.reward]])
+
+    def shortfalls(self, contexts: Floats) -> Floats:
+        """[round of the present block, contender]"""
+        world, problem = self.world, self.world.problem
         if not all(self.encoding.context_sizes):
-            found = regrets(problem, self.arms, world.means(self.arms, self.contexts, _POINTS_EACH_ROUND))
-            shortfalls[:] = found[np.arange(len(played)), played]
-            return
-        for row, key in enumerate(context.tobytes() for context in rows.contexts):
+            return regrets(problem, self.arms, world.means(self.arms, self.contexts, _POINTS_EACH_ROUND))
+        keys = [context.tobytes() for context in contexts]
+        for row, key in enumerate(keys):
             if key not in self.known:
                 own = {name: values[row : row + 1] for name, values in self.contexts.items()}
                 self.known[key] = regrets(problem, self.arms, world.means(self.arms, own, POINTS))[0]
-            shortfalls[row] = self.known[key][played[row]]
+        return np.array([self.known[key] for key in keys])
 
 
 def _drawn(

@@ -50,28 +50,37 @@ class Sampler(NamedTuple):
 @tiered
 def _begin(world: Sampler, rng: Generator, contexts: Floats) -> None:
     for row in range(len(contexts)):
-        for variable in range(world.early):
-            world.values[row, variable] = _draw(world, rng, row, variable)
-        for index in range(len(world.context)):
-            contexts[row, index] = _reading(world, row, world.context[index])
+        begin_round(world, rng, row, contexts)
 
 
 @tiered
 def _respond(world: Sampler, rng: Generator, arms: Ints, observations: Floats, regrets: Floats) -> None:
     for row in range(len(arms)):
-        for variable in range(len(world.variables)):
-            if variable >= world.early:
-                level = world.settings[arms[row], variable]
-                world.values[row, variable] = level if level >= 0 else _draw(world, rng, row, variable)
-            if world.variables[variable]["slot"] != _HIDDEN:
-                observations[row, world.variables[variable]["slot"]] = _reading(world, row, variable)
-        observations[row, -1] = world.scores[world.values[row, world.reward]]
-        cell = 0
-        for index in range(len(world.context)):
-            cell = (
-                cell * world.variables[world.context[index]]["size"] + world.values[row, world.context[index]]
-            )
-        regrets[row] = world.regrets[cell, arms[row]]
+        regrets[row] = world.regrets[finish_round(world, rng, row, arms[row], observations), arms[row]]
+
+
+@compiled
+def begin_round(world: Sampler, rng: Generator, row: int, contexts: Floats) -> None:
+    for variable in range(world.early):
+        world.values[row, variable] = _draw(world, rng, row, variable)
+    for index in range(len(world.context)):
+        contexts[row, index] = _reading(world, row, world.context[index])
+
+
+@compiled
+def finish_round(world: Sampler, rng: Generator, row: int, arm: int, observations: Floats) -> int:
+    """Write the round's observation. Returns its context's place among all contexts."""
+    for variable in range(len(world.variables)):
+        if variable >= world.early:
+            level = world.settings[arm, variable]
+            world.values[row, variable] = level if level >= 0 else _draw(world, rng, row, variable)
+        if world.variables[variable]["slot"] != _HIDDEN:
+            observations[row, world.variables[variable]["slot"]] = _reading(world, row, variable)
+    observations[row, -1] = world.scores[world.values[row, world.reward]]
+    cell = 0
+    for index in range(len(world.context)):
+        cell = cell * world.variables[world.context[index]]["size"] + world.values[row, world.context[index]]
+    return cell
 
 
 @compiled

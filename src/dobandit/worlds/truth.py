@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -49,6 +49,14 @@ class Truth(ABC):
 
     def sample_context(self, rng: Generator) -> Mapping[str, Any]:
         return {}
+
+    def at(self, round: int) -> Self:
+        """The world as it stands in this round, counted from 1. It does not drift."""
+        return self
+
+    def lasting(self, rounds: int) -> Self:
+        """The world, ready for runs of so many rounds."""
+        return self
 
     def logs(self, rng: Generator) -> list[Log]:
         """The logs that one run starts from."""

@@ -57,6 +57,33 @@ class World(Truth):
         return random_world(diagram, reward=reward, **keywords)
 
     @staticmethod
+    def drifting(before: Truth, after: Truth, share: str | float | Callable[[int], float]) -> Rehearsal:
+        """A world that moves between two others as the rounds pass.
+
+        Parameters
+        ----------
+        before, after
+            Worlds with the same problem.
+        share
+            The chance that a round comes from `after`: an expression of `round`, counted from 1, or a function of it.
+
+        Returns
+        -------
+        A world whose `at(round)` is that round's mixture. Its own `mean` and `sample` are those of round 1.
+
+        Examples
+        --------
+        >>> equations = {"X": "0", "Y": "X & luck"}
+        >>> low, high = (World.from_equations(equations, {"luck": luck}, reward="Y") for luck in (0.25, 0.75))
+        >>> World.drifting(low, high, "round / 1000").at(500).mean({"X": 1})
+        0.5
+        """
+        from dobandit.worlds.drifting import Drifting
+        from dobandit.worlds.shares import Share
+
+        return Drifting(before, after, Share(share))
+
+    @staticmethod
     def labelled(features: Any, labels: Any, **keywords: Any) -> ProxyWorld:
         """Guess each row's class under shifted class shares; see `dobandit.worlds.labelled.labelled`."""
         from dobandit.worlds.labelled import labelled
