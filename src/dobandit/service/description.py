@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
+from dobandit.problems.levels import Array
 from dobandit.service.bodies import Body
 from dobandit.service.examples import Examples
 from dobandit.service.guards import MAX_BYTES, OPEN_PATH
@@ -76,14 +77,15 @@ def _add_refusals(operation: Schema, guarded: bool) -> None:
 def _add_queries(operation: Schema, examples: Examples) -> None:
     """A query's name means the same on every route."""
     problem = examples.problem
+    groupings = [name for name in problem.context if not isinstance(problem.levels[name], Array)]
     in_json = {"context": ("Context", examples.context), "baseline": ("Action", examples.arm)}
     for query in (own for own in operation.get("parameters", ()) if own["in"] == "query"):
         if query["name"] in in_json:
             name, example = in_json[query["name"]]
             query["content"] = {"application/json": {"schema": reference(name), "example": example}}
             del query["schema"]
-        elif query["name"] == "by" and problem.context:
-            query["schema"] = {"type": "string", "enum": list(problem.context)}
+        elif query["name"] == "by" and groupings:
+            query["schema"] = {"type": "string", "enum": groupings}
 
 
 def _add_examples(request: Schema, schemas: dict[str, Schema]) -> None:
