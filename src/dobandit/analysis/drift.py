@@ -18,16 +18,22 @@ from dobandit.arrays import Floats, Ints
 _MOST_PERIODS = 200
 _LEAST_ROWS, _LEAST_EVENTS = 10, 3  # in a period. A long-tailed reward's events are its large values.
 _STEPS = np.geomspace(1, 1e8, 17)  # variances of a step, as multiples of the least that the rows could show
-_MEMORIES = (
-    np.inf,
-    0.03,
-)  # The share of the study for which a step lasts: a trend keeps it, and a cycle does not.
+_MEMORY = 0.03  # The share of the study for which a step of a cycle lasts.
+_STRAIGHT = 3.0  # A trend's first slope, over all of its later turns.
 _JUMPS = 0.1, 0.3, 1.0  # typical sizes, in standard deviations of the reward
 _MOST_TESTED = 12  # cells that may jump apart, by their plays
 # The Bayes factors that it takes for the baseline to have moved, and for the cells to have jumped apart rather than
 # together.
 _MOVED, _APART = 30.0, 10.0
 _LATE = 0.9  # The quantile of a jump's time from which rows count, so that few earlier ones are among them.
+
+
+class _Courses(NamedTuple):
+    """[period, step]: what each step adds to the baseline."""
+
+    wandering: Floats
+    cycling: Floats
+    trending: Floats
 
 
 class _Walk(NamedTuple):
@@ -59,7 +65,7 @@ class Drift:
         # Only what varies within a cell tells of the baseline.
         information = np.diag(sizes) - (table.T @ (table * (1 / self._plays)[:, None])).toarray()
         pulls = np.bincount(self.periods, self._misses)
-        fits = [_walk(information, pulls, memory) for memory in _MEMORIES]
+        fits = [_walk(information, pulls, summing) for summing in _courses(count)]
         self._basis, self._pulls, self._variances, self._evidence = max(
             fits, key=lambda fit: logsumexp(fit.evidence)
         )
@@ -119,16 +125,20 @@ class Drift:
         return sparse.csr_array((values, (self._cells, self.periods)))
 
 
-def _walk(information: Floats, pulls: Floats, memory: float) -> _Walk:
+def _courses(count: int) -> _Courses:
+    ages = (np.arange(count)[:, None] - np.arange(count)).clip(0).astype(np.float64)
+    turns = np.r_[_STRAIGHT * count**0.5, np.ones(count - 1)]
+    return _Courses(np.tri(count), np.tril(np.exp(-ages / (_MEMORY * count))), ages * turns / count)
+
+
+def _walk(information: Floats, pulls: Floats, summing: Floats) -> _Walk:
     """In the directions that are independent in both the prior and the rows, every size of step is a cheap fit."""
-    ages = np.arange(len(pulls))[:, None] - np.arange(len(pulls))
-    summing = np.tril(np.exp(-np.abs(ages) / (memory * len(pulls))))
     strengths, directions = np.linalg.eigh(summing.T @ information @ summing)
     basis, strengths = summing @ directions, strengths.clip(0)
     pulls, steps = pulls @ basis, np.r_[0, _STEPS / max(strengths[-1], 1.0)][:, None]
     variances = steps / (1 + steps * strengths)
     evidence = (variances * pulls**2 - np.log1p(steps * strengths)).sum(axis=1) / 2
-    evidence[1:] -= np.log(_MOVED * len(_STEPS) * len(_MEMORIES))
+    evidence[1:] -= np.log(_MOVED * len(_STEPS) * len(_Courses._fields))
     return _Walk(basis, pulls, variances, evidence)
 
 

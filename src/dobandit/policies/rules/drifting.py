@@ -18,24 +18,28 @@ from dobandit.policies.rules.guard import Forecasts, Guard
 from dobandit.policies.rules.rule import FEW_DRAWS, Belief, Lag
 
 _BLOCKS, _SCORES = 64, 4_000  # the latest that are kept
+_EVENTS = 10  # High scores, and low ones, before sums of them are nearly normal.
 _ALARM = 4.0  # Standard errors, for both forecasts. About one stable study in a hundred gets there.
-_STEADY = (
-    2.5  # The baseline is the mean of the longest stretch whose end is within so many standard errors of it.
-)
+_STEADY = 2.5  # standard errors that a further move of the baseline takes
 _FALL = 3.0  # standard errors
 _DEEPER = 1.5  # A fall is looked into if it is so many times the deepest that all arms have shared.
 _PROBING = 0.5  # of the decisions, meanwhile
-_SHARED, _ALONE = -4.0, 5.0  # the log odds that end it, as in Wald's sequential test
+_SHARED, _ALONE = -4.0, 4.0  # the log odds that end it, as in Wald's sequential test
+_WATCHING = (
+    10.0  # Over the root of the results, that share at other times. A world that has moved may move again.
+)
 _PROBING_BLOCK = 128
 
 
 @dataclass
-class Fall:
+class Moves:
+    reach: float = 1e-300
+    """The furthest that the baseline has been from where it started."""
     peak: float = 0.0
     """The highest baseline since a fall was last looked into."""
     shared: float = 0.0
     depth: float = 0.0
-    """Of the one that is being looked into, or 0."""
+    """Of the fall that is being looked into, or 0."""
     log_odds: float = 0.0
     """That it is the favourites' alone."""
 
@@ -50,7 +54,7 @@ class Drifting:
     newest: int = 0
     forgotten: tuple[int, int] = (0, 0)
     """Those two, when it last started afresh."""
-    fall: Fall | None = None
+    moves: Moves | None = None
     """`None` until the baseline has moved."""
     scores: Floats = field(default_factory=lambda: np.empty(0))
     misses: Floats = field(default_factory=lambda: np.empty((0, 3, 2)))
@@ -61,7 +65,7 @@ class Drifting:
 
     @property
     def lag(self) -> Lag:
-        if self.fall and self.fall.depth:
+        if self.moves and self.moves.depth:
             return Lag(1.0, _PROBING_BLOCK - self.learned)
         return Lag(self.guard.lag.growth, -self.forgotten[0])
 
@@ -83,27 +87,32 @@ class Drifting:
         if len(self.firsts) > 1:
             own = self.tilts[self.firsts.searchsorted(rows.order, "right") - 1]
             rows = tilted(rows, own, self.reward, self.sign)
-        if self.fall and self.fall.depth and is_new.any():
-            self._weigh(self.fall, rng, part_of(rows, np.flatnonzero(is_new)))
-        if self.fall and self.fall.log_odds > _ALONE:
+        if self.moves and self.moves.depth and is_new.any():
+            self._weigh(self.moves, rng, part_of(rows, np.flatnonzero(is_new)))
+        if self.moves and self.moves.log_odds > _ALONE:
             self.guard.forget(rng)
-            self.forgotten, self.fall, self.misses = (self.learned, self.newest), None, self.misses[:0]
+            self.forgotten, self.moves, self.misses = (self.learned, self.newest), None, self.misses[:0]
             self.firsts, self.tilts = self.firsts[:1], self.tilts[:1]
         else:
             self.guard.learn(rng, rows, forecasts)
 
     def chances(self, rng: Generator, contexts: Floats) -> Floats:
         chances = self.guard.chances(rng, contexts)
-        if not (self.fall and self.fall.depth):
+        if (moves := self.moves) is None:
             return chances
-        within_reach = np.exp(-self._gaps(self._means(rng, contexts)) / self.fall.depth)
-        return (1 - _PROBING) * chances + _PROBING * within_reach / within_reach.sum(axis=1, keepdims=True)
+        share = (
+            _PROBING if moves.depth else min(_WATCHING / (self.learned - self.forgotten[0]) ** 0.5, _PROBING)
+        )
+        within_reach = np.exp(-self._gaps(self._means(rng, contexts)) / (moves.depth or moves.reach))
+        return (1 - share) * chances + share * within_reach / within_reach.sum(axis=1, keepdims=True)
 
     def belief(self) -> Belief:
         return self.guard.belief()._replace(forgotten=self.forgotten[1])
 
     def _note(self, scores: Floats, forecasts: Forecasts, is_new: Ints) -> None:
         self.scores = np.concatenate([self.scores[-_SCORES:], scores])
+        if min((is_high := self.scores > self.scores.mean()).sum(), (~is_high).sum()) < _EVENTS:
+            return
         misses = scores - np.array([forecasts.modelled, forecasts.plain])[:, is_new]
         # A run of equal scores has next to no spread of its own.
         variances = (
@@ -112,34 +121,39 @@ class Drifting:
         block = [[len(scores)] * 2, misses.sum(axis=1), variances]
         self.misses = np.concatenate([[block], self.misses[: _BLOCKS - 1]])
         counts, sums, variances = self.misses.cumsum(axis=0).transpose(1, 2, 0)
-        if self.fall is None:
+        if self.moves is None:
             is_moved = (sums[0] * sums[1] > 0) & (sums * sums > _ALARM**2 * variances).all(axis=0)
             if not is_moved.any():
                 return
-            self.fall = Fall()
+            self.moves = Moves()
         trusted = int(self.guard.has_fallen_back)
         means, errors = (own[trusted] / counts[trusted] for own in (sums, np.sqrt(variances)))
-        conflicts = np.tril(np.abs(means[:, None] - means) > _STEADY * errors).any(axis=1)
-        stretch = np.append(conflicts, True).argmax() - 1
-        self._follow(self.fall, float(means[stretch]), float(errors[stretch]))
-        if self.scores.std() and self.firsts[-1] <= self.newest:
+        stretch = _latest_stretch(means, errors)
+        self._follow(self.moves, float(means[stretch]), float(errors[stretch]))
+        if self.firsts[-1] <= self.newest:
             reference = float(scores.mean() - misses[trusted].mean())
             tilt = tilts(halves(self.scores, self.has_levels), reference + means[[stretch]], reference)
             self.firsts, self.tilts = np.append(self.firsts, self.newest + 1), np.vstack([self.tilts, tilt])
 
-    def _follow(self, fall: Fall, baseline: float, error: float) -> None:
-        fall.peak = max(fall.peak, baseline - _STEADY * error)
-        depth = fall.peak - baseline
-        if fall.log_odds < _SHARED or (fall.depth and depth < error):
-            fall.peak, fall.shared, fall.depth, fall.log_odds = baseline, max(fall.shared, depth), 0.0, 0.0
-        elif fall.depth or depth > max(_FALL * error, _DEEPER * fall.shared):
-            fall.depth = depth
+    def _follow(self, moves: Moves, baseline: float, error: float) -> None:
+        moves.reach = max(moves.reach, abs(baseline) - error)
+        moves.peak = max(moves.peak, baseline - _STEADY * error)
+        depth = moves.peak - baseline
+        if moves.log_odds < _SHARED or (moves.depth and depth < 0):
+            moves.peak, moves.shared, moves.depth, moves.log_odds = (
+                baseline,
+                max(moves.shared, depth),
+                0.0,
+                0.0,
+            )
+        elif moves.depth or depth > max(_FALL * error, _DEEPER * moves.shared):
+            moves.depth = max(moves.depth, depth)
 
-    def _weigh(self, fall: Fall, rng: Generator, rows: Rows) -> None:
+    def _weigh(self, moves: Moves, rng: Generator, rows: Rows) -> None:
         """Have the gaps closed by the fall's depth? Only contrasts within the block count."""
         means = self._means(rng, rows.contexts if rows.contexts.shape[1] else rows.contexts[:1])
         own = np.arange(len(rows.order)) % len(means), rows.actions.arms
-        closing = np.minimum(self._gaps(means)[own], fall.depth)
+        closing = np.minimum(self._gaps(means)[own], moves.depth)
         closing -= np.average(closing, weights=rows.weights)
         misses = rows.observations[:, -1] - means[own]
         misses -= np.average(misses, weights=rows.weights)
@@ -147,7 +161,7 @@ class Drifting:
             np.average(misses**2, weights=rows.weights),
             self.misses[:, 2].min(axis=1).sum() / self.misses[:, 0, 0].sum(),
         )
-        fall.log_odds += float(rows.weights @ (closing * (misses - closing / 2)) / variance)
+        moves.log_odds += float(rows.weights @ (closing * (misses - closing / 2)) / variance)
 
     def _means(self, rng: Generator, contexts: Floats) -> Floats:
         return (
@@ -157,6 +171,19 @@ class Drifting:
     def _gaps(self, means: Floats) -> Floats:
         net = means - self.guard.trusting.costs
         return net.max(axis=1, keepdims=True) - net
+
+
+def _latest_stretch(means: Floats, errors: Floats) -> int:
+    """From the means of ever longer stretches back, the one since the last plain change, by binary segmentation."""
+    end = len(means) - 1
+    while end:
+        deviates = np.abs(means[:end] - means[end]) / np.sqrt(
+            (errors[:end] ** 2 - errors[end] ** 2).clip(errors[end] ** 2 / 8)
+        )
+        if deviates.max() < _STEADY:
+            break
+        end = int(deviates.argmax())
+    return end
 
 
 def drifting(setup: Setup, guard: Guard) -> Drifting:
