@@ -15,7 +15,7 @@ from scipy.special import logsumexp, softmax
 
 from dobandit.arrays import Floats, Ints
 
-_MOST_PERIODS = 200
+_MOST_PERIODS = 128
 _LEAST_ROWS, _LEAST_EVENTS = 10, 3  # in a period. A long-tailed reward's events are its large values.
 _STEPS = np.geomspace(1, 1e8, 17)  # variances of a step, as multiples of the least that the rows could show
 _MEMORY = 0.03  # The share of the study for which a step of a cycle lasts.

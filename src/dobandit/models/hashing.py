@@ -28,5 +28,6 @@ def distinct(keys: Ints) -> tuple[Ints, Ints]:
     order = keys.argsort(kind="stable")
     ordered, is_new = keys[order], np.ones(len(keys), dtype=bool)
     is_new[1:] = ordered[1:] != ordered[:-1]
-    first = order[is_new]
-    return first, keys[first].searchsorted(keys)
+    same = np.empty(len(keys), dtype=np.int64)
+    same[order] = is_new.cumsum() - 1
+    return order[is_new], same

@@ -4,9 +4,7 @@ A *state* holds the values that still matter. A label with few levels branches i
 Numbers and other labels share one branching into equally likely *points*, at which each takes one of its quantiles.
 """
 
-import math
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,13 +55,12 @@ def plan(
 ) -> Paths:
     """`decisions` is [action, column], and `sizes` has each column's number of levels."""
     room = _BRANCHES[0] * len(decisions) + _BRANCHES[1]
-    planned = partial(_planned, columns, mechanisms, sizes, decisions, points)
-    if exact := planned(room, 0):
+    exact = _planned(columns, mechanisms, sizes, decisions, points, room)
+    if exact and not any(len(step.points) and sizes[step.column] for step in exact.steps):
         return exact
     # Once some labels take points, it may be far less work for all to.
-    by_points = planned(0, math.inf)
-    assert by_points is not None
-    return planned(room, by_points.effort) or by_points
+    plans = exact, _planned(columns, mechanisms, sizes, decisions, points, 0)
+    return min(filter(None, plans), key=lambda paths: paths.effort)
 
 
 def _planned(
@@ -73,9 +70,8 @@ def _planned(
     decisions: Floats,
     points: int,
     room: int,
-    most_effort: float,
 ) -> Paths | None:
-    """`None` if a label takes points, and the effort passes this limit."""
+    """`None` if labels have branched until they filled the room, and another is left over."""
     last_use = {index: place for place, column in enumerate(columns) for index in column.inputs}
     numbers = [
         place for place, own in mechanisms.items() if not isinstance(own, Labelled) and place in last_use
@@ -85,7 +81,7 @@ def _planned(
     )
     states, starts = _different(states)
     steps: list[Step] = []
-    effort, has_values, is_rough = len(states), set[int](), False
+    effort, has_values = len(states), set[int]()
     for place, column in enumerate(columns):
         if column.role in (Role.ACTUAL, Role.MASKED):
             has_values |= {place} if column.inputs[1] in has_values else set()
@@ -96,11 +92,13 @@ def _planned(
             own for own, other in enumerate(columns) if other.role > Role.NATURAL and other.inputs[1] == place
         ]
         only_switched = all(place not in other.inputs for other in columns if other.role == Role.NATURAL)
-        branches = (
-            isinstance(mechanism, Labelled)
-            and (mechanism.size <= _FEW_LEVELS or only_switched or not numbers)
-            and len(states) * mechanism.size <= room
+        branches = isinstance(mechanism, Labelled) and (
+            mechanism.size <= _FEW_LEVELS or only_switched or not numbers
         )
+        if branches and len(states) * sizes[place] > room:
+            if 2 * len(states) > room > 0:
+                return None
+            branches = False
         if not (branches or is_last) and states[0, -1] == ABSENT:
             children = np.arange(points * len(states)).reshape(points, -1)
             states = np.column_stack(
@@ -113,9 +111,6 @@ def _planned(
         width = max(own.terms.side_widths[0] for own in mechanism.regressions)
         work = len(settings) * (width if has_values & set(column.inputs) else 1) * max(sizes[place] - 1, 1)
         effort = max(effort, len(states), work)
-        is_rough |= isinstance(mechanism, Labelled) and not branches
-        if is_rough and effort > most_effort:
-            return None
         if is_last:
             steps.append(Step(place, settings, setting_of, no_ints(), no_ints()))
             break

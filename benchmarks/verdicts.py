@@ -1,0 +1,105 @@
+"""How often a verdict is right, and how soon it comes
+
+Seeded studies under default settings (`benchmarks/verdict_studies.py`), in batches of 100. Each is asked for a
+recommendation at every look, and ends at the first that is settled. That is *wrong* if another arm is better by more
+than the tolerance, or tied when there is none. *Foreseen* is the median, over the studies, of the rounds that the
+verdict took over those that the first look promised.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+
+from benchmarks import verdict_studies as studies
+from benchmarks.measure import Figure
+from benchmarks.verdict_studies import arms, rising, segments, steady, weekly
+
+EIGHT = 0.06, 0.07, 0.08, 0.08, 0.09, 0.09, 0.10, 0.12
+TRAP = [(0.6, 0.2)] + [(0.3, 0.35)] * 3
+TIED_TRAP = [(0.5, 0.2)] + [(0.3, 0.4)] * 3
+
+
+class Family(NamedTuple):
+    trial: Callable[..., studies.Trial]
+    rounds: int
+    looks: int
+    tolerance: float = 0.0
+    count: int = 200
+
+
+TIES = {
+    "Two arms at .10; 30 daily looks": Family(partial(arms, means=steady(0.1, 0.1)), 15_000, 30),
+    "Two arms at .30; 100 looks": Family(partial(arms, means=steady(0.3, 0.3)), 10_000, 100),
+    "Five arms, of which three tie at the top": Family(
+        partial(arms, means=steady(0.3, 0.3, 0.3, 0.2, 0.1)), 9_000, 30
+    ),
+    "A tie, while the base rate rises from 5% to 20%": Family(
+        partial(arms, means=rising(9_000, [0, 0])), 9_000, 30
+    ),
+    "A tie in a weekly cycle": Family(partial(arms, means=weekly(300, [0, 0])), 9_000, 30),
+    "A tie in revenue; 1% buy a lognormal basket": Family(
+        partial(arms, means=steady(0.01, 0.01), basket=50), 9_000, 30
+    ),
+    "Revenue of .25 and .50 a visit, with a tolerance of .2": Family(
+        partial(arms, means=steady(0.005, 0.01), basket=50), 6_000, 30, 0.2
+    ),
+    "A is .6 against .2 in one context, and .30 against .35 in three": Family(
+        partial(segments, means=TRAP), 6_000, 15
+    ),
+    "Contexts that prefer opposite arms, which tie overall": Family(
+        partial(segments, means=TIED_TRAP), 6_000, 15
+    ),
+    "The same with a numeric context (100 studies)": Family(
+        partial(segments, means=TIED_TRAP, blurred=True), 6_000, 15, count=100
+    ),
+    "A missing edge that cancels the lever's gain": Family(
+        partial(studies.missing_edge, direct=0.12), 6_000, 30
+    ),
+    "A missing edge that reverses it": Family(partial(studies.missing_edge, direct=0.15), 6_000, 30),
+}
+RACES = {
+    "Rates .10 and .12": (Family(partial(arms, means=steady(0.1, 0.12)), 40_000, 200), 10_000, 6_000),
+    "Eight rates from .06 to .12 (100 studies)": (
+        Family(partial(arms, means=steady(*EIGHT)), 60_000, 60, count=100),
+        30_000,
+        16_000,
+    ),
+    "Two arms at .10, with a tolerance of .02": (
+        Family(partial(arms, means=steady(0.1, 0.1)), 40_000, 80, 0.02),
+        None,
+        None,
+    ),
+}
+
+
+def _ending(family: Family, goal: str, seed: int) -> studies.Ending:
+    return studies.ending(family.trial(seed, goal=goal), family.rounds, family.looks, family.tolerance)
+
+
+def _endings(family: Family, goal: str) -> list[studies.Ending]:
+    return joblib.Parallel(2)(joblib.delayed(_ending)(family, goal, seed) for seed in range(family.count))
+
+
+def figures() -> Iterator[Figure]:
+    for work, family in TIES.items():
+        wrong = [np.mean([own.is_wrong for own in _endings(family, goal)]) for goal in ("reward", "best")]
+        detail = f'wrong: {wrong[0]:.1%} by default, {wrong[1]:.1%} with `goal="best"`'
+        yield Figure(work, detail, 100 * max(wrong), 5, 2, unit="%")
+    for work, (family, must, goal) in RACES.items():
+        found = _endings(family, "best")
+        rounds, ratios = (
+            [own.rounds for own in found],
+            [own.rounds / own.foreseen for own in found if own.foreseen],
+        )
+        low, high = np.quantile(rounds, [0.25, 0.75], method="nearest")
+        detail = f"quartiles {low:,.0f} and {high:,.0f}; wrong {np.mean([own.is_wrong for own in found]):.1%}"
+        yield Figure(
+            f'Median rounds with `goal="best"`: {work}',
+            f"{detail}; foreseen {np.median(ratios):.2f}×",
+            float(np.median(rounds)),
+            must,
+            goal,
+        )
