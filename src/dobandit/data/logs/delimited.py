@@ -178,6 +178,8 @@ def find_table(path: Path, expected: Collection[str]) -> Delimited:
     if not splits:
         raise DataError(f"{path} has no header: its first line is not a row of a table.")
     separator, end, header = max(splits, key=lambda split: len(names.intersection(map(folded, split[2]))))
+    if names.isdisjoint(map(folded, header)):
+        separator, end, header = _header_by_shape(lines) or splits[0]
     below = next((cells for line, cells in _rows(lines, separator) if line > end), header)
     # Rows end in a separator.
     padded = len(below) > len(header) and not "".join(below[len(header) :]).strip()
@@ -189,6 +191,17 @@ def find_table(path: Path, expected: Collection[str]) -> Delimited:
         width=len(below if padded else header),
         known=known_columns(header, expected),
     )
+
+
+def _header_by_shape(lines: list[str]) -> tuple[str, int, list[str]] | None:
+    """Where no name shows it: the first row with more than a title, under a separator that splits most rows."""
+    found = []
+    for separator in _SEPARATORS.strip(" "):  # Spaces also stand within names.
+        rows = list(_rows(lines, separator))
+        split = [(separator, end, cells) for end, cells in rows if "".join(cells[1:]).strip()]
+        if 2 * len(split) > len(rows):
+            found.append(split)
+    return max(found, key=lambda split: (len(split), len(split[0][2])))[0] if found else None
 
 
 def known_columns(header: list[str], expected: Collection[str]) -> list[str]:
