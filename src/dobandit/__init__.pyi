@@ -20,6 +20,7 @@ from .identification.identify import estimators as estimators
 from .identification.identify import identify as identify
 from .identification.sources import Source as Source
 from .live.agent import Agent as Agent
+from .live.amendment import Amendment as Amendment
 from .live.records import Decision as Decision
 from .policies.binary_transport import BinaryTransport as BinaryTransport
 from .policies.kl_ucb import KLUCB as KLUCB

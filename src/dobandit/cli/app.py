@@ -6,7 +6,7 @@ import warnings
 import click
 
 from dobandit import __version__
-from dobandit.cli import study
+from dobandit.cli import decisions, study
 from dobandit.cli.arms import arms
 from dobandit.cli.estimate import estimate
 from dobandit.cli.evaluate import evaluate
@@ -28,8 +28,9 @@ from dobandit.errors import InputError
         sweep,
         reproduce,
         study.start,
-        study.next_,
-        study.record,
+        decisions.next_,
+        decisions.record,
+        study.amend,
         study.status,
         study.export,
         study.serve,

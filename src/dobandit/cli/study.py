@@ -1,4 +1,4 @@
-"""The commands that run a real study."""
+"""The commands that start a real study, amend it, report on it and serve it."""
 
 from __future__ import annotations
 
@@ -28,10 +28,13 @@ from dobandit.cli.inputs import (
 )
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import note, say, show_json, show_table
-from dobandit.errors import InputError, extra, listing
+from dobandit.errors import InputError, extra
 
 if TYPE_CHECKING:
     from dobandit.live.agent import Agent
+
+_GOALS = click.Choice(["reward", "best"])
+_GOAL_HELP = "Earn most while the study runs, or learn the best arm soonest."
 
 
 def _opened(store: str, policy: str | None) -> Agent:
@@ -66,6 +69,7 @@ def on_study(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--arms", metavar="KIND", help="pomis, mis or all.  [default: those worth trying]")
 @count_option("--seed", None, "The same seed and results give the same decisions.")
 @floor_option
+@click.option("--goal", type=_GOALS, default="reward", show_default=True, help=_GOAL_HELP)
 @click.option(
     "--expire-after", metavar="TIME", help='Without a result after this long, such as "2 days", ...'
 )
@@ -100,85 +104,41 @@ def start(
         **options,
     ) as agent:
         if json:
-            return show_json(
-                {"arms": agent.arms, "policy": agent.policy.name, "seed": agent.seed, "floor": agent.floor}
-            )
+            return show_json(_terms(agent))
         return say(f"Started a study of {len(agent.arms):,} arms. Ask for a decision with dobandit next.")
-
-
-@click.command("next")
-@on_study
-@count_option("--count", 1, "How many decisions.")
-@assignments_option("--context", "The context of these decisions.")
-@click.option("--contexts", type=PATH, metavar="FILE", help="A table of contexts; each row gets a decision.")
-@click.option("--out", type=PATH, metavar="FILE", help="Write a new CSV file, to fill in and give to record.")
-@as_json
-def next_(
-    agent: Agent, count: int, context: list[str] | None, contexts: Path | None, out: Path | None, json: bool
-) -> None:
-    """The next decision, or a batch."""
-    import polars as pl
-
-    from dobandit.errors import whole_number
-    from dobandit.live import sheets
-    from dobandit.live.agent import MAX_BATCH
-    from dobandit.problems.problem import label
-
-    check_writable(out, new=True)
-    if contexts is not None and (context or count != 1):
-        raise InputError("--contexts gives one decision for each row, so leave out --count and --context.")
-    asked = [assignments(context, agent.problem)] * whole_number(count, "--count", 1, MAX_BATCH)
-    others = pl.DataFrame()
-    if out is not None:
-        sheets.check_format(out)
-    if contexts is not None:
-        rows, others = sheets.read_contexts(contexts, agent.problem)
-        asked = [*rows]
-    decisions = agent.choose_many(asked)
-    unknown = [
-        decision.id
-        for decision, row in zip(decisions, asked, strict=True)
-        if contexts is not None and row and all(value is None for value in row.values())
-    ]
-    if unknown:  # Such a row may be no row at all, as one of units is.
-        note(f"Warning: {contexts} gives no context for these decisions: {listing(unknown)}.")
-    if out is not None:
-        sheets.write(sheets.batch(agent.setup, decisions, asked, others), out)
-        note(f"Wrote {len(decisions):,} decisions to {out}. Fill in {agent.problem.reward}, then record it.")
-    if json:
-        show_json([decision._asdict() for decision in decisions])
-    elif out is None:
-        show_table(
-            [
-                {"decision": str(own.id), "arm": label(own.action), "propensity": own.propensity}
-                for own in decisions
-            ]
-        )
 
 
 @click.command()
 @on_study
-@click.argument("values", nargs=-1, metavar="[DECISION NAME=VALUE...]")
+@click.argument("source", metavar="[PROBLEM]", required=False)
+@click.option("--goal", type=_GOALS, help=_GOAL_HELP)
 @click.option(
-    "--file", type=PATH, metavar="FILE", help="A filled-in batch. All of its rows are recorded, or none."
+    "--floor", type=float, metavar="SHARE", help="This share of decisions is uniform over the arms."
 )
+@problem_flags
 @as_json
-def record(agent: Agent, values: tuple[str, ...], file: Path | None, json: bool) -> None:
-    """Record one result, as in `record study.db 7 sale=1`, or a file of them."""
-    from dobandit.live.sheets import read_results
+def amend(
+    agent: Agent, source: str | None, flags: Flags, goal: str | None, floor: float | None, json: bool
+) -> None:
+    """Add or retire levels, or change costs, the goal or the floor. Ids and results carry on."""
+    from dataclasses import asdict
 
-    if file is not None and not values:
-        reports, waiting = read_results(file, agent.setup)
-    elif file is None and values and values[0].isdecimal() and len(values[0]) < 20:
-        reports, waiting = [(int(values[0]), assignments(list(values[1:]), agent.problem) or {})], 0
-    else:
-        raise InputError("Give a decision's number and then name=value for each variable, or else --file.")
-    new = agent.update_many(reports)
-    if json:
-        return show_json({"new": new, "known": len(reports) - new, "without_reward": waiting})
-    return say(
-        f"Recorded {new:,} new; {len(reports) - new:,} known already; {waiting:,} without a reward yet."
-    )
+    if source is None and flags:
+        raise InputError("The flags that describe a problem need PROBLEM too.")
+    if source is None and goal is None and floor is None:
+        raise InputError("Give the amended PROBLEM, --goal or --floor.")
+    amendment = agent.amend(None if source is None else load_problem(source, flags), goal=goal, floor=floor)
+    return show_json(asdict(amendment) | _terms(agent)) if json else say(str(amendment))
+
+
+def _terms(agent: Agent) -> dict[str, Any]:
+    return {
+        "arms": agent.arms,
+        "policy": agent.policy.name,
+        "seed": agent.seed,
+        "floor": agent.floor,
+        "goal": agent.goal,
+    }
 
 
 @click.command()

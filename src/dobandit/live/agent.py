@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
@@ -14,11 +14,13 @@ from dobandit.data.forks import check_tables_work
 from dobandit.data.logs.log import Log, read_logs, with_proxy_kinds
 from dobandit.data.setup import Setup, goal_of
 from dobandit.errors import DataError, ProblemError, whole_number
+from dobandit.live.amendment import Amendment, amended
 from dobandit.live.expiry import expiry_of
-from dobandit.live.ledger import Ledger
+from dobandit.live.ledger import Keeper, Ledger
 from dobandit.live.memory import Memory
 from dobandit.live.records import Decision, Entry, Progress, Report
 from dobandit.live.terms import Terms
+from dobandit.live.units import unit_of, units_of
 from dobandit.policies.catalogue import resolve
 from dobandit.policies.policy import Policy
 from dobandit.problems.levels import share
@@ -91,61 +93,119 @@ class Agent:
             int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else whole_number(seed, "seed")
         )
         setup = replace(Setup.of(problem, arms), logs=read_logs(logs, problem), seed=seed, goal=goal_of(goal))
-        terms = Terms(setup, chosen, floor, expiry_of(expire_after, default_reward, setup.encoding))
+        terms = Terms(setup, chosen, floor, expiry_of(expire_after, default_reward, setup.encoding), arms)
         if store is None:
-            self._begin(terms, Memory(terms))
+            self._begin(Memory(terms))
         else:
             from dobandit.live.store.study import Study
 
-            self._begin(terms, Study.create(store, terms))
+            self._begin(Study.create(store, terms))
 
     @classmethod
     def open(cls, store: str | PathLike[str], *, policy: Policy | str | None = None) -> Self:
         """Resume a study. A policy or estimator of your own must be given again."""
         from dobandit.live.store.study import Study
 
-        agent, study = cls.__new__(cls), Study.open(store, policy)
-        agent._begin(study.terms, study)
+        agent = cls.__new__(cls)
+        agent._begin(Study.open(store, policy))
         return agent
 
-    def _begin(self, terms: Terms, ledger: Ledger) -> None:
-        self.setup, self.policy, self.floor, self._ledger = terms.setup, terms.policy, terms.floor, ledger
-        self.problem, self.seed = terms.setup.problem, terms.setup.seed
+    def _begin(self, keeper: Keeper) -> None:
+        terms = keeper.terms()
+        self.policy, self.seed, self._keeper = terms.policy, terms.setup.seed, keeper
+
+    @property
+    def setup(self) -> Setup:
+        """As last amended, like all that follows from it. With a store, each look asks the store."""
+        return self._keeper.terms().setup
+
+    @property
+    def problem(self) -> Problem:
+        return self.setup.problem
 
     @property
     def arms(self) -> list[Arm]:
         return [dict(arm) for arm in self.setup.arms]
 
-    def choose(self, context: Mapping[str, Any] | None = None) -> Decision:
-        """The next decision. A problem with a context needs a value, or `None`, for each of its variables."""
-        row = self.setup.encoding.context(context) if context is not None or self.problem.context else ()
-        return self._ledger.decide((row,))[0]
+    @property
+    def goal(self) -> str:
+        return self.setup.goal
 
-    def choose_many(self, batch: Any, *, key: str | None = None) -> list[Decision]:
-        """Several decisions before any result: give their number, or a table or list of contexts.
+    @property
+    def floor(self) -> float:
+        return self._keeper.terms().floor
 
-        With a store, repeating a call with the same `key` returns the same decisions.
+    def choose(self, context: Mapping[str, Any] | None = None, *, unit: str | int | None = None) -> Decision:
+        """The next decision. A problem with a context needs a value, or `None`, for each of its variables.
+
+        A `unit`, such as a customer's name, gets its earlier decision again, unless that arm has been retired.
         """
+        return self._keeper.decide((context,), None if unit is None else (unit_of(unit),))[0]
+
+    def choose_many(
+        self, batch: Any, *, units: Iterable[str | int | None] | None = None, key: str | None = None
+    ) -> list[Decision]:
+        """Several decisions before any result: give their number, a list of contexts, or a table that holds them.
+
+        `units` has each one's unit. With a store, repeating a call with the same `key` returns the same decisions.
+        """
+        contexts: Sequence[Any]
         if isinstance(batch, Integral):
-            rows = [self.setup.encoding.context(None)] * whole_number(
-                batch, "The number of decisions", most=MAX_BATCH
-            )
+            contexts = [None] * whole_number(batch, "The number of decisions", most=MAX_BATCH)
         else:
             from dobandit.data.tables import records
 
-            rows = [self.setup.encoding.context(context) for context in records(batch, MAX_BATCH)]
-        return self._ledger.decide(rows, key)
+            contexts = records(batch, MAX_BATCH)
+            if contexts is not batch and contexts and contexts[0].keys() > set(names := self.problem.context):
+                contexts = [{name: row[name] for name in names} for row in contexts]
+        return self._keeper.decide(contexts, None if units is None else units_of(units, len(contexts)), key)
 
     def update(self, decision: Decision | int, result: Mapping[str, Any]) -> None:
         """Learn a decision's result. Repeating it changes nothing, and a different one is refused."""
-        self._ledger.record(((decision, result),))
+        self._keeper.record(((decision, result),))
 
     def update_many(self, results: Iterable[Report] | Mapping[int, Mapping[str, Any]]) -> int:
         """Learn pairs of a decision and its result, all or none. Returns how many were new."""
-        reports: list[Any] = list(results.items() if isinstance(results, Mapping) else results)
-        if not all(isinstance(report, tuple | list) and len(report) == 2 for report in reports):
-            raise DataError("update_many takes pairs of a decision and its result.")
-        return self._ledger.record(reports)
+        return self._keeper.record(_pairs(results, "update_many"))
+
+    def correct(self, decision: Decision | int, result: Mapping[str, Any]) -> None:
+        """Make this the decision's whole result, in place of any that it has. A store keeps both."""
+        self._keeper.record(((decision, result),), correcting=True)
+
+    def correct_many(self, results: Iterable[Report] | Mapping[int, Mapping[str, Any]]) -> int:
+        """Correct pairs of a decision and its result, all or none. Returns how many changed anything."""
+        return self._keeper.record(_pairs(results, "correct_many"), correcting=True)
+
+    def amend(
+        self, problem: Problem | None = None, *, goal: str | None = None, floor: float | None = None
+    ) -> Amendment:
+        """Change the study's terms. Its ids and rows carry on, and the policy learns them again.
+
+        Parameters
+        ----------
+        problem
+            The same diagram, reward and context, with new levels, `settable` or costs. A variable whose levels it
+            does not state keeps those that it has.
+        goal, floor
+            As for a new agent.
+
+        Returns
+        -------
+        The arms `added` and `retired`, and what else has `changed`.
+
+        Examples
+        --------
+        >>> agent = Agent(Problem("price -> sale", "sale", levels={"price": [9, 12]}))
+        >>> agent.amend(agent.problem.replace(levels={"price": [9, 10, 12]})).added
+        [{'price': 10}]
+        """
+        if problem is not None and not isinstance(problem, Problem):
+            raise ProblemError(f"amend takes a db.Problem, not {type(problem).__name__}.")
+        goal, floor = (
+            None if goal is None else goal_of(goal),
+            None if floor is None else share(floor, "floor"),
+        )
+        return Amendment.between(*self._keeper.amend(lambda terms: amended(terms, problem, goal, floor)))
 
     def summary(
         self,
@@ -238,22 +298,28 @@ class Agent:
     def reading(self) -> Reading:
         from dobandit.live.reading import Reading
 
-        return Reading(self.setup, self._ledger, {"policy": self.policy.name, "floor": self.floor})
+        ledger = self.ledger()
+        setup, floor = ledger.terms.setup, ledger.terms.floor
+        return Reading(setup, ledger, {"policy": self.policy.name, "floor": floor, "goal": setup.goal})
+
+    def ledger(self) -> Ledger:
+        return self._keeper.ledger()
 
     def progress(self) -> Progress:
         """How many decisions there are, and how many have a result, have expired or are pending."""
-        return self._ledger.progress()
+        return self._keeper.progress()
 
     def history(self) -> list[Entry]:
         """Every decision, with its context and result as policies see them."""
-        return self._ledger.entries(1, self.progress().decisions)
+        return self.ledger().history()
 
     def export(self, path: str | PathLike[str] | None = None) -> pl.DataFrame:
         """The decisions that have results, as a table that `Log` reads. A path also gets it as CSV or Parquet."""
         from dobandit.live import sheets
 
-        answered = [entry for entry in self.history() if entry.observation]
-        table = sheets.exported(self.setup, answered, self._ledger.keeps_times)
+        ledger = self.ledger()
+        answered = [entry for entry in ledger.history() if entry.observation]
+        table = sheets.exported(ledger.terms.setup, answered, self._keeper.keeps_times)
         if path is not None:
             check_tables_work()
             sheets.write(table, path)
@@ -261,7 +327,7 @@ class Agent:
 
     def close(self) -> None:
         """Release the store. Everything is saved already."""
-        self._ledger.close()
+        self._keeper.close()
 
     def __enter__(self) -> Self:
         return self
@@ -271,3 +337,10 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<Agent: {self.policy.name} on {len(self.setup.arms):,} arms>"
+
+
+def _pairs(results: Iterable[Report] | Mapping[int, Mapping[str, Any]], caller: str) -> list[Report]:
+    reports: list[Any] = list(results.items() if isinstance(results, Mapping) else results)
+    if not all(isinstance(report, tuple | list) and len(report) == 2 for report in reports):
+        raise DataError(f"{caller} takes pairs of a decision and its result.")
+    return reports

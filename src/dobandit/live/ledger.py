@@ -1,9 +1,10 @@
-"""What an agent needs of its record of decisions and results."""
+"""A study's record of decisions and results, and what an agent needs of whoever keeps it."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
-from dobandit.live.records import Decision, Entry, Progress, Report, Row
+from dobandit.live.records import Decision, Entry, Progress, Report
+from dobandit.live.terms import Terms
 from dobandit.policies.rules.rule import Belief
 from dobandit.problems.problem import Arm
 
@@ -15,30 +16,67 @@ class Offer(NamedTuple):
     arms: Sequence[Arm]
 
 
-class Moment(NamedTuple):
-    """A study as it stood, which later events do not change."""
+def with_offer(offers: Sequence[Offer], latest: Offer) -> list[Offer]:
+    """Only the last offer may have had no decision yet, and no two in a row have the same arms."""
+    kept = [offer for offer in offers if offer.first < latest.first]
+    return kept if kept and kept[-1].arms == latest.arms else [*kept, latest]
 
+
+class Moment(NamedTuple):
     progress: Progress
     belief: Callable[[], Belief | None]
     offers: Sequence[Offer]
+    """The last has today's arms. An earlier one may name a level that was never used, and has been removed."""
+    has_expiry: bool
 
 
-class Ledger(Protocol):
-    """Threads may share one. No call that only reads keeps the others waiting for long."""
+class Ledger:
+    """A study as it stood, which later events do not change. Its entries are encoded under its terms."""
+
+    def __init__(self, terms: Terms, moment: Moment, read: Callable[[Sequence[int]], list[Entry]]) -> None:
+        self.terms, self._moment, self._read = terms, moment, read
+
+    def moment(self) -> Moment:
+        return self._moment
+
+    def entries(self, first: int, last: int) -> list[Entry]:
+        """The decisions with these numbers, which must have been made, and those between."""
+        return self._read(range(first, last + 1))
+
+    def history(self) -> list[Entry]:
+        return self.entries(1, self._moment.progress.decisions)
+
+    def entries_of(self, decisions: Sequence[Decision]) -> list[Entry]:
+        return self._read([decision.id for decision in decisions])
+
+
+class Keeper(Protocol):
+    """Threads may share one. No call that only reads keeps the others waiting for long.
+
+    It encodes contexts and results itself, since only while it holds its lock are the terms sure to be the latest.
+    """
 
     @property
     def keeps_times(self) -> bool: ...
 
-    def decide(self, contexts: Sequence[Row], key: str | None = None) -> list[Decision]: ...
+    def terms(self) -> Terms:
+        """As last amended, by anyone."""
 
-    def record(self, reports: Sequence[Report]) -> int:
-        """All or none. Returns how many were new."""
+    def decide(
+        self,
+        contexts: Sequence[Mapping[str, Any] | None],
+        units: Sequence[str | None] | None = None,
+        key: str | None = None,
+    ) -> list[Decision]: ...
+
+    def record(self, reports: Sequence[Report], correcting: bool = False) -> int:
+        """All or none. Returns how many changed anything."""
+
+    def amend(self, change: Callable[[Terms], Terms]) -> tuple[Terms, Terms]:
+        """Returns the terms before and after. A change that hands the same terms back does nothing."""
 
     def progress(self) -> Progress: ...
 
-    def moment(self) -> Moment: ...
-
-    def entries(self, first: int, last: int) -> list[Entry]:
-        """The decisions with these numbers, which must have been made, and those between."""
+    def ledger(self) -> Ledger: ...
 
     def close(self) -> None: ...

@@ -1,67 +1,90 @@
-"""The ledger of an agent without a store."""
+"""Keeps the record of an agent without a store."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from threading import Lock
 from typing import Any
 
 from dobandit.errors import InputError
-from dobandit.live.ledger import Moment, Offer
-from dobandit.live.records import Decision, Entry, Progress, Report, Row, checked, number_of
+from dobandit.live.amendment import check_nothing_is_lost
+from dobandit.live.ledger import Ledger, Moment, Offer, with_offer
+from dobandit.live.recoding import recoded_entries, result_values
+from dobandit.live.records import Decision, Entry, Progress, Report, Row
+from dobandit.live.results import Standing, new_results
 from dobandit.live.terms import Terms
+from dobandit.live.units import one_for_each_unit
 
 
 class Memory:
     keeps_times = False
 
     def __init__(self, terms: Terms) -> None:
-        self._setup = terms.setup
-        self._expiry = terms.expiry
+        self._terms, self._setup, self._expiry = terms, terms.setup, terms.expiry
         self._learner = terms.learner()
         self._lock = Lock()
         self._entries: list[Entry] = []
+        self._offers = [Offer(1, terms.setup.arms)]
+        self._units: dict[str, int] = {}  # the number of each one's latest decision
+        self._originals: dict[int, dict[str, Any]] = {}  # the first result of each corrected decision
         self._answered = 0
         self._expired: set[int] = set()
         self._swept = 0  # No decision up to this one can expire any more.
 
-    def decide(self, contexts: Sequence[Row], key: str | None = None) -> list[Decision]:
+    def terms(self) -> Terms:
+        return self._terms
+
+    def decide(
+        self,
+        contexts: Sequence[Mapping[str, Any] | None],
+        units: Sequence[str | None] | None = None,
+        key: str | None = None,
+    ) -> list[Decision]:
         if key is not None:
             raise InputError("A key for safe retries needs an agent with a store.")
+        # Plain loops, since a comprehension is a call of its own, which shows in the time of one decision.
         with self._lock:
-            now, made, entries = self._expiry and self._expire(), [], self._entries
-            for context, (arm, propensity, rivals) in zip(
-                contexts, self._learner.choose(len(entries) + 1, contexts), strict=True
-            ):
-                entry = tuple.__new__(
-                    Entry, (len(entries) + 1, self._setup.arms[arm], propensity, context, None, now, rivals)
+            setup, rows = self._setup, []
+            for context in contexts:
+                rows.append(
+                    setup.encoding.context(context) if context is not None or setup.problem.context else ()
                 )
-                entries.append(entry)
-                made.append(entry.decision())
-            return made
+            if units is None:
+                made = self._decide(rows)
+            else:
+                latest = {unit: self._entries[self._units[unit] - 1] for unit in units if unit in self._units}
+                made = one_for_each_unit(setup, rows, units, latest, self._decide_for)
+        decisions = []
+        for entry in made:
+            decisions.append(tuple.__new__(Decision, (entry.id, entry.action.copy(), entry.propensity)))
+        return decisions
 
-    def record(self, reports: Sequence[Report]) -> int:
+    def record(self, reports: Sequence[Report], correcting: bool = False) -> int:
         with self._lock:
-            new: dict[int, Entry] = {}
-            for report in reports:
-                entry = self._entries[(number := number_of(report[0], len(self._entries))) - 1]
-                known = new.get(number) or (entry.answered(None) if number in self._expired else entry)
-                if answered := checked(self._setup.encoding, report, known, len(reports) > 1):
-                    new[number] = answered
-            for answered in new.values():
-                self._learn(answered)
+            new = new_results(self._setup.encoding, reports, self._standing, len(self._entries), correcting)
+            for entry in new.values():
+                self._learn(entry)
             return len(new)
+
+    def amend(self, change: Callable[[Terms], Terms]) -> tuple[Terms, Terms]:
+        with self._lock:
+            self._expire()
+            if (new := change(old := self._terms)) is not old:
+                check_nothing_is_lost(old, new.setup.problem, self._entries)
+                entries = recoded_entries(old.setup.encoding, new.setup.encoding, self._entries)
+                self._learner = new.learner(entries)
+                self._terms, self._setup, self._entries = new, new.setup, entries
+                self._offers = with_offer(self._offers, Offer(len(entries) + 1, new.setup.arms))
+            return old, new
 
     def progress(self) -> Progress:
         with self._lock:
             return self._progress()
 
-    def moment(self) -> Moment:
+    def ledger(self) -> Ledger:
         with self._lock:
-            return Moment(self._progress(), self._learner.frozen(), [Offer(1, self._setup.arms)])
-
-    def entries(self, first: int, last: int) -> list[Entry]:
-        with self._lock:
-            return self._entries[first - 1 : last]
+            moment = Moment(self._progress(), self._learner.frozen(), self._offers, self._expiry is not None)
+            entries = self._entries.copy()
+            return Ledger(self._terms, moment, lambda numbers: [entries[number - 1] for number in numbers])
 
     def close(self) -> None:
         pass
@@ -72,13 +95,38 @@ class Memory:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=Lock())
 
+    def _decide(self, contexts: Sequence[Row]) -> list[Entry]:
+        now, entries, arms = self._expiry and self._expire(), self._entries, self._setup.arms
+        number = before = len(entries)
+        for arm, propensity, rivals in self._learner.choose(before + 1, contexts):
+            context = contexts[number - before]
+            number += 1
+            entries.append(
+                tuple.__new__(Entry, (number, arms[arm], propensity, context, None, now, rivals, None))
+            )
+        return entries[before:]
+
+    def _decide_for(self, contexts: Sequence[Row], units: Sequence[str | None]) -> list[Entry]:
+        made = self._decide(contexts)
+        for entry, unit in zip(made, units, strict=True):
+            if unit is not None:
+                self._entries[entry.id - 1], self._units[unit] = entry._replace(unit=unit), entry.id
+        return made
+
+    def _standing(self, number: int) -> Standing:
+        return self._entries[number - 1], number in self._expired, self._originals.get(number)
+
     def _learn(self, entry: Entry) -> None:
-        if entry.id in self._expired:
-            self._learner.learn(entry, replaced=self._entries[entry.id - 1])
-            self._expired.remove(entry.id)
-        else:
+        before = self._entries[entry.id - 1]
+        if before.observation is None:
             self._learner.learn(entry)
             self._answered += 1
+        else:
+            self._learner.learn(entry, replaced=before)
+            if entry.id in self._expired:
+                self._expired.remove(entry.id)
+            elif entry.id not in self._originals:
+                self._originals[entry.id] = result_values(self._setup.encoding, before.observation)
         self._entries[entry.id - 1] = entry
 
     def _progress(self) -> Progress:

@@ -9,9 +9,7 @@ from dobandit.arrays import Floats
 from dobandit.data.rivals import Rivals
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
-from dobandit.errors import Conflict, DataError, InputError, quote
-from dobandit.problems.encoding import Encoding
-from dobandit.problems.problem import Arm, label
+from dobandit.problems.problem import Arm
 
 Row = Sequence[float]
 
@@ -47,15 +45,16 @@ class Entry(NamedTuple):
     """In seconds since 1970, if the time was kept."""
     rivals: Rivals | None = None
     """By position among the arms that were then on offer. It is known wherever the propensity is."""
+    unit: str | None = None
 
     def answered(self, observation: Row | None) -> "Entry":
+        """`tuple.__new__` skips a NamedTuple's constructor, which costs as much as a round of Thompson sampling."""
+        number, action, propensity, context, _, decided_at, rivals, unit = self
         return tuple.__new__(
-            Entry,
-            (self.id, self.action, self.propensity, self.context, observation, self.decided_at, self.rivals),
+            Entry, (number, action, propensity, context, observation, decided_at, rivals, unit)
         )
 
     def decision(self) -> Decision:
-        """`tuple.__new__` skips a NamedTuple's constructor, which costs as much as a round of Thompson sampling."""
         return tuple.__new__(Decision, (self.id, self.action.copy(), self.propensity))
 
 
@@ -88,28 +87,3 @@ def rows_of(setup: Setup, entries: Sequence[Entry], weights: Floats) -> Rows:
         weights=weights,
         propensities=np.array(propensities, dtype=np.float64),
     )
-
-
-def number_of(decision: Decision | int, made: int) -> int:
-    number = decision.id if isinstance(decision, Decision) else decision
-    if (type(number) is not int and not isinstance(number, np.integer)) or not 0 < number <= made:
-        raise DataError(f"There is no decision {quote(number)}: {made:,} have been made.")
-    return int(number)
-
-
-def checked(encoding: Encoding, report: Report, entry: Entry, among_many: bool) -> Entry | None:
-    """The entry with this result, or `None` if it already has that very one."""
-    decision, result = report
-    if isinstance(decision, Decision) and decision.action != entry.action:
-        raise DataError(
-            f"This agent's decision {entry.id} was {label(entry.action)}, not {label(decision.action)}."
-        )
-    try:
-        observation = encoding.observation(entry.action, entry.context, result)
-    except InputError as error:
-        raise (type(error)(f"Decision {entry.id}: {error}") if among_many else error) from None
-    if entry.observation is None:
-        return entry.answered(observation)
-    if not np.array_equal(entry.observation, observation, equal_nan=True):
-        raise Conflict(f"Decision {entry.id} already has a different result, which stands.")
-    return None

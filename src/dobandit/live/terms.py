@@ -1,12 +1,15 @@
 """What a study is, apart from its events."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from dobandit.data.forks import check_tables_work
 from dobandit.data.setup import Setup
 from dobandit.live.expiry import Expiry
 from dobandit.live.learners.learner import Learner
 from dobandit.live.learners.own import OwnLearner
 from dobandit.live.learners.ruled import Learned, RuledLearner
+from dobandit.live.records import Entry
 from dobandit.models.weighting import weighted
 from dobandit.policies.catalogue import rule_of
 from dobandit.policies.policy import Policy
@@ -18,10 +21,21 @@ class Terms(NamedTuple):
     policy: Policy
     floor: float
     expiry: Expiry | None
+    kind: str | None
+    """Of the arms, by which an amendment lists them anew."""
 
-    def learner(self) -> Learner:
-        """One that has learned the logs, and nothing else."""
+    def learner(self, entries: Iterable[Entry] = ()) -> Learner:
+        """One that has learned the logs, and then these decisions, each followed by its result."""
+        if self.setup.logs:
+            check_tables_work()
         setup = weighted(self.setup)
+        learner: Learner
         if isinstance(rule := rule_of(self.policy, setup), Own):
-            return OwnLearner(self.policy, rule.state, setup, self.floor, may_replace=self.expiry is not None)
-        return RuledLearner(self.setup, self.floor, Learned(rule))
+            learner = OwnLearner(self.policy, rule.state, setup, self.floor)
+        else:
+            learner = RuledLearner(self.setup, self.floor, Learned(rule))
+        for entry in entries:
+            learner.recall(entry)
+            if entry.observation is not None:
+                learner.learn(entry)
+        return learner

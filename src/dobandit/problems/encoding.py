@@ -161,7 +161,7 @@ class Encoding:
             ):
                 raise
             if warn:
-                warnings.warn(f"{error} Deciding as if it were not known.", stacklevel=4)
+                warnings.warn(f"{error} Deciding as if it were not known.", stacklevel=5)
             return None
 
     def _array(self, name: str, value: Any) -> list[float]:

@@ -30,6 +30,7 @@ class OwnColumns(NamedTuple):
     chosen_on: str
     propensity: str
     decided_at: str
+    unit: str
 
 
 def own_columns(problem: Problem, others: Collection[str] = ()) -> OwnColumns:

@@ -1,4 +1,4 @@
-"""What a ledger needs of whatever decides and learns."""
+"""What a study's keeper needs of whatever decides and learns."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol

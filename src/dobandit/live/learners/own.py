@@ -13,7 +13,7 @@ from dobandit.policies.policy import Policy, State
 from dobandit.policies.rules.own import Called
 from dobandit.policies.rules.rule import Belief
 
-# A user's state cannot unlearn. After a late result a new one catches up, by so many events with each decision,
+# A user's state cannot unlearn. Once a result is replaced, a new one catches up by so many events a decision,
 _STRIDE = 16
 _AT_ONCE = 2_000  # or at once if the study has no more events than this.
 
@@ -50,8 +50,8 @@ class _Player:
 
 
 class OwnLearner:
-    def __init__(self, policy: Policy, state: State, setup: Setup, floor: float, may_replace: bool) -> None:
-        self._policy, self._setup, self._floor, self._may_replace = policy, setup, floor, may_replace
+    def __init__(self, policy: Policy, state: State, setup: Setup, floor: float) -> None:
+        self._policy, self._setup, self._floor = policy, setup, floor
         self._player, self._tickets = _Player(state, setup), Tickets(setup.seed)
         self._successor: _Player | None = None
         self._outdated = False
@@ -75,14 +75,12 @@ class OwnLearner:
         self._choose(decision.context)  # This moves the state on, but what was recorded stands.
 
     def learn(self, entry: Entry, replaced: Entry | None = None) -> None:
-        if self._may_replace:
-            self._results[entry.id] = entry
+        self._results[entry.id] = entry
         if replaced is not None:
             self._outdated = True
             return
         self._player.update(entry)
-        if self._may_replace:
-            self._events.append(entry.id)
+        self._events.append(entry.id)
 
     def frozen(self) -> Callable[[], Belief | None]:
         return lambda: None
@@ -95,6 +93,5 @@ class OwnLearner:
             if successor.events == len(self._events):
                 self._player, self._successor = successor, None
         arm = self._player.choose(context)
-        if self._may_replace:
-            self._events.append(context)
+        self._events.append(context)
         return arm

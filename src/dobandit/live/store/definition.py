@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from dobandit.data.forks import check_tables_work
 from dobandit.data.logs.counts import Counts
-from dobandit.data.setup import Setup
+from dobandit.data.setup import Setup, goal_of
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import InputError, StoreError, quote
 from dobandit.live.expiry import Expiry
@@ -21,18 +21,16 @@ from dobandit.live.terms import Terms
 from dobandit.policies.catalogue import POLICIES, built_in, configured, resolve
 from dobandit.policies.policy import Policy
 from dobandit.problems.levels import Array, share
-from dobandit.problems.problem import Problem
+from dobandit.problems.problem import Arm, Problem
 
 
 def create(database: Database, terms: Terms) -> None:
-    setup, policy, floor, expiry = terms
-    described = {
-        "problem": _problem_json(setup.problem),
-        "arms": setup.arms,
+    setup, policy = terms.setup, terms.policy
+    described = amendable_json(terms) | {
+        "kind": terms.kind,
         "seed": setup.seed,
         "policy": {"name": policy.name, "settings": _settings(policy)},
-        "expiry": expiry,
-        "floor": floor,
+        "expiry": terms.expiry,
     }
     sqlite = database.is_sqlite
     with database.transaction() as connection:
@@ -67,7 +65,7 @@ def create(database: Database, terms: Terms) -> None:
 
 
 def load(database: Database, policy: Policy | str | None) -> Terms:
-    """A store in an earlier format is upgraded, once all else is in order."""
+    """The terms that the study began with. A store in an earlier format is upgraded, once all else is in order."""
     with database.transaction() as connection:
         if not sa.inspect(connection).has_table(STUDY.name):
             raise StoreError(f"{database.name} is not a dobandit study, and was left as it is.")
@@ -82,10 +80,12 @@ def load(database: Database, policy: Policy | str | None) -> Terms:
     try:
         described = json.loads(str(text))
         counts = [_counts(json.loads(log.definition), log.counts) for log in logs]
-        setup = Setup(_problem(described["problem"]), described["arms"], counts, described["seed"])
+        if version == 1:
+            described |= {"goal": "reward", "floor": 0.0, "kind": None}
+        problem, arms, goal, floor = amendable_from(described)
+        setup, kind = Setup(problem, arms, counts, described["seed"], goal=goal), described["kind"]
         name, settings = described["policy"]["name"], described["policy"]["settings"]
         expiry = described["expiry"] and Expiry(*described["expiry"])
-        floor = 0.0 if version == 1 else share(described["floor"], "floor")
     except (LookupError, TypeError, ValueError, OSError, pl.exceptions.PolarsError) as error:
         raise database.damaged(error) from None
     if policy is None and settings is None:
@@ -97,9 +97,26 @@ def load(database: Database, policy: Policy | str | None) -> Terms:
         raise InputError(
             f"This study uses the policy {quote(name)}. To change it, export the study and start another."
         )
+    terms = Terms(setup, chosen, floor, expiry, migration.kind_of_arms(setup) if version == 1 else kind)
     if version == 1:
-        migration.from_format_1(database, setup.arms)
-    return Terms(setup, chosen, floor, expiry)
+        migration.from_format_1(database, terms)
+    return terms
+
+
+def amendable_json(terms: Terms) -> dict[str, Any]:
+    setup = terms.setup
+    return {
+        "problem": _problem_json(setup.problem),
+        "arms": setup.arms,
+        "goal": setup.goal,
+        "floor": terms.floor,
+    }
+
+
+def amendable_from(described: dict[str, Any]) -> tuple[Problem, list[Arm], str, float]:
+    """The problem, arms, goal and floor."""
+    problem, goal = _problem(described["problem"]), goal_of(described["goal"])
+    return problem, described["arms"], goal, share(described["floor"], "floor")
 
 
 def _settings(policy: Policy) -> dict[str, Any] | None:

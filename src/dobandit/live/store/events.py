@@ -2,42 +2,72 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from dobandit.live.recoding import context_values, result_from, result_values
 from dobandit.live.records import Entry, Row
+from dobandit.live.results import Standing
 from dobandit.live.store.database import Database
 from dobandit.live.store.schema import EVENTS, Kind
 from dobandit.live.terms import Terms
-from dobandit.problems.encoding import unmatched
 from dobandit.problems.problem import Arm
+
+SHORT_PAGE = 500
+"""Decisions that are read, or looked at for expiry, before other calls get their turn."""
 
 _PAGE = 2_000  # rows that are fetched at one time
 _REMEMBERED = 4_096  # Texts whose meaning is kept, since most studies repeat a few.
 
-_MADE, _RESULT, _EXPIRY = (EVENTS.alias(name) for name in ("made", "result", "expiry"))
+_MADE, _RESULT, _EXPIRY, _CORRECTION = (
+    EVENTS.alias(name) for name in ("made", "result", "expiry", "correction")
+)
+_UNTIL: Any = sa.bindparam("until")
 
 
-def _of(alias: Any, kind: Kind, decision: Any) -> Any:
+def is_of(alias: Any, kind: Kind, decision: Any) -> Any:
     return sa.and_(alias.c.decision == decision, alias.c.kind == sa.literal_column(str(kind.value)))
 
 
-_DECISION = _MADE.c.decision, _MADE.c.action, _MADE.c.propensity, _MADE.c.body, _MADE.c.time, _MADE.c.chances
+def _last_correction(decision: Any, in_time: Any) -> Any:
+    found = sa.select(_CORRECTION.c.body).where(is_of(_CORRECTION, Kind.CORRECTION, decision), in_time)
+    return found.order_by(_CORRECTION.c.seq.desc()).limit(1).scalar_subquery()
+
+
+_DECISION = [
+    _MADE.c[name] for name in ("decision", "action", "propensity", "body", "time", "chances", "unit")
+]
+_REPLACED = sa.case(
+    (EVENTS.c.kind == Kind.RESULT.value, _EXPIRY.c.body),
+    (
+        EVENTS.c.kind == Kind.CORRECTION.value,
+        sa.func.coalesce(
+            _last_correction(EVENTS.c.decision, _CORRECTION.c.seq < EVENTS.c.seq),
+            sa.select(_RESULT.c.body).where(is_of(_RESULT, Kind.RESULT, EVENTS.c.decision)).scalar_subquery(),
+        ),
+    ),
+)
 _REPLAY = (
-    sa.select(EVENTS.c.seq, EVENTS.c.kind, EVENTS.c.body, _EXPIRY.c.body, *_DECISION)
-    .outerjoin_from(EVENTS, _MADE, _of(_MADE, Kind.DECISION, EVENTS.c.decision))
-    .outerjoin(_EXPIRY, _of(_EXPIRY, Kind.EXPIRY, EVENTS.c.decision))
+    sa.select(EVENTS.c.seq, EVENTS.c.kind, EVENTS.c.body, _REPLACED, *_DECISION)
+    .outerjoin_from(EVENTS, _MADE, is_of(_MADE, Kind.DECISION, EVENTS.c.decision))
+    .outerjoin(_EXPIRY, is_of(_EXPIRY, Kind.EXPIRY, EVENTS.c.decision))
     .where(EVENTS.c.seq > sa.bindparam("after"))
     .order_by(EVENTS.c.seq)
     .limit(_PAGE)
 )
 _ENTRIES = (
-    sa.select(_RESULT.c.body, _EXPIRY.c.body, *_DECISION)
-    .outerjoin_from(_MADE, _RESULT, _of(_RESULT, Kind.RESULT, _MADE.c.decision))
-    .outerjoin(_EXPIRY, _of(_EXPIRY, Kind.EXPIRY, _MADE.c.decision))
+    sa.select(
+        _last_correction(_MADE.c.decision, _CORRECTION.c.seq <= _UNTIL),
+        _RESULT.c.body,
+        _EXPIRY.c.body,
+        *_DECISION,
+    )
+    .outerjoin_from(_MADE, _RESULT, is_of(_RESULT, Kind.RESULT, _MADE.c.decision) & (_RESULT.c.seq <= _UNTIL))
+    .outerjoin(_EXPIRY, is_of(_EXPIRY, Kind.EXPIRY, _MADE.c.decision) & (_EXPIRY.c.seq <= _UNTIL))
     .where(_MADE.c.kind == Kind.DECISION.value)
     .order_by(_MADE.c.decision)
 )
@@ -50,30 +80,33 @@ _FIRST_LATER = (
     .limit(1)
 )
 _BY_ID = _ENTRIES.where(_MADE.c.decision.in_(sa.bindparam("numbers", expanding=True)))
+_LATEST_OF_UNITS = (
+    sa.select(sa.func.max(EVENTS.c.decision))
+    .where(EVENTS.c.unit.is_not(None), EVENTS.c.unit.in_(sa.bindparam("units", expanding=True)))
+    .group_by(EVENTS.c.unit)
+)
 
 
 class Event(NamedTuple):
     kind: int
     entry: Entry
     replaced: Entry | None = None
-    """For a result that came after its decision had expired, that decision with the default reward."""
+    """The decision with the result that this one takes the place of: an expiry's default, or what is corrected."""
 
 
-class Stored(NamedTuple):
-    entry: Entry
-    expired: bool
-    """Whether the entry's result is only the default."""
+class Outdated(Exception):
+    """The next event amends the terms under which the events are being read."""
 
 
 class Events:
-    def __init__(self, database: Database, terms: Terms) -> None:
-        self._database = database
-        self._setup = terms.setup
-        self._floor = terms.floor
+    """Under one set of terms: those of the amendment `amended_at`, or the first ones.
+
+    A read sees the study as it stood after the event `until`.
+    """
+
+    def __init__(self, database: Database, terms: Terms, amended_at: int) -> None:
+        self.terms, self.amended_at, self._database = terms, amended_at, database
         self._encoding = terms.setup.encoding
-        self._results = [
-            (name, slot) for name, slot in self._encoding.slots.items() if name not in self._encoding.arrays
-        ]
         self._action_text = lru_cache(_REMEMBERED)(lambda arm: json.dumps(terms.setup.arms[arm]))
         self._rivals_text = lru_cache(_REMEMBERED)(json.dumps)
         self._rivals = lru_cache(_REMEMBERED)(lambda text: tuple(json.loads(text)))
@@ -84,56 +117,102 @@ class Events:
     def append_decisions(
         self, connection: sa.Connection, after: int, arms: Sequence[int], made: Sequence[Entry]
     ) -> None:
-        values, kind = self._encoding.context_values, Kind.DECISION.value
+        encoding, floor, kind = self._encoding, self.terms.floor, Kind.DECISION.value
         rows = [
             (
                 seq,
                 own.id,
                 kind,
                 own.decided_at,
-                json.dumps(values(own.context) | unmatched(own.context)) if own.context else "{}",
+                json.dumps(context_values(encoding, own.context)) if own.context else "{}",
                 self._action_text(arm),
                 own.propensity,
-                self._floor,
+                floor,
                 own.rivals and self._rivals_text(own.rivals),
+                own.unit,
             )
             for seq, (arm, own) in enumerate(zip(arms, made, strict=True), after + 1)
         ]
         self._database.append(
-            connection, "seq, decision, kind, time, body, action, propensity, floor, chances", rows
+            connection, "seq, decision, kind, time, body, action, propensity, floor, chances, unit", rows
         )
 
     def append_results(self, connection: sa.Connection, after: int, events: Sequence[Event]) -> None:
         now = time.time()
         rows = [
-            (seq, event.entry.id, int(event.kind), now, self._body(event.entry.observation or ()))
-            for seq, event in enumerate(events, after + 1)
+            (
+                seq,
+                entry.id,
+                int(kind),
+                now,
+                json.dumps(result_values(self._encoding, entry.observation or ())),
+            )
+            for seq, (kind, entry, _) in enumerate(events, after + 1)
         ]
         self._database.append(connection, "seq, decision, kind, time, body", rows)
 
-    def after(self, connection: sa.Connection, seq: int) -> Iterator[Event]:
+    def after(self, connection: sa.Connection, seq: int) -> Iterator[Event | None]:
+        """`None` stands for the amendment that made these terms."""
         while True:
             page = connection.execute(_REPLAY, {"after": seq}).all()
-            for number, kind, body, default, *made in page:
+            for number, kind, body, replaced, *made in page:
                 if number != (seq := seq + 1):
                     raise self._database.damaged(f"event {seq} is missing")
-                late = kind == Kind.RESULT and default is not None
-                entry = self._entry(None if kind == Kind.DECISION else body, *made)
-                yield Event(kind, entry, self._entry(default, *made) if late else None)
+                if kind != Kind.AMENDMENT:
+                    entry = self._entry(None if kind == Kind.DECISION else body, *made)
+                    yield Event(kind, entry, None if replaced is None else self._entry(replaced, *made))
+                elif number == self.amended_at:
+                    yield None
+                else:
+                    raise Outdated
             if len(page) < _PAGE:
                 return
 
-    def between(self, connection: sa.Connection, first: int, last: int) -> Iterator[Stored]:
-        """The rows are fetched at once, and made sense of as they are asked for."""
-        return self._stored(
-            connection.execute(_BETWEEN, {"first": first, "last": last}).all(), last - first + 1
+    def standing(self, connection: sa.Connection, numbers: Collection[int], until: int) -> Iterator[Standing]:
+        """Each of these decisions once, in order. The rows are fetched at once, and made sense of when asked for."""
+        listed = sorted(set(numbers))
+        if listed and listed[-1] - listed[0] < len(listed):
+            rows = connection.execute(
+                _BETWEEN, {"first": listed[0], "last": listed[-1], "until": until}
+            ).all()
+        else:
+            rows = [
+                row
+                for page in pages(listed)
+                for row in connection.execute(_BY_ID, {"numbers": page, "until": until})
+            ]
+        if len(rows) != len(listed):
+            raise self._database.damaged("a decision is missing, or has two results")
+        return (
+            (
+                self._entry(correction or result or default, *made),
+                bool(default and not result),
+                json.loads(result) if correction else None,
+            )
+            for correction, result, default, *made in rows
         )
 
-    def by_id(self, connection: sa.Connection, numbers: set[int]) -> dict[int, Stored]:
-        listed = sorted(numbers)
-        pages = (listed[start : start + _PAGE] for start in range(0, len(listed), _PAGE))
-        rows = [row for page in pages for row in connection.execute(_BY_ID, {"numbers": page})]
-        return {found.entry.id: found for found in self._stored(rows, len(listed))}
+    def streamed(
+        self, numbers: Sequence[int], until: int, within: sa.Connection | None = None
+    ) -> Iterator[Standing]:
+        """The same, for numbers in order. Unless `within` a transaction, other calls get their turn in between."""
+        for page in pages(numbers, SHORT_PAGE):
+            with self._database.transaction() if within is None else nullcontext(within) as connection:
+                found = self.standing(connection, page, until)
+            yield from found
+
+    def entries(self, numbers: Sequence[int], until: int) -> list[Entry]:
+        found = {entry.id: entry for entry, *_ in self.streamed(sorted(set(numbers)), until)}
+        return [found[number] for number in numbers]
+
+    def of_units(self, connection: sa.Connection, units: Collection[str], until: int) -> dict[str, Entry]:
+        """The latest decision of each unit that has one."""
+        numbers = [
+            number
+            for page in pages(list(units))
+            for number in connection.scalars(_LATEST_OF_UNITS, {"units": page})
+        ]
+        return {entry.unit: entry for entry, *_ in self.standing(connection, numbers, until) if entry.unit}
 
     def time_of(self, connection: sa.Connection, number: int) -> float:
         return (
@@ -148,14 +227,6 @@ class Events:
             - 1
         )
 
-    def _stored(self, rows: Sequence[Any], expected: int) -> Iterator[Stored]:
-        if len(rows) != expected:
-            raise self._database.damaged("a decision is missing, or has two results")
-        return (
-            Stored(self._entry(result or default, *made), bool(default and not result))
-            for result, default, *made in rows
-        )
-
     def _entry(
         self,
         body: str | None,
@@ -165,27 +236,33 @@ class Events:
         context: str,
         at: float,
         chances: str | None,
+        unit: str | None,
     ) -> Entry:
         try:
             observation = None if body is None else self._observation(action, context, body)
             rivals = None if chances is None else self._rivals(chances)
             return Entry(
-                number, self._action(action), propensity, self._context(context), observation, at, rivals
+                number,
+                self._action(action),
+                propensity,
+                self._context(context),
+                observation,
+                at,
+                rivals,
+                unit,
             )
         except (TypeError, ValueError) as error:
             raise self._database.damaged(error) from None
 
-    def _body(self, row: Row) -> str:
-        decode = self._encoding.decode
-        return json.dumps(
-            {name: decode(name, row[slot]) for name, slot in self._results if row[slot] == row[slot]}
-        )
-
     def _read_action(self, text: str) -> Arm:
-        return self._setup.problem.arm(json.loads(text))
+        return self._encoding.problem.arm(json.loads(text))
 
     def _read_context(self, text: str) -> Row:
         return self._encoding.context(json.loads(text), warn=False)
 
     def _read_observation(self, action: str, context: str, body: str) -> Row:
-        return self._encoding.observation(self._action(action), self._context(context), json.loads(body))
+        return result_from(self._encoding, self._action(action), self._context(context), json.loads(body))
+
+
+def pages(items: Sequence[Any], size: int = _PAGE) -> Iterator[Sequence[Any]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -11,9 +11,10 @@ from dobandit.live.learners.learner import Learner
 from dobandit.live.learners.ruled import RuledLearner
 from dobandit.live.records import Entry, Progress
 from dobandit.live.store import snapshots
-from dobandit.live.store.events import Event
+from dobandit.live.store.amendments import Amendments
+from dobandit.live.store.database import Database
+from dobandit.live.store.events import Event, Events
 from dobandit.live.store.schema import SNAPSHOT, Kind
-from dobandit.live.terms import Terms
 
 _SNAPSHOT_EVENTS = 10_000  # A snapshot is due after so many events,
 _SNAPSHOT_SECONDS = 0.2  # or after so much work.
@@ -32,20 +33,48 @@ class Counts:
 
 
 class Replica:
-    def __init__(self, learner: Learner, counts: Counts, unsaved: float = 0.0) -> None:
-        self.learner, self.counts = learner, counts
+    def __init__(self, events: Events, learner: Learner, counts: Counts, unsaved: float = 0.0) -> None:
+        self.events, self.learner, self.counts = events, learner, counts
         self.waiting: dict[int, Entry] = {}
         self.unsaved = unsaved
         """The seconds that another process would need to get here from the snapshot."""
         self._saved: float = counts.events
 
     @classmethod
-    def restored(cls, terms: Terms, connection: sa.Connection) -> "Replica":
-        """From the snapshot or, without a fitting one, from the start."""
-        if found := snapshots.loads(connection.scalar(sa.select(SNAPSHOT.c.content)) or b""):
-            return cls(RuledLearner(terms.setup, terms.floor, found[0]), found[1])
-        start = time.perf_counter()
-        return cls(terms.learner(), Counts(), time.perf_counter() - start)
+    def restored(cls, database: Database, connection: sa.Connection, amendments: Amendments) -> "Replica":
+        """From the snapshot or, without a fitting one, from the last amendment or the start."""
+        # This is read first, so that it cannot be of newer terms than those that are read next.
+        snapshot = connection.scalar(sa.select(SNAPSHOT.c.content))
+        amended = amendments.latest(connection)
+        events, terms = Events(database, amended.terms, amended.seq), amended.terms
+        if (found := snapshots.loads(snapshot or b"")) and found[1].events >= amended.seq:
+            return cls(events, RuledLearner(terms.setup, terms.floor, found[0]), found[1])
+        return cls.relearned(events, amended.decisions, amended.events, connection)
+
+    @classmethod
+    def relearned(
+        cls, events: Events, decisions: int, until: int, within: sa.Connection | None = None
+    ) -> "Replica":
+        """From these first decisions, as they stood after the event `until`."""
+        counts, start = Counts(events=until, decisions=decisions), time.perf_counter()
+
+        def counted() -> Iterator[Entry]:
+            for entry, expired, _ in events.streamed(range(1, decisions + 1), until, within):
+                if expired:
+                    counts.expired += 1
+                elif entry.observation is not None:
+                    counts.results += 1
+                if counts.results + counts.expired == entry.id:
+                    counts.swept = entry.id
+                yield entry
+
+        learner = events.terms.learner(counted())
+        return cls(events, learner, counts, time.perf_counter() - start)
+
+    def give_way(self, successor: "Replica", events: Events) -> None:
+        """To what has been learned under new terms, which is saved at once so that no other process relearns it."""
+        self.events, self.learner, self.counts = events, successor.learner, successor.counts
+        self.waiting, self.unsaved = {}, math.inf
 
     @property
     def progress(self) -> Progress:
@@ -64,10 +93,13 @@ class Replica:
         self.counts.decisions += len(made)
         self.counts.events += len(made)
 
-    def apply(self, events: Iterable[Event]) -> None:
+    def apply(self, events: Iterable[Event | None]) -> None:
         counts, start = self.counts, time.perf_counter()
-        for kind, entry, replaced in events:
+        for event in events:
             counts.events += 1
+            if event is None:
+                continue
+            kind, entry, replaced = event
             if kind == Kind.DECISION:
                 counts.decisions += 1
                 self.learner.recall(entry)
@@ -76,10 +108,10 @@ class Replica:
             self.learner.learn(entry, replaced)
             if kind == Kind.EXPIRY:
                 counts.expired, counts.swept = counts.expired + 1, max(counts.swept, entry.id)
-            else:
+            elif kind == Kind.RESULT:
                 counts.results += 1
-            if replaced is not None:
-                counts.expired -= 1
+                if replaced is not None:
+                    counts.expired -= 1
         self.unsaved += time.perf_counter() - start
 
     def save(self, connection: sa.Connection) -> None:

@@ -7,13 +7,18 @@ import sqlalchemy as sa
 
 FORMAT = 2
 
+NO_DECISION = 0
+"""What an amendment has for its decision, so that the index finds it."""
+
 
 class Kind(IntEnum):
-    """Of an event. 3 is kept for corrections, and 4 for amendments."""
+    """Of an event."""
 
     DECISION = 0
     RESULT = 1
     EXPIRY = 2
+    CORRECTION = 3
+    AMENDMENT = 4
 
 
 METADATA = sa.MetaData()
@@ -33,8 +38,9 @@ OF_DECISIONS: list[sa.Column[Any]] = [
     sa.Column("propensity", sa.Double),
     sa.Column("floor", sa.Double),
     sa.Column("chances", sa.Text),
-    sa.Column("unit", sa.Text),  # Kept for the name of a unit that may return.
+    sa.Column("unit", sa.Text),
 ]
+OF_REQUESTS: list[sa.Column[Any]] = [sa.Column("decisions", sa.Text)]
 
 STUDY = _table("study", "format", format=sa.Integer, definition=sa.Text)
 HEAD = _table("head", "id", id=sa.Integer, turn=_BIG)  # Updating its one row is how a writer takes its turn.
@@ -49,10 +55,10 @@ EVENTS = _table(
     time=sa.Double,
     body=sa.Text,
 )
-REQUESTS = _table("requests", "key", key=sa.String(200), digest=sa.String(64), first=_BIG)
+REQUESTS = _table("requests", "key", *OF_REQUESTS, key=sa.String(200), digest=sa.String(64), first=_BIG)
 SNAPSHOT = _table("snapshot", "id", id=sa.Integer, content=sa.LargeBinary)
 
-# A decision may be corrected many times.
-sa.Index("dobandit_events_of_decision", EVENTS.c.decision, EVENTS.c.kind)
+# A decision may be corrected many times, and only the latest is read.
+sa.Index("dobandit_events_of_decision", EVENTS.c.decision, EVENTS.c.kind, EVENTS.c.seq)
 _HAS_UNIT = EVENTS.c.unit.is_not(None)
 sa.Index("dobandit_events_of_unit", EVENTS.c.unit, sqlite_where=_HAS_UNIT, postgresql_where=_HAS_UNIT)

@@ -29,7 +29,9 @@ def dumps(tree: object) -> bytes:
             return part
         if isinstance(part, np.generic):
             return part.item()
-        if type(part) in (list, tuple, dict):
+        if isinstance(part, list):  # A context with stray labels is one, and models need only its numbers.
+            return {"list": [described(item) for item in part]}
+        if type(part) in (tuple, dict):
             return {
                 type(part).__name__: [
                     described(item) for item in (part.items() if type(part) is dict else part)

@@ -1,32 +1,35 @@
-"""The ledger in a database.
+"""Keeps a study's record in a database.
 
 The events are the truth, and a replica is what replaying them gives. A writer takes its turn, replays what others
 have added, and only then decides. So all processes decide as one would.
 """
 
-import hashlib
-import json
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from os import PathLike
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import sqlalchemy as sa
 
-from dobandit.errors import Conflict, InputError, StoreError
-from dobandit.live.ledger import Moment, Offer
-from dobandit.live.records import Decision, Entry, Progress, Report, Row, checked, number_of
+from dobandit.errors import InputError, StoreError
+from dobandit.live.amendment import check_nothing_is_lost
+from dobandit.live.ledger import Ledger, Moment
+from dobandit.live.records import Decision, Entry, Progress, Report, Row
+from dobandit.live.results import new_results, number_of
 from dobandit.live.store import definition
+from dobandit.live.store.amendments import Amended, Amendments
 from dobandit.live.store.database import Database
-from dobandit.live.store.events import Event, Events, Stored
+from dobandit.live.store.events import SHORT_PAGE, Event, Events, Outdated
 from dobandit.live.store.replica import Counts, Replica
-from dobandit.live.store.schema import REQUESTS, Kind
+from dobandit.live.store.requests import Request
+from dobandit.live.store.schema import Kind
 from dobandit.live.terms import Terms
+from dobandit.live.units import one_for_each_unit
 from dobandit.policies.policy import Policy
 
-_PAGE = 500  # Decisions that are read, or looked at for expiry, before other calls get their turn.
 # After so long a process may be far behind, so it catches up before it keeps others waiting.
 _IDLE_SECONDS = 1.0
 
@@ -34,11 +37,12 @@ _IDLE_SECONDS = 1.0
 class Study:
     keeps_times = True
 
-    def __init__(self, database: Database, terms: Terms, fresh: Replica | None = None) -> None:
-        self.terms, self._database, self._events = terms, database, Events(database, terms)
+    def __init__(self, database: Database, first: Terms, fresh: Replica | None = None) -> None:
+        self._database, self._amendments = database, Amendments(database, first)
         # While it may be ahead of the store it is `None` here, so a failure discards it.
         self._replica = fresh
         self._last_turn, self._last_call, self._next_expiry = -1, -math.inf, 0.0
+        self._closed = False
         with database.transaction() as connection:
             due = self._caught_up(connection).snapshot_is_due
         if due:
@@ -52,7 +56,8 @@ class Study:
         learner = terms.learner()
         with database.closed_on_error():
             definition.create(database, terms)
-            return cls(database, terms, Replica(learner, Counts(), math.inf if terms.setup.logs else 0.0))
+            unsaved = math.inf if terms.setup.logs else 0.0
+            return cls(database, terms, Replica(Events(database, terms, 0), learner, Counts(), unsaved))
 
     @classmethod
     def open(cls, location: str | PathLike[str], policy: Policy | str | None) -> "Study":
@@ -60,62 +65,98 @@ class Study:
         with database.closed_on_error():
             return cls(database, definition.load(database, policy))
 
-    def decide(self, contexts: Sequence[Row], key: str | None = None) -> list[Decision]:
-        if key is not None and not (isinstance(key, str) and 0 < len(key) <= 200 and key.isprintable()):
-            raise InputError("A key must be printable text of at most 200 characters.")
+    def terms(self) -> Terms:
+        """Once closed, as they were last seen, so that looking does not open the store again."""
+        if self._closed:
+            return self._amendments.known.terms
+        with self._database.transaction() as connection:
+            return self._amendments.latest(connection).terms
+
+    def decide(
+        self,
+        contexts: Sequence[Mapping[str, Any] | None],
+        units: Sequence[str | None] | None = None,
+        key: str | None = None,
+    ) -> list[Decision]:
         with self._turn() as (connection, replica):
-            first = replica.counts.decisions + 1
-            if key is not None and (earlier := self._claim(connection, key, contexts, first)) is not None:
-                found = self._events.between(connection, earlier, earlier + len(contexts) - 1)
-                return [stored.entry.decision() for stored in found]
-            while self._expiry_is_due(connection, replica):
-                self._expire(connection, replica)
-            self._replica = None
-            choices, now, arms = replica.learner.choose(first, contexts), time.time(), self.terms.setup.arms
-            made = [
-                Entry(number, arms[arm], propensity, context, None, now, rivals)
-                for number, (context, (arm, propensity, rivals)) in enumerate(
-                    zip(contexts, choices, strict=True), first
-                )
-            ]
-            self._events.append_decisions(
-                connection, replica.counts.events, [arm for arm, *_ in choices], made
-            )
-            replica.decided(made)
+            events, counts, setup = replica.events, replica.counts, replica.events.terms.setup
+            rows = list(map(setup.encoding.context, contexts))
+            request = None if key is None else Request(key, setup, rows, units)
+            if request and (earlier := request.answer(connection, self._amendments.first.setup)) is not None:
+                found = {entry.id: entry for entry, *_ in events.standing(connection, earlier, counts.events)}
+                return [found[number].decision() for number in earlier]
+            decide = partial(self._decide, connection, replica)
+            if units is None:
+                made = decide(rows, [None] * len(rows))
+            else:
+                latest = events.of_units(connection, set(filter(None, units)), counts.events)
+                made = one_for_each_unit(setup, rows, units, latest, decide)
+            if request:
+                request.keep(connection, made)
         return [entry.decision() for entry in made]
 
-    def record(self, reports: Sequence[Report]) -> int:
+    def record(self, reports: Sequence[Report], correcting: bool = False) -> int:
         with self._turn() as (connection, replica):
-            numbers = [number_of(report[0], replica.counts.decisions) for report in reports]
-            found = self._events.by_id(
-                connection, {number for number in numbers if number not in replica.waiting}
+            events, counts, waiting = replica.events, replica.counts, replica.waiting
+            numbers = {number_of(decision, counts.decisions) for decision, _ in reports}
+            stored = events.standing(
+                connection, [own for own in numbers if own not in waiting], counts.events
             )
-            new: dict[int, Event] = {}
-            for number, report in zip(numbers, reports, strict=True):
-                entry, expired = found.get(number) or Stored(replica.waiting[number], expired=False)
-                known = new[number].entry if number in new else entry.answered(None) if expired else entry
-                if answered := checked(self.terms.setup.encoding, report, known, len(reports) > 1):
-                    new[number] = Event(Kind.RESULT, answered, entry if expired else None)
-            self._append(connection, replica, list(new.values()))
-        return len(new)
+            found = {standing[0].id: standing for standing in stored}
+            found.update((own, (waiting[own], False, None)) for own in numbers if own in waiting)
+            encoding, changes = events.terms.setup.encoding, []
+            for entry in new_results(
+                encoding, reports, found.__getitem__, counts.decisions, correcting
+            ).values():
+                before, expired, _ = found[entry.id]
+                if before.observation is None:
+                    changes.append(Event(Kind.RESULT, entry))
+                else:
+                    changes.append(Event(Kind.RESULT if expired else Kind.CORRECTION, entry, before))
+            self._append(connection, replica, changes)
+        return len(changes)
+
+    def amend(self, change: Callable[[Terms], Terms]) -> tuple[Terms, Terms]:
+        """Relearning a long study is slow, so it is done before taking a turn. What came meanwhile is replayed."""
+        while True:
+            with self._current() as (_, replica):
+                old, decisions, until = replica.events, replica.counts.decisions, replica.counts.events
+            if (terms := change(old.terms)) is old.terms:
+                return terms, terms
+            stood = (entry for entry, *_ in old.streamed(range(1, decisions + 1), until))
+            check_nothing_is_lost(old.terms, terms.setup.problem, stood)
+            successor = Replica.relearned(Events(self._database, terms, old.amended_at), decisions, until)
+            with self._turn() as (connection, replica):
+                if replica.events.amended_at != old.amended_at:
+                    continue  # Another amendment came first.
+                since = (event.entry for event in old.after(connection, until) if event)
+                check_nothing_is_lost(old.terms, terms.setup.problem, since)
+                amended = Amended(terms, replica.counts.events + 1, decisions, until)
+                self._amendments.append(connection, amended, first=replica.counts.decisions + 1)
+                events = Events(self._database, terms, amended.seq)
+                successor.apply(events.after(connection, until))
+                self._replica = None
+                replica.give_way(successor, events)
+            self._amendments.committed(amended)
+            return old.terms, terms
 
     def progress(self) -> Progress:
-        with self._current() as replica:
+        with self._current() as (_, replica):
             return replica.progress
 
-    def moment(self) -> Moment:
-        with self._current() as replica:
-            return Moment(replica.progress, replica.learner.frozen(), [Offer(1, self.terms.setup.arms)])
-
-    def entries(self, first: int, last: int) -> list[Entry]:
-        entries: list[Entry] = []
-        for start in range(first, last + 1, _PAGE):
-            with self._database.transaction() as connection:
-                page = self._events.between(connection, start, min(start + _PAGE - 1, last))
-            entries += (stored.entry for stored in page)
-        return entries
+    def ledger(self) -> Ledger:
+        with self._current() as (connection, replica):
+            events = replica.events
+            moment = Moment(
+                progress=replica.progress,
+                belief=replica.learner.frozen(),
+                offers=self._amendments.offers(connection, events.amended_at),
+                has_expiry=events.terms.expiry is not None,
+            )
+            return Ledger(events.terms, moment, partial(events.entries, until=replica.counts.events))
 
     def close(self) -> None:
+        self._closed = True
         self._database.close()
 
     def __reduce__(self) -> NoReturn:
@@ -139,7 +180,7 @@ class Study:
             self._replica, self._last_turn, self._last_call = replica, turn, time.monotonic()
 
     @contextmanager
-    def _current(self) -> Iterator[Replica]:
+    def _current(self) -> Iterator[tuple[sa.Connection, Replica]]:
         """The replica, with every event applied and every expiry that is due. It holds still meanwhile."""
         last = math.inf  # Decisions that come meanwhile may wait for the next call.
         while True:
@@ -147,50 +188,72 @@ class Study:
                 replica = self._caught_up(connection)
                 last = min(last, replica.counts.decisions)
                 if replica.counts.swept >= last or not self._expiry_is_due(connection, replica):
-                    yield replica
+                    yield connection, replica
                     return
             with self._turn() as (connection, replica):
                 self._expire(connection, replica)
 
     def _caught_up(self, connection: sa.Connection) -> Replica:
         replica, self._replica = self._replica, None
-        if replica is None:
-            replica, self._last_turn, self._next_expiry = Replica.restored(self.terms, connection), -1, 0.0
-        replica.apply(self._events.after(connection, replica.counts.events))
+        while True:
+            if replica is None:
+                replica = Replica.restored(self._database, connection, self._amendments)
+                self._last_turn, self._next_expiry = -1, 0.0
+            try:
+                replica.apply(replica.events.after(connection, replica.counts.events))
+                break
+            except Outdated:
+                replica = None
         self._replica, self._last_call = replica, time.monotonic()
         return replica
 
-    def _claim(self, connection: sa.Connection, key: str, contexts: Sequence[Row], first: int) -> int | None:
-        """The first decision of the request that had this key, or `None` once the key is this one's."""
-        digest = hashlib.sha256(json.dumps(contexts).encode()).hexdigest()
-        if (earlier := connection.execute(REQUESTS.select().where(REQUESTS.c.key == key)).first()) is None:
-            connection.execute(REQUESTS.insert().values(key=key, digest=digest, first=first))
-            return None
-        if earlier.digest != digest:
-            raise Conflict("This key was already used for a different request.")
-        return int(earlier.first)
+    def _decide(
+        self,
+        connection: sa.Connection,
+        replica: Replica,
+        contexts: Sequence[Row],
+        units: Sequence[str | None],
+    ) -> list[Entry]:
+        while self._expiry_is_due(connection, replica):
+            self._expire(connection, replica)
+        self._replica = None
+        first, arms = replica.counts.decisions + 1, replica.events.terms.setup.arms
+        choices, now = replica.learner.choose(first, contexts), time.time()
+        made = [
+            Entry(number, arms[arm], propensity, context, None, now, rivals, unit)
+            for number, (context, unit, (arm, propensity, rivals)) in enumerate(
+                zip(contexts, units, choices, strict=True), first
+            )
+        ]
+        replica.events.append_decisions(connection, replica.counts.events, [arm for arm, *_ in choices], made)
+        replica.decided(made)
+        return made
 
     def _append(self, connection: sa.Connection, replica: Replica, events: list[Event]) -> None:
-        self._events.append_results(connection, replica.counts.events, events)
+        replica.events.append_results(connection, replica.counts.events, events)
         self._replica = None
         replica.apply(events)
 
     def _expiry_is_due(self, connection: sa.Connection, replica: Replica) -> bool:
-        expiry, counts = self.terms.expiry, replica.counts
+        expiry, counts = replica.events.terms.expiry, replica.counts
         if expiry is None or counts.swept == counts.decisions or time.time() < self._next_expiry:
             return False
-        self._next_expiry = self._events.time_of(connection, counts.swept + 1) + expiry.seconds
+        self._next_expiry = replica.events.time_of(connection, counts.swept + 1) + expiry.seconds
         return time.time() >= self._next_expiry
 
     def _expire(self, connection: sa.Connection, replica: Replica) -> None:
         """Give the default reward to a page of the decisions that are due for it."""
-        expiry, counts, start, events = self.terms.expiry, replica.counts, time.perf_counter(), []
+        events, counts, start = replica.events, replica.counts, time.perf_counter()
+        expiry, swept = events.terms.expiry, counts.swept
         assert expiry is not None
-        swept, made_by = counts.swept, time.time() - expiry.seconds
-        last = self._events.last_made_by(connection, swept + 1, min(swept + _PAGE, counts.decisions), made_by)
-        for entry, _ in self._events.between(connection, swept + 1, last):
-            if entry.observation is None:
-                events.append(Event(Kind.EXPIRY, expiry.applied(entry, self.terms.setup.encoding)))
+        last = events.last_made_by(
+            connection, swept + 1, min(swept + SHORT_PAGE, counts.decisions), time.time() - expiry.seconds
+        )
+        expired = [
+            Event(Kind.EXPIRY, expiry.applied(entry, events.terms.setup.encoding))
+            for entry, *_ in events.standing(connection, range(swept + 1, last + 1), counts.events)
+            if entry.observation is None
+        ]
         replica.unsaved += time.perf_counter() - start
-        self._append(connection, replica, events)
+        self._append(connection, replica, expired)
         counts.swept = last
