@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 import dobandit as db
 from dobandit.live.store.database import Database
+from dobandit.live.store.migration import kind_of_arms
 
 HERE = Path(__file__).parent
 
@@ -108,3 +109,28 @@ def test_a_damaged_store_is_named_and_not_upgraded(store):
     with pytest.raises(db.StoreError, match=r"damaged \(decision 5 has no arm"):
         db.Agent.open(store)
     assert contents(store) == before
+
+
+def test_an_upgraded_store_can_be_amended_and_keeps_its_keys(store):
+    with db.Agent.open(restore("format-1-default.db", store)) as agent:
+        before, arms, levels = agent.export(), agent.arms, agent.problem.levels
+        grown = {"advert": ["new", *levels["advert"]], "city": ["new", *levels["city"]]}
+        change = agent.amend(agent.problem.replace(levels=grown))
+        assert (change.added, change.retired, len(agent.arms)) == ([{"advert": "new"}], [], len(arms) + 1)
+    with db.Agent.open(store) as agent:
+        assert agent.export().equals(before)
+        again = agent.choose_many([{"age": 30, "city": "b"}, {"age": None, "city": "a"}], key="order-1")
+        assert [decision.id for decision in again] == [1, 2]
+        assert agent.choose_many([{"age": 30, "city": "new"}], units=["ann"], key="order-2")[0].id == 61
+
+
+def test_the_logs_and_expiries_of_an_upgraded_store_can_be_amended(store):
+    with db.Agent.open(restore("format-1.db", store)) as agent:
+        before = agent.export()
+        assert agent.amend(agent.problem.replace(levels={"dose": [0, 1, 2]})).added == [{"dose": 0}]
+        assert (agent.export().equals(before), len(agent.setup.logs[0])) == (True, 6)
+
+
+@pytest.mark.parametrize("kind", [None, "mis", "all"])
+def test_the_kind_of_arms_is_told_from_the_arms(kind):
+    assert kind_of_arms(db.Setup.of(db.Problem("A -> B -> Y", "Y"), kind)) == kind

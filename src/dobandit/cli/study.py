@@ -57,7 +57,7 @@ def on_study(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(store: str, policy: str | None, **options: Any) -> None:
         with _opened(store, policy) as agent:
-            command(agent, **options)
+            command(agent=agent, **options)
 
     return run
 
