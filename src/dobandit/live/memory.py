@@ -41,22 +41,18 @@ class Memory:
     ) -> list[Decision]:
         if key is not None:
             raise InputError("A key for safe retries needs an agent with a store.")
-        # Plain loops, since a comprehension is a call of its own, which shows in the time of one decision.
         with self._lock:
             setup, rows = self._setup, []
-            for context in contexts:
+            for (
+                context
+            ) in contexts:  # A comprehension is a call of its own, and this is every decision's way.
                 rows.append(
                     setup.encoding.context(context) if context is not None or setup.problem.context else ()
                 )
             if units is None:
-                made = self._decide(rows)
-            else:
-                latest = {unit: self._entries[self._units[unit] - 1] for unit in units if unit in self._units}
-                made = one_for_each_unit(setup, rows, units, latest, self._decide_for)
-        decisions = []
-        for entry in made:
-            decisions.append(tuple.__new__(Decision, (entry.id, entry.action.copy(), entry.propensity)))
-        return decisions
+                return self._decide(rows)
+            latest = {unit: self._entries[self._units[unit] - 1] for unit in units if unit in self._units}
+            return one_for_each_unit(setup, rows, units, latest, self._decide_for)
 
     def record(self, reports: Sequence[Report], correcting: bool = False) -> int:
         with self._lock:
@@ -95,22 +91,25 @@ class Memory:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=Lock())
 
-    def _decide(self, contexts: Sequence[Row]) -> list[Entry]:
-        now, entries, arms = self._expiry and self._expire(), self._entries, self._setup.arms
-        number = before = len(entries)
-        for arm, propensity, rivals in self._learner.choose(before + 1, contexts):
-            context = contexts[number - before]
-            number += 1
+    def _decide(self, contexts: Sequence[Row]) -> list[Decision]:
+        now, entries = self._expiry and self._expire(), self._entries
+        made: list[Decision] = []
+        for arm, propensity, rivals in self._learner.choose(len(entries) + 1, contexts):
+            number, action, context = len(entries) + 1, self._setup.arms[arm], contexts[len(made)]
             entries.append(
-                tuple.__new__(Entry, (number, arms[arm], propensity, context, None, now, rivals, None))
+                tuple.__new__(Entry, (number, action, propensity, context, None, now, rivals, None))
             )
-        return entries[before:]
+            made.append(tuple.__new__(Decision, (number, action.copy(), propensity)))
+        return made
 
-    def _decide_for(self, contexts: Sequence[Row], units: Sequence[str | None]) -> list[Entry]:
+    def _decide_for(self, contexts: Sequence[Row], units: Sequence[str | None]) -> list[Decision]:
         made = self._decide(contexts)
-        for entry, unit in zip(made, units, strict=True):
+        for (number, *_), unit in zip(made, units, strict=True):
             if unit is not None:
-                self._entries[entry.id - 1], self._units[unit] = entry._replace(unit=unit), entry.id
+                self._entries[number - 1], self._units[unit] = (
+                    self._entries[number - 1]._replace(unit=unit),
+                    number,
+                )
         return made
 
     def _standing(self, number: int) -> Standing:

@@ -42,11 +42,11 @@ def new_results(
             observation = encoding.observation(entry.action, entry.context, result)
         except InputError as error:
             raise (type(error)(f"Decision {number}: {error}") if len(reports) > 1 else error) from None
-        if earlier := new.get(number) or confirmed.get(number):
+        if number not in new and (entry.observation is None or expired):
+            new[number] = entry.answered(observation)
+        elif earlier := new.get(number) or confirmed.get(number):
             if not _same(earlier.observation, observation):
                 raise Conflict(f"Decision {number} is given two different results.")
-        elif entry.observation is None or expired:
-            new[number] = entry.answered(observation)
         elif correcting:
             (confirmed if _same(entry.observation, observation) else new)[number] = entry.answered(
                 observation

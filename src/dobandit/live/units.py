@@ -8,7 +8,7 @@ from typing import Any
 from dobandit.data.rows import NOT_OFFERED
 from dobandit.data.setup import Setup
 from dobandit.errors import DataError, quote
-from dobandit.live.records import Entry, Row
+from dobandit.live.records import Decision, Entry, Row
 
 MAX_LENGTH = 200
 
@@ -43,11 +43,13 @@ def one_for_each_unit(
     contexts: Sequence[Row],
     units: Sequence[str | None],
     latest: Mapping[str, Entry],
-    decide: Callable[[Sequence[Row], Sequence[str | None]], list[Entry]],
-) -> list[Entry]:
+    decide: Callable[[Sequence[Row], Sequence[str | None]], list[Decision]],
+) -> list[Decision]:
     """Each row's decision. `latest` has those of the units that have one, and `decide` makes the others."""
-    held: dict[str | int, Entry] = {
-        unit: entry for unit, entry in latest.items() if setup.position(entry.action) != NOT_OFFERED
+    held: dict[str | int, Decision] = {
+        unit: entry.decision()
+        for unit, entry in latest.items()
+        if setup.position(entry.action) != NOT_OFFERED
     }
     names = [row if unit is None else unit for row, unit in enumerate(units)]
     first_rows: dict[str | int, int] = {}

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from dobandit.data.setup import Setup
 from dobandit.errors import Conflict, DataError, InputError
 from dobandit.live.recoding import context_values
-from dobandit.live.records import Entry, Row
+from dobandit.live.records import Decision, Row
 from dobandit.live.store.schema import REQUESTS
 
 
@@ -38,14 +38,14 @@ class Request:
             return range(earlier.first, earlier.first + len(self._contexts))
         return list(json.loads(earlier.decisions))
 
-    def keep(self, connection: sa.Connection, made: Sequence[Entry]) -> None:
+    def keep(self, connection: sa.Connection, made: Sequence[Decision]) -> None:
         """Only with units can the decisions be other than consecutive."""
         connection.execute(
             REQUESTS.insert().values(
                 key=self._key,
                 digest=self._digest,
                 first=made[0].id if made else 0,
-                decisions=self._units and json.dumps([entry.id for entry in made]),
+                decisions=self._units and json.dumps([decision.id for decision in made]),
             )
         )
 

@@ -93,7 +93,7 @@ class Study:
                 made = one_for_each_unit(setup, rows, units, latest, decide)
             if request:
                 request.keep(connection, made)
-        return [entry.decision() for entry in made]
+        return made
 
     def record(self, reports: Sequence[Report], correcting: bool = False) -> int:
         with self._turn() as (connection, replica):
@@ -213,7 +213,7 @@ class Study:
         replica: Replica,
         contexts: Sequence[Row],
         units: Sequence[str | None],
-    ) -> list[Entry]:
+    ) -> list[Decision]:
         while self._expiry_is_due(connection, replica):
             self._expire(connection, replica)
         self._replica = None
@@ -227,7 +227,7 @@ class Study:
         ]
         replica.events.append_decisions(connection, replica.counts.events, [arm for arm, *_ in choices], made)
         replica.decided(made)
-        return made
+        return [entry.decision() for entry in made]
 
     def _append(self, connection: sa.Connection, replica: Replica, events: list[Event]) -> None:
         replica.events.append_results(connection, replica.counts.events, events)
