@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -59,27 +59,31 @@ _REPLAY = (
     .order_by(EVENTS.c.seq)
     .limit(_PAGE)
 )
-_ENTRIES = (
-    sa.select(
-        _last_correction(_MADE.c.decision, _CORRECTION.c.seq <= _UNTIL),
-        _RESULT.c.body,
-        _EXPIRY.c.body,
-        *_DECISION,
-    )
-    .outerjoin_from(_MADE, _RESULT, is_of(_RESULT, Kind.RESULT, _MADE.c.decision) & (_RESULT.c.seq <= _UNTIL))
-    .outerjoin(_EXPIRY, is_of(_EXPIRY, Kind.EXPIRY, _MADE.c.decision) & (_EXPIRY.c.seq <= _UNTIL))
-    .where(_MADE.c.kind == Kind.DECISION.value)
-    .order_by(_MADE.c.decision)
-)
-_IN_RANGE = _MADE.c.decision.between(sa.bindparam("first"), sa.bindparam("last"))
-_BETWEEN = _ENTRIES.where(_IN_RANGE)
+
+
+def _in_range(alias: Any) -> Any:
+    return alias.c.decision.between(sa.bindparam("first"), sa.bindparam("last"))
+
+
+def _standing(*bounds: Callable[[Any], Any]) -> Any:
+    """The bounds are repeated for each join, or else PostgreSQL may scan the whole table for it."""
+    correction = _last_correction(_MADE.c.decision, _CORRECTION.c.seq <= _UNTIL)
+    query = sa.select(correction, _RESULT.c.body, _EXPIRY.c.body, *_DECISION).select_from(_MADE)
+    for alias, kind in ((_RESULT, Kind.RESULT), (_EXPIRY, Kind.EXPIRY)):
+        is_known = is_of(alias, kind, _MADE.c.decision), alias.c.seq <= _UNTIL
+        query = query.outerjoin(alias, sa.and_(*is_known, *(bound(alias) for bound in bounds)))
+    wanted = _MADE.c.kind == Kind.DECISION.value, *(bound(_MADE) for bound in bounds)
+    return query.where(*wanted).order_by(_MADE.c.decision)
+
+
+_BETWEEN = _standing(_in_range)
 _FIRST_LATER = (
     sa.select(_MADE.c.decision)
-    .where(_IN_RANGE, _MADE.c.kind == Kind.DECISION.value, _MADE.c.time > sa.bindparam("moment"))
+    .where(_in_range(_MADE), _MADE.c.kind == Kind.DECISION.value, _MADE.c.time > sa.bindparam("moment"))
     .order_by(_MADE.c.decision)
     .limit(1)
 )
-_BY_ID = _ENTRIES.where(_MADE.c.decision.in_(sa.bindparam("numbers", expanding=True)))
+_BY_ID = _standing().where(_MADE.c.decision.in_(sa.bindparam("numbers", expanding=True)))
 _LATEST_OF_UNITS = (
     sa.select(sa.func.max(EVENTS.c.decision))
     .where(EVENTS.c.unit.is_not(None), EVENTS.c.unit.in_(sa.bindparam("units", expanding=True)))
