@@ -154,7 +154,6 @@ def test_expiries_carry_on_alike(store):
     run_sql(store, "DELETE FROM dobandit_snapshot")
     with db.Agent.open(store) as agent:
         assert agent.progress() == twin.progress() == (20, 10, 10)
-        assert agent.ledger().moment().has_expiry
         assert agent.choose_many([{"C": "s"}] * 40) == twin.choose_many([{"C": "s"}] * 40)
 
 
@@ -259,7 +258,6 @@ def test_the_offers_say_what_each_decisions_rivals_were(anywhere):
         (21, ["new", "b", "a"]),
         (31, ["new", "b"]),
     ]
-    assert not moment.has_expiry
     for entry in entries:
         least, *others = entry.rivals
         position = moment.offers[entry.id > 20].arms.index(entry.action)

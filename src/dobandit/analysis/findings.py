@@ -35,6 +35,7 @@ class Findings:
 
     def __init__(self, setup: Setup, results: Rows, undecided: Floats, belief: Belief | None) -> None:
         self._setup, self._results, self._undecided, self._belief = setup, results, undecided, belief
+        self._found: dict[tuple[bytes | None, str | None], list[Means]] = {}
 
     @cached_property
     def present(self) -> Present:
@@ -62,7 +63,7 @@ class Findings:
     def recommend(self, trial: Trial, question: Question, tolerance: float) -> Recommendation:
         """A model may settle only what the trial cannot, and only while the rows do not contradict it."""
         setup, present, (found,) = self._setup, self.present, self._means(question)
-        kept, share = trial.rows.order >= present.since, 1.0
+        kept, share = (trial.rows.order >= present.since) & (trial.rows.order <= present.ripe), 1.0
         fixed = (
             np.zeros(len(setup.encoding.context_sizes), bool)
             if question.context is None
@@ -113,6 +114,14 @@ class Findings:
         return rule_table(setup, surface, contexts, reference, finished, self._is_bounded(present), rng)
 
     def _means(self, question: Question) -> list[Means]:
+        """A status asks twice, for its table and its verdict."""
+        if (
+            key := (None if question.context is None else question.context.tobytes(), question.by)
+        ) not in self._found:
+            self._found[key] = self._worked_out(question)
+        return self._found[key]
+
+    def _worked_out(self, question: Question) -> list[Means]:
         if not self._setup.problem.has_proxy:
             return self.present.means(question)
         contexts = np.concatenate([self._results.contexts, self._undecided])

@@ -27,6 +27,7 @@ _ROUGHNESS = (
 )
 _FEWEST_ROWS = 100
 _FEWEST_PLAYS = 20
+_THINNER = 4.0  # standard errors by which the latest decisions have fewer results
 
 
 class Present:
@@ -43,6 +44,8 @@ class Present:
         self.rows = results._replace(observations=observations)
         self.since, self._former = 0, NOT_OFFERED
         """The first decision that counts, if earlier ones do not, and the arm that led before it."""
+        self.ripe = _ripe(results.order, len(results.order) + len(undecided))
+        """The last decision before results are still coming in. The first to come may be the good ones."""
         self._baseline: Drift | None = None
         self._analyse(self.rows)
         while self._looked_back():
@@ -107,7 +110,10 @@ class Present:
 
     @property
     def _scored(self) -> Rows:
-        return part_of(self.rows, np.flatnonzero(~np.isnan(self.rows.observations[:, -1])))
+        return part_of(
+            self.rows,
+            np.flatnonzero(~np.isnan(self.rows.observations[:, -1]) & (self.rows.order <= self.ripe)),
+        )
 
     def _looked_back(self) -> bool:
         """Notes the baseline, or else drops the rows before a change and says so."""
@@ -160,3 +166,13 @@ class Present:
         self.with_results = with_results(self._setup, rows)
         """All the rows that count, as logs."""
         self.analysis = Analysis(self.with_results, self._undecided)
+
+
+def _ripe(answered: Ints, decisions: int) -> int:
+    """The split after which the share of decisions with a result most plainly drops, if it does."""
+    if not 0 < len(answered) < decisions:
+        return decisions
+    share, splits = len(answered) / decisions, np.arange(1, decisions)
+    surplus = answered.searchsorted(splits, "right") - share * splits
+    deviates = surplus / np.sqrt(share * (1 - share) * splits * (1 - splits / decisions))
+    return int(splits[deviates.argmax()]) if deviates.max() > _THINNER else decisions

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, stdtr
 
+from dobandit.analysis.forecasts import misses, trailing
 from dobandit.arrays import Bools, Floats, Ints
 from dobandit.data.rivals import Rivals
 from dobandit.data.rows import NOT_OFFERED, Rows, part_of
@@ -22,7 +23,6 @@ from dobandit.data.setup import Setup
 ERROR = 0.05
 
 _EFFECT = 0.1  # The mixture's scale, in standard deviations. Ten times less or more costs little.
-_RECENT = 200  # rows behind a forecast, and behind a weight across contexts
 _MOST_LOAD = 20.0  # A context in which a row would count for more than so many is one without overlap.
 _NO_CHANCE = 1e-12
 _FEWEST_PLAYS = 3
@@ -112,20 +112,20 @@ class Trial:
         return None
 
     def _lead(self, arm: int, rival: int, tolerance: float) -> tuple[float, float]:
-        arms, misses = self.rows.actions.arms, self._misses
+        arms, left = self.rows.actions.arms, self._misses
         first, second = (np.maximum(self._chances.of(own), _NO_CHANCE) for own in (arm, rival))
         # This weight makes the most of a decision. But it must not depend on the context, or those in which the two
         # arms are nearly tied would count for most. So across contexts it comes from the rows before.
         loads = 1 / first + 1 / second
-        weights = 1 / (_trailing(np.minimum(loads, 1e6), 1e6) if self._contexts_differ else loads)
+        weights = 1 / (trailing(np.minimum(loads, 1e6), 1e6) if self._contexts_differ else loads)
         weights[0] = 0.0  # It has no forecast.
         lacking = weights * loads > _MOST_LOAD
         played = np.flatnonzero(((arms == arm) | (arms == rival)) & ~lacking & (loads < 1 / _NO_CHANCE))
         if not len(played) or not (own := weights[played]).any():
             return 0.0, 0.0
-        terms = np.where(arms[played] == arm, own, -own) * misses[played] / self.rows.propensities[played]
+        terms = np.where(arms[played] == arm, own, -own) * left[played] / self.rows.propensities[played]
         # A rarely played arm has seen no large reward, so its own terms understate the variance.
-        pooled = np.square(own * misses[played]) / (first * second)[played]
+        pooled = np.square(own * left[played]) / (first * second)[played]
         variance = max(terms @ terms, pooled.sum()) + (self._span / 2) ** 2
         margin = tolerance + self.setup.costs[rival] - self.setup.costs[arm]
         total = terms.sum() + margin * weights.sum() - self._span * weights[lacking].sum()
@@ -146,12 +146,4 @@ class Trial:
 
     @cached_property
     def _misses(self) -> Floats:
-        scores = self.rows.observations[:, -1] - self.rows.observations[0, -1]
-        return scores - _trailing(scores, 0.0)
-
-
-def _trailing(values: Floats, first: float) -> Floats:
-    """For each row, the mean of the latest ones before it."""
-    sums, rows = np.r_[0, values.cumsum()], np.arange(1, len(values))
-    starts = np.maximum(rows - _RECENT, 0)
-    return np.r_[first, (sums[rows] - sums[starts]) / (rows - starts)]
+        return misses(self.rows.observations[:, -1], self.rows.contexts, self.setup.encoding.context_sizes)

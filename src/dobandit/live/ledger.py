@@ -27,7 +27,6 @@ class Moment(NamedTuple):
     belief: Callable[[], Belief | None]
     offers: Sequence[Offer]
     """The last has today's arms. An earlier one may name a level that was never used, and has been removed."""
-    has_expiry: bool
 
 
 class Ledger:

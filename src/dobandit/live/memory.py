@@ -78,7 +78,7 @@ class Memory:
 
     def ledger(self) -> Ledger:
         with self._lock:
-            moment = Moment(self._progress(), self._learner.frozen(), self._offers, self._expiry is not None)
+            moment = Moment(self._progress(), self._learner.frozen(), self._offers)
             entries = self._entries.copy()
             return Ledger(self._terms, moment, lambda numbers: [entries[number - 1] for number in numbers])
 

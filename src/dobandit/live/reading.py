@@ -106,11 +106,15 @@ class Reading:
             for name, texts in strays.items()
         )
         waiting = [entry for entry in self._entries if entry.observation is None]
+        is_of_reward = asked.get("by") is None and asked.get("of") is None
         return {
             **self._settings,
             **progress._asdict(),
             "pending": progress.pending,
             "unmatched": {name: texts.total() for name, texts in strays.items()},
+            "verdict": str(self.recommend(asked.get("context"), asked.get("baseline")))
+            if is_of_reward
+            else None,
             "arms": arms,
             "warnings": warnings,
             "latest_pending": [

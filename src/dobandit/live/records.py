@@ -1,6 +1,7 @@
 """What an agent hands out, and what it keeps of each decision."""
 
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,8 +75,8 @@ Report = tuple[Decision | int, Mapping[str, Any]]
 
 def rows_of(setup: Setup, entries: Sequence[Entry], weights: Floats) -> Rows:
     """These entries, which have results, as models see them."""
-    numbers, actions, propensities, contexts, observations, *_ = (
-        zip(*entries, strict=True) if entries else [()] * 6
+    numbers, actions, propensities, contexts, observations = (
+        list(map(itemgetter(field), entries)) for field in range(5)
     )
     return Rows(
         order=np.array(numbers, dtype=np.int64),

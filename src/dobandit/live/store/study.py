@@ -151,7 +151,6 @@ class Study:
                 progress=replica.progress,
                 belief=replica.learner.frozen(),
                 offers=self._amendments.offers(connection, events.amended_at),
-                has_expiry=events.terms.expiry is not None,
             )
             return Ledger(events.terms, moment, partial(events.entries, until=replica.counts.events))
 

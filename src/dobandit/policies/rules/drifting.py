@@ -10,38 +10,42 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.arrays import Floats, Ints
+from dobandit.arrays import Bools, Floats, Ints
 from dobandit.data.rows import NOT_OFFERED, Rows, part_of
 from dobandit.data.setup import Setup
 from dobandit.models.tilting import halves, tilted, tilts
 from dobandit.policies.rules.guard import Forecasts, Guard
 from dobandit.policies.rules.rule import FEW_DRAWS, Belief, Lag
+from dobandit.policies.rules.tracker import Offset, Tracker
 
-_BLOCKS, _SCORES = 64, 4_000  # the latest that are kept
-_EVENTS = 10  # High scores, and low ones, before sums of them are nearly normal.
-_ALARM = 4.0  # Standard errors, for both forecasts. About one stable study in a hundred gets there.
-_STEADY = 2.5  # standard errors that a further move of the baseline takes
-_FALL = 3.0  # standard errors
-_DEEPER = 1.5  # A fall is looked into if it is so many times the deepest that all arms have shared.
-_PROBING = 0.5  # of the decisions, meanwhile
-_SHARED, _ALONE = -4.0, 4.0  # the log odds that end it, as in Wald's sequential test
-_WATCHING = (
-    10.0  # Over the root of the results, that share at other times. A world that has moved may move again.
-)
-_PROBING_BLOCK = 128
+_FALL = 3.0  # A fall is looked into from so many standard errors,
+_DEEPER = 1.5  # if it is also so many times the deepest that all arms have shared.
+_PROBING, _PROBING_BLOCK = 0.5, 128  # Meanwhile so many decisions are probes, and are learned in such blocks.
+_ODDS = 4.0  # the log odds, either way, that end it (Wald 1945)
+# Over the root of the results, the share of probes at other times. A world that has moved may move again.
+_WATCHING = 10.0
 
 
 @dataclass
 class Moves:
-    reach: float = 1e-300
+    reach: float = 1e-100
     """The furthest that the baseline has been from where it started."""
     peak: float = 0.0
-    """The highest baseline since a fall was last looked into."""
+    """The highest that it has been since a fall was last looked into."""
     shared: float = 0.0
     depth: float = 0.0
     """Of the fall that is being looked into, or 0."""
     log_odds: float = 0.0
-    """That it is the favourites' alone."""
+    """That this one is the favourites' alone."""
+
+    def follow(self, offset: Offset) -> None:
+        self.reach, self.peak = max(self.reach, abs(offset.mean) - offset.error), max(self.peak, offset.low)
+        depth = self.peak - offset.mean
+        if self.log_odds < -_ODDS or (self.depth and depth < 0):
+            self.peak, self.shared = offset.mean, max(self.shared, depth)
+            self.depth = self.log_odds = 0.0
+        elif self.depth or depth > max(_FALL * offset.error, _DEEPER * self.shared):
+            self.depth = max(self.depth, depth)
 
 
 @dataclass
@@ -54,11 +58,8 @@ class Drifting:
     newest: int = 0
     forgotten: tuple[int, int] = (0, 0)
     """Those two, when it last started afresh."""
+    tracker: Tracker = field(default_factory=Tracker)
     moves: Moves | None = None
-    """`None` until the baseline has moved."""
-    scores: Floats = field(default_factory=lambda: np.empty(0))
-    misses: Floats = field(default_factory=lambda: np.empty((0, 3, 2)))
-    """[block, the rows, their misses' sum and its variance, the model and the fallback], from the latest back."""
     firsts: Ints = field(default_factory=lambda: np.zeros(1, dtype=np.int64))
     tilts: Floats = field(default_factory=lambda: tilts(None, np.zeros(1), 0.0))
     """The tilt of the decisions from each of `firsts`. It never changes, so a row is taken back as it was learned."""
@@ -73,25 +74,23 @@ class Drifting:
         self.learned += len(rows.order)
         if not rows.order[0]:  # A user's policy that builds on this one does not number its rows.
             rows = rows._replace(order=rows.order + self.learned)
-        if (rows.order <= self.forgotten[1]).any():
+        if rows.order.min() <= self.forgotten[1]:
             rows = part_of(rows, np.flatnonzero(rows.order > self.forgotten[1]))
         if not len(rows.order):
             return
-        forecasts, is_new = (
-            self.guard.forecasts(rng, rows),
-            (rows.weights > 0) & (rows.actions.arms != NOT_OFFERED),
-        )
-        if is_new.any():
-            self._note(rows.observations[is_new, -1], forecasts, is_new)
+        forecasts = self.guard.forecasts(rng, rows)
+        if (is_new := (rows.weights > 0) & (rows.actions.arms != NOT_OFFERED)).any():
+            self._track(rows, is_new, forecasts)
         self.newest = max(self.newest, int(rows.order.max()))
         if len(self.firsts) > 1:
-            own = self.tilts[self.firsts.searchsorted(rows.order, "right") - 1]
-            rows = tilted(rows, own, self.reward, self.sign)
+            rows = tilted(
+                rows, self.tilts[self.firsts.searchsorted(rows.order, "right") - 1], self.reward, self.sign
+            )
         if self.moves and self.moves.depth and is_new.any():
-            self._weigh(self.moves, rng, part_of(rows, np.flatnonzero(is_new)))
-        if self.moves and self.moves.log_odds > _ALONE:
+            self.moves.log_odds += self._closing(rng, part_of(rows, np.flatnonzero(is_new)), self.moves.depth)
+        if self.moves and self.moves.log_odds > _ODDS:
             self.guard.forget(rng)
-            self.forgotten, self.moves, self.misses = (self.learned, self.newest), None, self.misses[:0]
+            self.forgotten, self.tracker, self.moves = (self.learned, self.newest), Tracker(), None
             self.firsts, self.tilts = self.firsts[:1], self.tilts[:1]
         else:
             self.guard.learn(rng, rows, forecasts)
@@ -103,87 +102,49 @@ class Drifting:
         share = (
             _PROBING if moves.depth else min(_WATCHING / (self.learned - self.forgotten[0]) ** 0.5, _PROBING)
         )
-        within_reach = np.exp(-self._gaps(self._means(rng, contexts)) / (moves.depth or moves.reach))
-        return (1 - share) * chances + share * within_reach / within_reach.sum(axis=1, keepdims=True)
+        probes = np.exp(-self._gaps(self._means(rng, contexts)) / (moves.depth or moves.reach))
+        return (1 - share) * chances + share * probes / probes.sum(axis=1, keepdims=True)
 
     def belief(self) -> Belief:
         return self.guard.belief()._replace(forgotten=self.forgotten[1])
 
-    def _note(self, scores: Floats, forecasts: Forecasts, is_new: Ints) -> None:
-        self.scores = np.concatenate([self.scores[-_SCORES:], scores])
-        if min((is_high := self.scores > self.scores.mean()).sum(), (~is_high).sum()) < _EVENTS:
-            return
-        misses = scores - np.array([forecasts.modelled, forecasts.plain])[:, is_new]
-        # A run of equal scores has next to no spread of its own.
-        variances = (
-            np.maximum(np.square(misses).sum(axis=1), len(scores) * self.scores.var()) + forecasts.doubts
-        )
-        block = [[len(scores)] * 2, misses.sum(axis=1), variances]
-        self.misses = np.concatenate([[block], self.misses[: _BLOCKS - 1]])
-        counts, sums, variances = self.misses.cumsum(axis=0).transpose(1, 2, 0)
-        if self.moves is None:
-            is_moved = (sums[0] * sums[1] > 0) & (sums * sums > _ALARM**2 * variances).all(axis=0)
-            if not is_moved.any():
-                return
-            self.moves = Moves()
-        trusted = int(self.guard.has_fallen_back)
-        means, errors = (own[trusted] / counts[trusted] for own in (sums, np.sqrt(variances)))
-        stretch = _latest_stretch(means, errors)
-        self._follow(self.moves, float(means[stretch]), float(errors[stretch]))
+    def _track(self, rows: Rows, is_new: Bools, forecasts: Forecasts) -> None:
+        order, trusted = rows.order[is_new], int(self.guard.has_fallen_back)
+        both = np.array([forecasts.modelled, forecasts.plain])[:, is_new]
+        delays = np.maximum(np.maximum.accumulate(order), self.newest) - order
+        if offset := self.tracker.note(
+            rows.observations[is_new, -1], delays, both, forecasts.doubts, trusted
+        ):
+            self.moves = self.moves or Moves()
+            self.moves.follow(offset)
+            kinds, level = halves(self.tracker.scores, self.has_levels), float(both[trusted].mean())
+            self._tilt(tilts(kinds, np.array([level + offset.mean]), level))
+        elif self.moves and self.tracker.is_blind:
+            self.moves = None
+            self._tilt(self.tilts[:1])
+
+    def _tilt(self, tilt: Floats) -> None:
         if self.firsts[-1] <= self.newest:
-            reference = float(scores.mean() - misses[trusted].mean())
-            tilt = tilts(halves(self.scores, self.has_levels), reference + means[[stretch]], reference)
             self.firsts, self.tilts = np.append(self.firsts, self.newest + 1), np.vstack([self.tilts, tilt])
 
-    def _follow(self, moves: Moves, baseline: float, error: float) -> None:
-        moves.reach = max(moves.reach, abs(baseline) - error)
-        moves.peak = max(moves.peak, baseline - _STEADY * error)
-        depth = moves.peak - baseline
-        if moves.log_odds < _SHARED or (moves.depth and depth < 0):
-            moves.peak, moves.shared, moves.depth, moves.log_odds = (
-                baseline,
-                max(moves.shared, depth),
-                0.0,
-                0.0,
-            )
-        elif moves.depth or depth > max(_FALL * error, _DEEPER * moves.shared):
-            moves.depth = max(moves.depth, depth)
-
-    def _weigh(self, moves: Moves, rng: Generator, rows: Rows) -> None:
-        """Have the gaps closed by the fall's depth? Only contrasts within the block count."""
+    def _closing(self, rng: Generator, rows: Rows, depth: float) -> float:
+        """The log likelihood ratio for the gaps having closed by the fall's depth, from contrasts within the block."""
         means = self._means(rng, rows.contexts if rows.contexts.shape[1] else rows.contexts[:1])
         own = np.arange(len(rows.order)) % len(means), rows.actions.arms
-        closing = np.minimum(self._gaps(means)[own], moves.depth)
-        closing -= np.average(closing, weights=rows.weights)
-        misses = rows.observations[:, -1] - means[own]
-        misses -= np.average(misses, weights=rows.weights)
-        variance = max(
-            np.average(misses**2, weights=rows.weights),
-            self.misses[:, 2].min(axis=1).sum() / self.misses[:, 0, 0].sum(),
+        closing, misses = (
+            values - np.average(values, weights=rows.weights)
+            for values in (np.minimum(self._gaps(means)[own], depth), rows.observations[:, -1] - means[own])
         )
-        moves.log_odds += float(rows.weights @ (closing * (misses - closing / 2)) / variance)
+        variance = max(np.average(misses**2, weights=rows.weights), self.tracker.variance)
+        return float(rows.weights @ (closing * (misses - closing / 2)) / variance)
 
     def _means(self, rng: Generator, contexts: Floats) -> Floats:
-        return (
-            self.guard.belief().model.draw(rng, self.guard.trusting.actions, contexts, FEW_DRAWS).mean(axis=1)
-        )
+        drawn = self.guard.belief().model.draw(rng, self.guard.trusting.actions, contexts, FEW_DRAWS)
+        return drawn.mean(axis=1)
 
     def _gaps(self, means: Floats) -> Floats:
         net = means - self.guard.trusting.costs
         return net.max(axis=1, keepdims=True) - net
-
-
-def _latest_stretch(means: Floats, errors: Floats) -> int:
-    """From the means of ever longer stretches back, the one since the last plain change, by binary segmentation."""
-    end = len(means) - 1
-    while end:
-        deviates = np.abs(means[:end] - means[end]) / np.sqrt(
-            (errors[:end] ** 2 - errors[end] ** 2).clip(errors[end] ** 2 / 8)
-        )
-        if deviates.max() < _STEADY:
-            break
-        end = int(deviates.argmax())
-    return end
 
 
 def drifting(setup: Setup, guard: Guard) -> Drifting:
