@@ -64,7 +64,7 @@ class Drift:
         """For each period, how much it says about the cells' differences."""
         # Only what varies within a cell tells of the baseline.
         information = np.diag(sizes) - (table.T @ (table * (1 / self._plays)[:, None])).toarray()
-        pulls = np.bincount(self.periods, self._misses)
+        pulls = np.bincount(self.periods, self._misses).astype(np.float64)
         fits = [_walk(information, pulls, summing) for summing in _courses(count)]
         self._basis, self._pulls, self._variances, self._evidence = max(
             fits, key=lambda fit: logsumexp(fit.evidence)

@@ -14,7 +14,7 @@ from dobandit.analysis.drift import Drift, period_count
 from dobandit.analysis.means import Means, means, within_reach
 from dobandit.analysis.question import Question
 from dobandit.analysis.study import with_results
-from dobandit.arrays import Floats
+from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import NOT_OFFERED, Rows, part_of
 from dobandit.data.setup import Setup
 from dobandit.models.hashing import distinct, hashed_floats
