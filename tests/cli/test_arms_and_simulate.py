@@ -50,6 +50,19 @@ def test_simulate_runs_a_network_and_writes_a_report(cli, data):
     assert "LowerBodyO2" in Path("r.html").read_text()
 
 
+def test_the_terminal_json_and_report_say_how_long_a_study_takes(cli):
+    command = ["simulate", "front-door", "--goal", "best", "--tolerance", 0.4, "--policy", "thompson,ucb"]
+    command += ["--rounds", 800, "--runs", 2]
+    thompson, ucb = cli(*command, "--json")
+    assert (thompson["settled"], thompson["wrong"]) == (1, 0)
+    assert (ucb["settled"], ucb["rounds_to_verdict"]) == (0, None)
+    assert thompson["sentence"].startswith("With thompson, half of all studies reach a verdict within")
+    assert ucb["sentence"].startswith("With ucb, no run reached a verdict in 800 decisions")
+    for text in (cli(*command, "--report", "r.html"), page := Path("r.html").read_text()):
+        assert all(part in text for part in (thompson["sentence"], ucb["sentence"], "rounds to verdict 90"))
+    assert "by more than 0.4" in page
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -58,6 +71,8 @@ def test_simulate_runs_a_network_and_writes_a_report(cli, data):
         ("simulate six-variable --policy absent:Policy", "Cannot load"),
         ("simulate six-variable --runs 0", "at least 1"),
         ("simulate six-variable --report absent/r.html", "Cannot write"),
+        ("simulate six-variable --tolerance 0.1", 'only with goal="best"'),
+        ("simulate six-variable --goal best --tolerance nan", "tolerance must be a finite number"),
         ("arms absent.toml", "Cannot read absent.toml"),
         ("arms six-variable --arms some", "no arms of the kind"),
     ],

@@ -124,15 +124,23 @@ def test_a_finished_run_keeps_no_generator_alive():
     assert generators() <= before
 
 
-@pytest.mark.parametrize(("policy", "rounds"), [("thompson", 10**9), ("thompson", 10**6), ("auto", 10**5)])
-def test_ctrl_c_stops_one_long_run_or_many(policy, rounds):
+@pytest.mark.parametrize(
+    ("policy", "rounds", "goal"),
+    [
+        ("thompson", 10**9, "reward"),
+        ("thompson", 10**6, "reward"),
+        ("auto", 10**5, "reward"),
+        ("auto", 10**5, "best"),
+    ],
+)
+def test_ctrl_c_stops_one_long_run_or_many(policy, rounds, goal):
     """Left alone it would take hours, so the generous limit here only tells stopping from not stopping."""
     code = f"""
 import signal, dobandit as db
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts out ignoring it.
 db.simulate("front-door", "{policy}", rounds=100, runs=1)
 print(flush=True)
-db.simulate("front-door", "{policy}", rounds={rounds}, runs=100_000, workers=2)
+db.simulate("front-door", "{policy}", rounds={rounds}, runs=100_000, workers=2, goal="{goal}")
 """
     with subprocess.Popen(
         [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE

@@ -39,9 +39,27 @@ def test_results_match_simulate_for_any_workers_and_only_what_changed_is_redone(
     assert len(list(Path("grid.parts").iterdir())) == 18
 
 
+def test_a_sweep_for_the_best_arm_keeps_verdicts_and_pools_them_over_seeds(cli, grid):
+    text = 'worlds = "coin.toml"\nseeds = [0, 1]\nrounds = 300\nruns = 2\ngoal = "best"\ntolerance = 0.2'
+    grid.write_text(text)
+    (row,) = cli("sweep", grid, "--workers", 1, "--json")
+    table = pl.read_parquet("grid.parquet")
+    expected = db.simulate(db.World.read("coin.toml"), rounds=300, runs=2, seed=1, goal="best", tolerance=0.2)
+    assert table.filter(seed=1)[:, -6:].equals(expected.runs()[:, -6:])
+    assert (row["settled"], row["rounds_to_verdict"]) == (1, table["rounds_to_verdict"].sort()[1])
+    grid.write_text(text.replace("0.2", "0"))
+    assert cli("sweep", grid, "--workers", 1, "--json")[0]["rounds_to_verdict"] > row["rounds_to_verdict"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [("seeds", "seed", '"seeds"'), ("exploration", "explore", '"exploration"'), ("300", "0", "rounds")],
+    [
+        ("seeds", "seed", '"seeds"'),
+        ("exploration", "explore", '"exploration"'),
+        ("300", "0", "rounds"),
+        ("runs = 4", 'goal = "fast"', "goal must be"),
+        ("runs = 4", "tolerance = 0.1", 'goal="best"'),
+    ],
 )
 def test_a_bad_grid_is_refused(cli, grid, old, new, message):
     grid.write_text(GRID.replace(old, new))

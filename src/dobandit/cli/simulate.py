@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,8 +18,11 @@ from dobandit.cli.inputs import (
     names_option,
     problem_flags,
 )
-from dobandit.cli.output import note, show_json, show_table
+from dobandit.cli.output import note, say, show_json, show_table
 from dobandit.worlds.catalogue import NAMES
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @click.command(epilog=f"Built-in worlds: {', '.join(NAMES)}.")
@@ -31,6 +35,20 @@ from dobandit.worlds.catalogue import NAMES
 @count_option("--runs", None, "Independent runs to average.  [default: 100, or 20 with a proxy]")
 @count_option("--seed", 0, "The same seed gives the same results.")
 @floor_option
+@click.option(
+    "--goal",
+    type=click.Choice(["reward", "best"]),
+    default="reward",
+    show_default=True,
+    help="With best, seek the best arm soonest, and report how long a verdict takes.",
+)
+@click.option(
+    "--tolerance",
+    type=float,
+    default=0.0,
+    metavar="X",
+    help="With --goal best: settle for an arm that no other beats by more than X.  [default: 0]",
+)
 @count_option("--workers", None, "Parallel workers.  [default: every core]")
 @click.option(
     "--believed",
@@ -50,6 +68,8 @@ def simulate(
     runs: int | None,
     seed: int,
     floor: float,
+    goal: str,
+    tolerance: float,
     workers: int | None,
     believed: str | None,
     log_rows: int | None,
@@ -71,8 +91,35 @@ def simulate(
 
     policies = [load_policy(name) for name in policy or ["auto"]]
     results = simulation.simulate(
-        world, policies, arms=arms, rounds=rounds, runs=runs, seed=seed, floor=floor, workers=workers
+        world,
+        policies,
+        arms=arms,
+        rounds=rounds,
+        runs=runs,
+        seed=seed,
+        floor=floor,
+        goal=goal,
+        tolerance=tolerance,
+        workers=workers,
     )
-    (show_json if json else show_table)(results.summary().to_dicts())
+    show_summary(results.summary(), json)
     if report is not None:
         note(f"Wrote {results.report(report)}")
+
+
+def show_summary(summary: "pl.DataFrame", json: bool) -> None:
+    from dobandit.reports.verdicts import durations, split
+
+    sentences = durations(summary)
+    if json:
+        rows = summary.to_dicts()
+        for row, sentence in zip(rows, sentences, strict=False):
+            row["sentence"] = sentence
+        show_json(rows)
+        return
+    regrets, *verdicts = split(summary)
+    show_table(regrets.to_dicts())
+    for table in verdicts:
+        say()
+        show_table(table.to_dicts())
+        say("\n".join(["", *sentences]))

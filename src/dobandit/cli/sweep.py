@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from dobandit.cli.inputs import PATH, as_json, check_writable, load_policy
-from dobandit.cli.output import note, show_json, show_table
+from dobandit.cli.output import note
+from dobandit.cli.simulate import show_summary
 
 
 @click.command()
@@ -23,7 +24,5 @@ def sweep(grid: Path, out: Path | None, workers: int | None, cluster: str | None
 
     cells = read_grid(grid, load_policy)
     check_writable(out := out or grid.with_suffix(".parquet"))
-    (show_json if json else show_table)(
-        sweep.summarised(sweep.sweep(cells, out, workers, cluster)).to_dicts()
-    )
+    show_summary(sweep.summarised(sweep.sweep(cells, out, workers, cluster)), json)
     note(f"Wrote {out}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,14 +15,16 @@ from dobandit.data.logs.log import read_logs
 from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
 from dobandit.experiments import loop
+from dobandit.experiments.endings import Ending
 from dobandit.models.weighting import weighted
-from dobandit.policies.catalogue import rule_of
+from dobandit.policies.catalogue import follows_goal, rule_of
 from dobandit.policies.policy import Policy
 from dobandit.policies.rules.own import Own
 from dobandit.policies.rules.rule import Rule
 from dobandit.worlds.truth import Truth
 
 if TYPE_CHECKING:
+    from dobandit.experiments.judge import Judge
     from dobandit.models.proxy.transfer import Transfer
 
 _ROWS = 20_000  # of the first run that are held against the assumptions
@@ -37,6 +40,11 @@ class Played(NamedTuple):
     setup: Setup
     rule: Rule | Own
     compiled: bool
+    ending: Ending | None = None
+
+
+Kept = tuple[loop.Record, Ending | None]
+"""All that outlasts a run."""
 
 
 class Contest(NamedTuple):
@@ -49,20 +57,47 @@ class Contest(NamedTuple):
     place: int
     ends: Ints
     floor: float = 0.0
+    judge: Judge | None = None
+    """Only with the goal "best"."""
 
     def play(self, run: int, rows: int = 0, check: Callable[[], None] = lambda: None) -> Played:
+        """`rows` asks for the first so many rows, in place of an ending."""
         policy_rng, world_rng, log_rng = (generator(self.seed, self.place, run, part) for part in range(3))
         logs = read_logs(self.world.logs(log_rng), self.world.problem)
-        setup = replace(self.setup, logs=logs, seed=int(log_rng.integers(2**63)), propensities=False)
+        setup = replace(
+            self.setup,
+            logs=logs,
+            seed=int(log_rng.integers(2**63)),
+            propensities=self.judge is not None,
+            goal="best" if self.judge and follows_goal(self.policy) else "reward",
+        )
         world = self.world.lasting(int(self.ends[-1])).start(setup, world_rng)
         rule = rule_of(self.policy, weighted(setup))
-        record = loop.run(
-            rule, world, setup, (policy_rng, world_rng), self.ends, floor=self.floor, rows=rows, check=check
+        play = partial(
+            loop.run,
+            world=world,
+            setup=setup,
+            rngs=(policy_rng, world_rng),
+            ends=self.ends,
+            rows=rows,
+            check=check,
         )
-        return Played(record, setup, rule, can_compile(rule) and can_compile(world))
+        if self.judge is None:
+            return Played(play(rule, floor=self.floor), setup, rule, can_compile(rule) and can_compile(world))
 
-    def play_block(self, runs: range, check: Callable[[], None] = lambda: None) -> list[loop.Record]:
-        return [self.play(run, check=check).record for run in runs]
+        from dobandit.experiments.looks import Looks
+        from dobandit.experiments.recorder import Recorder
+
+        looks = Looks(setup, self.judge, check)
+        recorder = Recorder(rule, setup, self.judge.rounds, self.floor, None if rows else looks.look_if_due)
+        record = play(recorder)
+        return Played(
+            record, setup, rule, compiled=False, ending=None if rows else looks.ending(recorder, world_rng)
+        )
+
+    def play_block(self, runs: range, check: Callable[[], None] = lambda: None) -> list[Kept]:
+        played = (self.play(run, check=check) for run in runs)
+        return [(own.record, own.ending) for own in played]
 
     def findings(self) -> Findings:
         """What an agent's summary would say after the first run, which is played again to see its rows."""
@@ -71,7 +106,7 @@ class Contest(NamedTuple):
         from dobandit.analysis.study import with_results
 
         if self.setup.problem.has_proxy:
-            rule = self.play(0).rule
+            rule = self.play(0, rows=1).rule
             return (
                 Findings([], None)
                 if isinstance(rule, Own)

@@ -171,7 +171,7 @@ def _trace(world: ProxyWorld, shift: tuple[float, float], runs: int, seed: int) 
     slot, rounds = contest.setup.encoding.slots["w"], np.arange(5, ROUNDS + 1, 5)
     chances = np.empty((runs, len(rounds)))
     for run, own in enumerate(chances):
-        record, _, rule, _ = contest.play(run, ROUNDS)
+        record, _, rule, *_ = contest.play(run, ROUNDS)
         assert isinstance(rule, Greedy)
         shares = record.first_observations[:, slot].cumsum()[rounds - 1] / rounds
         own[:] = np.clip([hidden_share(rule.model, share) for share in shares], 0, 1)

@@ -13,7 +13,7 @@ import polars as pl
 from dobandit.diagrams.formats.reading import text_of
 from dobandit.errors import ProblemError, TooLarge, whole_number
 from dobandit.experiments.parts import digest
-from dobandit.experiments.simulation import MAX_ROUNDS, MAX_RUNS, simulate
+from dobandit.experiments.simulation import MAX_ROUNDS, MAX_RUNS, aim_of, simulate
 from dobandit.policies.catalogue import configured, resolve
 from dobandit.policies.policy import Policy
 from dobandit.problems.file import check_keys, parse_toml
@@ -40,6 +40,8 @@ class Cell(NamedTuple):
     rounds: int | None
     runs: int | None
     floor: float
+    goal: str
+    tolerance: float
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -52,6 +54,8 @@ class Cell(NamedTuple):
             "runs": self.runs,
             "seed": self.seed,
             "floor": self.floor,
+            "goal": self.goal,
+            "tolerance": self.tolerance,
             "workers": 1,
         }
         results = simulate(self.world.value, self.policy.value, arms=kind, progress=False, **settings)
@@ -62,16 +66,18 @@ class Cell(NamedTuple):
             "rounds": results.summary()["rounds"][0],
         }
         table = results.runs().with_columns(**{name: pl.lit(value) for name, value in labels.items()})
-        return table.select(
-            "world", "policy", "arms", pl.col("rounds", "seed").cast(pl.Int64), "run", "regret"
-        )
+        numbers = pl.col("rounds", "seed").cast(pl.Int64)
+        return table.select("world", "policy", "arms", numbers, pl.exclude("arms", *labels))
 
 
 def read_grid(path: Path, load_policy: Callable[[str], Policy | str]) -> list[Cell]:
     with text_of(path) as text:
         grid = parse_toml(text)
-        check_keys(grid, ("worlds", "policies", "arms", "seeds", "rounds", "runs", "floor"))
+        check_keys(
+            grid, ("worlds", "policies", "arms", "seeds", "rounds", "runs", "floor", "goal", "tolerance")
+        )
         floor = share(grid.get("floor", 0), "floor")
+        goal, tolerance = aim_of(grid.get("goal", "reward"), grid.get("tolerance", 0))
         worlds = [_world(stated, path.parent) for stated in _listed(grid, "worlds", None)]
         policies = [
             named for stated in _listed(grid, "policies", "auto") for named in _policies(stated, load_policy)
@@ -89,7 +95,7 @@ def read_grid(path: Path, load_policy: Callable[[str], Policy | str]) -> list[Ce
         )
         _check_size(math.prod(map(len, axes)))
         cells = (
-            Cell(world, policy, arms, seed, sizes[0], sizes[1], floor)
+            Cell(world, policy, arms, seed, sizes[0], sizes[1], floor, goal, tolerance)
             for world, policy, arms, seed in product(*axes)
         )
         return list({cell.key: cell for cell in cells}.values())

@@ -59,8 +59,8 @@ def run(
     loop = play
     if can_compile(rule) and can_compile(world):
         loop = driver(play, rule, world)
-    elif isinstance(rule, Own):
-        rule = rule._replace(state=Called(rule.state, rule.arms))
+    else:
+        rule = interpreted(rule)
     size = max(
         _FIRST_SLICE // (len(setup.arms) + setup.encoding.width + len(setup.encoding.context_names) ** 2), 1
     )
@@ -71,6 +71,20 @@ def run(
             loop(rule, world, *rngs, state, min(played + size, ends[-1]))
         size = max(min(8 * size, int(size * _SLICE_SECONDS / (perf_counter() - start + 1e-9))), 1)
     return state.record
+
+
+def interpreted(rule: Rule | Own) -> Rule | Own:
+    """The rule as plain Python calls it."""
+    return rule._replace(state=Called(rule.state, rule.arms)) if isinstance(rule, Own) else rule
+
+
+def blank_rows(setup: Setup, size: int) -> Rows:
+    return setup.rows(
+        arms=np.zeros(size, dtype=np.int64),
+        contexts=np.full((size, len(setup.encoding.context_names)), np.nan),
+        observations=np.full((size, setup.encoding.width), np.nan),
+        weights=np.ones(size),
+    )
 
 
 def play(
@@ -138,19 +152,13 @@ def _note(record: Record, progresses: NDArray[np.void], rows: Rows, regrets: Flo
 
 
 def _fresh(setup: Setup, ends: Ints, floor: float, rows: int) -> Run:
-    encoding = setup.encoding
-    block = setup.rows(
-        arms=np.zeros(MAX_BLOCK, dtype=np.int64),
-        contexts=np.full((MAX_BLOCK, len(encoding.context_names)), np.nan),
-        observations=np.full((MAX_BLOCK, encoding.width), np.nan),
-        weights=np.ones(MAX_BLOCK),
-    )
+    block = blank_rows(setup, MAX_BLOCK)
     record = Record(
         ends=ends,
         regret=np.empty(len(ends)),
         best=np.zeros(len(ends)),
         arms=np.empty_like(ends),
         first_arms=np.empty(rows, dtype=np.int64),
-        first_observations=np.empty((rows, encoding.width)),
+        first_observations=np.empty((rows, setup.encoding.width)),
     )
     return Run(setup.actions.values, floor, block, np.empty(MAX_BLOCK), record, np.zeros(1, _PROGRESS))

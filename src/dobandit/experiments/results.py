@@ -14,8 +14,10 @@ import polars as pl
 from dobandit.arrays import Floats
 from dobandit.errors import InputError
 from dobandit.experiments.contest import Contest, Findings
+from dobandit.experiments.endings import Ending, ending_summary, ending_table
 from dobandit.experiments.loop import Record
 from dobandit.problems.problem import Problem, label
+from dobandit.reports.verdicts import durations
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,14 +31,17 @@ class Outcome:
         self.contest, self.arms, self.ends = contest, contest.setup.arms, contest.ends
         self.mean, self.squares, self.best = np.zeros((3, len(self.ends)))
         self.finals = array("d")
+        self.endings: list[Ending] = []
         self.traces: list[Record] | None = [] if traces else None
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, ending: Ending | None) -> None:
         self.finals.append(float(record.regret[-1]))
         surprise = record.regret - self.mean
         self.mean += surprise / len(self.finals)
         self.squares += surprise * (record.regret - self.mean)
         self.best += (record.best - self.best) / len(self.finals)
+        if ending is not None:
+            self.endings.append(ending)
         if self.traces is not None:
             self.traces.append(record)
 
@@ -44,6 +49,12 @@ class Outcome:
     def standard_error(self) -> Floats:
         runs = len(self.finals)
         return np.sqrt(self.squares / (runs * (runs - 1))) if runs > 1 else np.full_like(self.mean, np.nan)
+
+    def ending_columns(self, summarised: bool) -> dict[str, pl.Series]:
+        if not self.endings:
+            return {}
+        table = ending_table(self.endings)
+        return (table.select(**ending_summary()) if summarised else table).to_dict()
 
     def table(self, **columns: Any) -> pl.DataFrame:
         keys = [pl.lit(value).alias(name) for name, value in self.key.items()]
@@ -55,7 +66,11 @@ class Results:
         self._outcomes, self._problems, self._seed = outcomes, problems, seed
 
     def summary(self) -> pl.DataFrame:
-        """Mean final regret, its standard error, the worst run's, and how often the last rounds played a best arm."""
+        """Mean final regret, its standard error, the worst run's, and how often the last rounds played a best arm.
+
+        With `goal="best"` also the last recommendation's mean `shortfall`, the share of runs that `settled`, the
+        rounds by which half and 90% of all runs had (null if fewer did), and the share whose verdict was `wrong`.
+        """
         return pl.concat(
             outcome.table(
                 n_arms=[len(outcome.arms)],
@@ -65,9 +80,16 @@ class Results:
                 se=outcome.standard_error[-1:],
                 worst=[max(outcome.finals)],
                 best_rate=[outcome.best[-max(1, len(outcome.ends) // 20) :].mean()],
+                **outcome.ending_columns(summarised=True),
             )
             for outcome in self._outcomes
         )
+
+    def durations(self) -> list[str]:
+        """For each row of the summary, one sentence on how long a study would take."""
+        if not (sentences := durations(self.summary())):
+            raise InputError('No verdicts were looked for. Simulate with goal="best".')
+        return sentences
 
     def curves(self) -> pl.DataFrame:
         """Mean cumulative regret, and the rate of playing a best arm, at up to 200 rounds."""
@@ -79,9 +101,13 @@ class Results:
         )
 
     def runs(self) -> pl.DataFrame:
-        """Each run's final regret."""
+        """Each run's final regret, and with `goal="best"` its shortfall and first verdict."""
         return pl.concat(
-            outcome.table(run=np.arange(len(outcome.finals)), regret=np.array(outcome.finals))
+            outcome.table(
+                run=np.arange(len(outcome.finals)),
+                regret=np.array(outcome.finals),
+                **outcome.ending_columns(summarised=False),
+            )
             for outcome in self._outcomes
         )
 
@@ -117,9 +143,13 @@ class Results:
         """Write one self-contained HTML page."""
         from dobandit.reports.pages import simulation_page, write
 
+        judge = self._outcomes[0].contest.judge
+        tolerance = judge.tolerance if judge else 0.0
         return write(
             path,
-            simulation_page(self._problems, self.summary(), self.curves(), self._findings, self._seed),
+            simulation_page(
+                self._problems, self.summary(), self.curves(), self._findings, self._seed, tolerance
+            ),
         )
 
     def _repr_html_(self) -> str:

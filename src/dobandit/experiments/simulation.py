@@ -11,15 +11,15 @@ import joblib
 import numpy as np
 
 from dobandit.data.progress import progress_bar
-from dobandit.data.setup import Setup
+from dobandit.data.setup import Setup, goal_of
 from dobandit.errors import ProblemError, TooLarge, whole_number
-from dobandit.experiments import loop
-from dobandit.experiments.contest import Contest
+from dobandit.experiments.contest import Contest, Kept
+from dobandit.experiments.judge import Judge
 from dobandit.experiments.results import Outcome, Results
 from dobandit.experiments.stopping import Stop, stop_on_ctrl_c
 from dobandit.policies.catalogue import resolve
 from dobandit.policies.policy import Policy
-from dobandit.problems.levels import share
+from dobandit.problems.levels import non_negative, share
 from dobandit.worlds.truth import Truth
 from dobandit.worlds.world import World
 
@@ -41,6 +41,8 @@ def simulate(
     runs: int | None = None,
     seed: int = 0,
     floor: float = 0.0,
+    goal: str = "reward",
+    tolerance: float = 0,
     workers: int | None = None,
     traces: bool = False,
     progress: bool = True,
@@ -49,12 +51,15 @@ def simulate(
 
     Rounds and runs default to the first world's: 10,000 and 100, or with a proxy 1,000 and 20.
     `floor` is as for an agent, and `traces` keeps every round of every run.
+    With `goal="best"`, the policies that can follow it do, and the results also say how many rounds it takes until
+    `Agent.recommend` is settled, given this `tolerance`, and how far the last recommendation falls short.
     The progress bar shows only on a terminal or in a notebook.
     """
     places = [_world(world) for world in _several(worlds, "world")]
     rounds = whole_number(places[0].rounds if rounds is None else rounds, "rounds", 1, MAX_ROUNDS)
     runs = whole_number(places[0].runs if runs is None else runs, "runs", 1, MAX_RUNS)
     seed, floor = whole_number(seed, "seed"), share(floor, "floor")
+    goal, tolerance = aim_of(goal, tolerance)
     workers = None if workers is None else whole_number(workers, "workers", 1, 1_024)
     stated = _several(policies, "policy")
     players = [resolve(policy) for policy in stated]
@@ -75,27 +80,38 @@ def simulate(
         for place, (world, world_name) in enumerate(zip(places, world_names, strict=True)):
             for kind in kinds:
                 setup = Setup.of(world.problem, kind)
+                judge = Judge(world, setup, rounds, tolerance) if goal == "best" else None
                 for policy, policy_name in zip(players, policy_names, strict=True):
-                    contest = Contest(world, policy, setup, seed, place, ends, floor)
+                    contest = Contest(world, policy, setup, seed, place, ends, floor, judge)
                     outcome = Outcome(world_name, policy_name, kind or "default", contest, traces)
                     with closing(_records(contest, runs, workers, stop)) as records:
-                        for record in records:
+                        for record, ending in records:
                             stop.check()
-                            outcome.add(record)
+                            outcome.add(record, ending)
                             bar.advance(task)
                     outcomes.append(outcome)
     problems = {name: world.problem for name, world in zip(world_names, places, strict=True)}
     return Results(outcomes, problems, seed)
 
 
-def _records(contest: Contest, runs: int, workers: int | None, stop: Stop) -> Generator[loop.Record]:
+def aim_of(goal: Any, tolerance: Any) -> tuple[str, float]:
+    goal = goal_of(goal)
+    non_negative(tolerance, "tolerance")
+    if tolerance and goal != "best":
+        raise ProblemError(
+            'A tolerance belongs to a verdict, which a simulation looks for only with goal="best".'
+        )
+    return goal, float(tolerance)
+
+
+def _records(contest: Contest, runs: int, workers: int | None, stop: Stop) -> Generator[Kept]:
     """The runs in order. The first few play here, which compiles the loop and shows what a run costs."""
     done, seconds, compiled = 0, 0.0, False
     while done < min(runs, 2) and not (compiled and done):
         start = perf_counter()
-        record, _, _, compiled = contest.play(done, check=stop.check)
+        record, _, _, compiled, ending = contest.play(done, check=stop.check)
         done, seconds = done + 1, perf_counter() - start
-        yield record
+        yield record, ending
     if workers is None:
         workers = joblib.cpu_count() if compiled or seconds * (runs - done) > _WORTH_PROCESSES else 1
     size = max(1, min(_BLOCK_RUNS, int(_BLOCK_SECONDS / seconds), (runs - done) // (16 * workers)))
@@ -113,7 +129,7 @@ def _records(contest: Contest, runs: int, workers: int | None, stop: Stop) -> Ge
                 yield from records
 
 
-def _on_threads(contest: Contest, blocks: list[range], workers: int) -> Iterator[loop.Record]:
+def _on_threads(contest: Contest, blocks: list[range], workers: int) -> Iterator[Kept]:
     """joblib polls for results every 10 ms, which is longer than many a whole contest."""
     ended = Stop()
     with ThreadPoolExecutor(workers) as pool:

@@ -10,6 +10,7 @@ import polars as pl
 
 from dobandit.data.progress import progress_bar
 from dobandit.errors import InputError, extra
+from dobandit.experiments.endings import ending_summary
 from dobandit.experiments.grid import Cell
 from dobandit.experiments.parts import Parts, write_whole
 
@@ -17,7 +18,7 @@ from dobandit.experiments.parts import Parts, write_whole
 def sweep(
     cells: Sequence[Cell], out: Path, workers: int | None = None, cluster: str | None = None
 ) -> pl.DataFrame:
-    """Each run's final regret. Finished cells are kept in a folder beside `out`, and are not played again."""
+    """The rows of `Results.runs`. Finished cells are kept in a folder beside `out`, and are not played again."""
     parts = Parts(out.with_suffix(".parts"))
     waiting = [cell for cell in cells if not parts.path(cell.key).exists()]
     with progress_bar(True) as bar:
@@ -33,7 +34,11 @@ def sweep(
 def summarised(results: pl.DataFrame) -> pl.DataFrame:
     regret = pl.col("regret")
     return results.group_by("world", "policy", "arms", "rounds", maintain_order=True).agg(
-        runs=pl.len(), regret=regret.mean(), se=regret.std() / pl.len().sqrt(), worst=regret.max()
+        runs=pl.len(),
+        regret=regret.mean(),
+        se=regret.std() / pl.len().sqrt(),
+        worst=regret.max(),
+        **(ending_summary() if "shortfall" in results.columns else {}),
     )
 
 

@@ -13,6 +13,7 @@ from dobandit.errors import InputError
 from dobandit.problems.problem import Problem
 from dobandit.reports import plots
 from dobandit.reports.cells import cell
+from dobandit.reports.verdicts import durations, split
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("dobandit.reports"),
@@ -32,26 +33,50 @@ def simulation_page(
     curves: pl.DataFrame,
     findings: Callable[[str], Any],
     seed: int,
+    tolerance: float,
 ) -> str:
-    shown, worlds = list(problems)[: plots.MAX_PANELS], []
+    shown = list(problems)[: plots.MAX_PANELS]
+    regrets, *verdicts = split(summary)
+    worlds: list[dict[str, Any]] = [
+        {
+            "name": "How long a study takes",
+            "paragraphs": durations(summary),
+            "table": table if len(problems) > 1 else table.drop("world"),
+            "note": _verdict_note(tolerance),
+        }
+        for table in verdicts
+    ]
     for name in shown:
         contradictions, transfer = findings(name)
         section: dict[str, Any] = {
             "name": name,
             "problem": problems[name],
             "warnings": [f"In the first run: {text}" for text in contradictions],
-            "table": summary.filter(world=name).drop("world", "rounds", "runs"),
+            "table": regrets.filter(world=name).drop("world", "rounds", "runs"),
             "figure": plots.learning_curves(curves.filter(world=name)),
         }
         worlds += [section, *transfer_sections(transfer, "What the first run inferred")]
     if len(problems) > len(shown):
-        worlds.append({"name": "Further worlds", "table": summary.filter(~pl.col("world").is_in(shown))})
+        worlds.append({"name": "Further worlds", "table": regrets.filter(~pl.col("world").is_in(shown))})
     introduction = (
         f"{summary['runs'][0]:,} runs of {summary['rounds'][0]:,} rounds, seed {seed}. Regret is the expected reward "
         "lost against always playing the best arm; se is its standard error, and worst the highest of any run. Best "
         "rate is the share of the last 5% of rounds that played a best arm. Bands are 95% intervals for the mean."
     )
     return sections_page("Simulation", introduction, worlds)
+
+
+def _verdict_note(tolerance: float) -> str:
+    claim = (
+        f"no arm beats the recommended one by more than {tolerance:g}"
+        if tolerance
+        else "one arm is strictly best"
+    )
+    return (
+        f"A verdict claims that {claim}. Settled is the share of runs that reached one, and wrong the share whose "
+        "first was untrue. The rounds are those by which half, and 90%, of all runs had settled; a dash means that "
+        "fewer did. Shortfall is the expected reward lost in each decision by shipping the last round's recommendation."
+    )
 
 
 def status_page(problem: Problem, status: Mapping[str, Any], transfer: Any) -> str:
@@ -89,7 +114,7 @@ def transfer_sections(transfer: Any, name: str) -> list[dict[str, Any]]:
 
 
 def sections_page(title: str, introduction: str, sections: Sequence[Mapping[str, Any]]) -> str:
-    """A section has a `name`, and any of `text`, `problem`, `warnings`, `table` and `figure`."""
+    """A section has a `name`, and any of `text`, `paragraphs`, `problem`, `warnings`, `table`, `note` and `figure`."""
     return _TEMPLATES.get_template("sections.html").render(
         title=title, introduction=introduction, sections=sections
     )
