@@ -15,9 +15,8 @@ from dobandit.analysis.recommendation import Recommendation, recommendation
 from dobandit.analysis.shipping import DRAWS, Surface, rule_table
 from dobandit.analysis.summary import baseline_of, summarise
 from dobandit.analysis.trial import Trial
-from dobandit.analysis.verdict import verdict
+from dobandit.analysis.verdict import needs_model, verdict
 from dobandit.arrays import Floats
-from dobandit.data.rivals import MOST_RIVALS
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
@@ -64,24 +63,17 @@ class Findings:
         """A model may settle only what the trial cannot, and only while the rows do not contradict it."""
         setup, present, (found,) = self._setup, self.present, self._means(question)
         kept, share = (trial.rows.order >= present.since) & (trial.rows.order <= present.ripe), 1.0
-        fixed = (
-            np.zeros(len(setup.encoding.context_sizes), bool)
-            if question.context is None
-            else ~np.isnan(question.context)
-        )
-        if question.context is not None:
-            alike = (trial.rows.contexts[:, fixed] == question.context[fixed]).all(axis=1)
+        is_point = False
+        if (context := question.context) is not None:
+            fixed = ~np.isnan(context)
+            alike = (trial.rows.contexts[:, fixed] == context[fixed]).all(axis=1)
             kept, share = kept & alike, (alike.sum() + 1) / (len(alike) + 1)
-        is_point = not all(np.array(setup.encoding.context_sizes)[fixed])
-        needs_model = (
-            is_point
-            or any(map(len, setup.logs))
-            or bool(np.isnan(present.rows.propensities).any())
-            or (tolerance > 0 and len(setup.arms) > MOST_RIVALS)
-        )
+            is_point = not all(np.array(setup.encoding.context_sizes)[fixed])
+        trial = trial.only(kept)
+        trusts_model = needs_model(trial, tolerance, is_point) and not self.contradictions()
         spread = present.analysis.reward_spread if any(map(len, present.with_results.logs)) else 0.0
         spread *= not present.analysis.is_constant
-        own = verdict(trial.only(kept), found, tolerance, spread, needs_model and not self.contradictions())
+        own = verdict(trial, found, tolerance, spread, trusts_model)
         if own.rounds_left is not None:
             own = own._replace(rounds_left=None if is_point else own.rounds_left / share)
         return recommendation(

@@ -26,6 +26,7 @@ _EFFECT = 0.1  # The mixture's scale, in standard deviations. Ten times less or 
 _MOST_LOAD = 20.0  # A context in which a row would count for more than so many is one without overlap.
 _NO_CHANCE = 1e-12
 _FEWEST_PLAYS = 3
+_MOST_TRIED = 5  # arms, for a verdict
 
 
 class Chances(NamedTuple):
@@ -101,14 +102,19 @@ class Trial:
         found.deviates[arm] = np.inf
         return found
 
-    def settled(self, tolerance: float, likeliest: int) -> int | None:
-        """An arm that is proven against all others. The search starts from one, and moves to any that leads it."""
-        tried = set[int]()
-        while likeliest not in tried:
-            tried.add(likeliest)
-            if (leads := self.leads(likeliest, tolerance)).proven.all():
-                return likeliest
-            likeliest = int(leads.deviates.argmin()) if leads.deviates.min() < 0 else likeliest
+    def settled(self, tolerance: float, first: int | None = None) -> int | None:
+        """An arm that is proven against all others: this one, one of the most played, or one that those do not beat."""
+        if len(self.plays) > 1 and self.plays.min() < _FEWEST_PLAYS:
+            return None
+        candidates = [
+            *([] if first is None else [first]),
+            *np.argsort(-self.plays, kind="stable")[:2].tolist(),
+        ]
+        for place in range(_MOST_TRIED):
+            if place < len(candidates := list(dict.fromkeys(candidates))):
+                if (leads := self.leads(candidates[place], tolerance)).proven.all():
+                    return candidates[place]
+                candidates += [int(leads.deviates.argmin())] * bool(leads.deviates.min() < 0)
         return None
 
     def _lead(self, arm: int, rival: int, tolerance: float) -> tuple[float, float]:

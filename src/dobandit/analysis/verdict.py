@@ -7,6 +7,7 @@ import numpy as np
 from dobandit.analysis.means import Means
 from dobandit.analysis.trial import ERROR, Trial, boundary
 from dobandit.arrays import Bools, Floats
+from dobandit.data.rivals import MOST_RIVALS
 
 _INFORMATION = np.geomspace(1, 1e12, 400)
 _DRAWS = 200  # behind the time to a verdict
@@ -19,6 +20,20 @@ class Verdict(NamedTuple):
     by_model: bool = False
     rounds_left: float | None = None
     """The median number of decisions like the trial's that goal="best" would still need."""
+
+
+def needs_model(trial: Trial, tolerance: float, is_point: bool = False) -> bool:
+    """Whether there is something that the randomisation cannot speak of, such as a point among numeric contexts.
+
+    A proxy's model starts from the log's population, and may be sure of itself before it has seen the present one.
+    """
+    setup = trial.setup
+    return not setup.problem.has_proxy and (
+        is_point
+        or any(map(len, setup.logs))
+        or bool(np.isnan(trial.rows.propensities).any())
+        or (tolerance > 0 and len(setup.arms) > MOST_RIVALS)
+    )
 
 
 def verdict(trial: Trial, found: Means, tolerance: float, spread: float, trusts_model: bool) -> Verdict:

@@ -9,8 +9,8 @@ from numpy.random import Generator
 from dobandit.analysis.findings import Findings
 from dobandit.analysis.question import Question
 from dobandit.analysis.trial import Trial
+from dobandit.analysis.verdict import needs_model
 from dobandit.arrays import Floats, Ints
-from dobandit.data.rivals import MOST_RIVALS
 from dobandit.data.setup import Setup
 from dobandit.experiments.endings import Ending
 from dobandit.experiments.judge import Judge
@@ -19,8 +19,6 @@ from dobandit.problems.problem import label
 
 _FIRST = 10  # rounds
 _GROWTH = 1.1  # from one look to the next, since a look analyses all the rows
-# With a tolerance, the search for a proven arm stops at any that is near the best. So it starts from several.
-_LEADERS = 2
 
 
 class Looks:
@@ -63,20 +61,8 @@ class Looks:
 
     def _may_settle(self, trial: Trial) -> bool:
         """Where only the randomisation of all rows can settle, asking it first spares most of the analyses."""
-        setup, tolerance, rows = self._setup, self._judge.tolerance, trial.rows
-        if (
-            self._judge.drifts
-            or np.isnan(rows.propensities).any()
-            or any(map(len, setup.logs))
-            or (tolerance > 0 and len(setup.arms) > MOST_RIVALS)
-        ):
-            return True
-        plays, sums = (
-            np.bincount(rows.actions.arms, part, len(setup.arms)) for part in (None, rows.observations[:, -1])
-        )
-        ranked = np.where(plays, setup.costs - sums / plays.clip(1), np.inf).argsort()
-        starts = {int(plays.argmax()), *ranked[: _LEADERS if tolerance else 0].tolist()}
-        return any(trial.settled(tolerance, arm) is not None for arm in starts)
+        tolerance = self._judge.tolerance
+        return self._judge.drifts or needs_model(trial, tolerance) or trial.settled(tolerance) is not None
 
     def _findings(self, recorder: Recorder) -> Findings:
         belief = recorder.belief() if self._setup.problem.has_proxy and not recorder.is_own else None

@@ -17,6 +17,7 @@ from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import DRAWS, GROWTH, Belief, Lag, Rule
 
 _ENOUGH = 4.0  # Standard errors of a gap, which is about where a verdict comes.
+_PATIENCE = 30.0  # With fewer plays for each arm, no verdict is near, and the model's doubts come first.
 _SURPLUS = 0.03  # An arm that seems to have enough plays may still lack some.
 _EVEN = 0.2  # Of the decisions with a context. Arms are compared over all contexts only if each has a chance in all.
 
@@ -49,7 +50,9 @@ class TopTwo:
             return leaders
         odds = leaders / np.maximum(1 - leaders, 1 / DRAWS)
         doubted = _shares(leaders * (odds.sum(axis=1, keepdims=True) - odds))
-        sureness = leaders.max(axis=1, keepdims=True) ** 2
+        # A tie at the top leaves the model in doubt for ever.
+        patience = self.plays.mean() / (self.plays.mean() + _PATIENCE) / 2
+        sureness = np.maximum(leaders.max(axis=1, keepdims=True) ** 2, patience)
         unproven = self._unproven(drawn - self.costs, leaders.argmax(axis=1))
         chances = (leaders + (1 - sureness) * doubted + sureness * unproven) / 2
         return (1 - _EVEN) * chances + _EVEN / len(self.costs) if contexts.shape[1] else chances
@@ -58,14 +61,14 @@ class TopTwo:
         return self.inner.belief()
 
     def _unproven(self, net: Floats, leaders: Ints) -> Floats:
-        """[context, arm]: in proportion to the plays that each still lacks."""
+        """[context, arm]: by the share that each still lacks of the plays that would prove its gap."""
         rows, (scores,) = np.arange(len(net)), self.scores
         squares = np.square(net - net[rows, :, leaders][..., None]).mean(axis=1)
         variance = scores["squares"] / max(scores["count"], 1.0) or 1.0
         needed = _ENOUGH**2 * variance / np.maximum(squares, variance / (1 + scores["count"]))
         plays = self.plays.clip(0)
         had = plays * plays[leaders, None] / (plays + plays[leaders, None] + 1)
-        wanted = needed * np.maximum(1 - had / needed, _SURPLUS)
+        wanted = np.maximum(1 - had / needed, _SURPLUS)
         wanted[rows, leaders] = 0
         return _shares(wanted)
 
