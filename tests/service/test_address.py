@@ -51,10 +51,10 @@ def test_a_proxy_may_strip_the_prefix_or_keep_it(port, prefix):
         assert "Causal diagram" in call(client, prefix or "/")[1]
 
 
-def test_a_public_address_still_needs_the_token(tmp_path, monkeypatch):
+def test_a_public_address_still_needs_the_token(tmp_path):
     db.Agent(PROBLEM, store=tmp_path / "s.db", policy="thompson").close()
-    monkeypatch.setenv("DOBANDIT_PUBLIC_URL", f"{PUBLIC}/advert")
-    with serving(tmp_path / "s.db", "--token", "open") as port, connect(port) as client:
+    flags = "--token", "open", "--public-url", f"{PUBLIC}/advert"
+    with serving(tmp_path / "s.db", *flags) as port, connect(port) as client:
         proxied = {"Origin": PUBLIC, "Host": "backend:8000"}
         assert call(client, "/advert/decisions", {}, **proxied)[0] == 401
         assert call(client, "/advert/decisions", {}, **proxied, Authorization="Bearer open")[0] == 200

@@ -113,5 +113,5 @@ def test_the_description_follows_the_agents_problem():
     (describe,) = [own.endpoint for own in create_app(agent, None).routes if own.path == "/openapi.json"]
     assert "securitySchemes" not in describe()["components"]
     wider = SHOP.replace(levels={**SHOP.levels, ODD: ["x", "y", "z"]})
-    vars(agent).update(vars(db.Agent(wider, policy="thompson")))
+    agent.amend(wider)
     assert describe()["components"]["schemas"]["Action"]["properties"][ODD] == {"enum": ["x", "y", "z"]}

@@ -29,6 +29,7 @@ from dobandit.cli.inputs import (
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import note, say, show_json, show_table
 from dobandit.errors import InputError, extra
+from dobandit.service.address import VARIABLE
 
 if TYPE_CHECKING:
     from dobandit.live.agent import Agent
@@ -201,7 +202,12 @@ def export(agent: Agent, file: Path, json: bool) -> None:
 )
 @click.option("--port", type=click.IntRange(0, 65_535), default=8000, show_default=True)
 @click.option("--token", envvar="DOBANDIT_TOKEN", show_envvar=True, help="What every request must present.")
-def serve(store: str, policy: str | None, host: str, port: int, token: str | None) -> None:
+@click.option(
+    "--public-url", envvar=VARIABLE, show_envvar=True, metavar="URL", help="Where a proxy offers the service."
+)
+def serve(
+    store: str, policy: str | None, host: str, port: int, token: str | None, public_url: str | None
+) -> None:
     """Serve a study over HTTP, with a status page at / and the API's documentation at /docs."""
     with extra("service"):
         import uvicorn
@@ -214,4 +220,5 @@ def serve(store: str, policy: str | None, host: str, port: int, token: str | Non
         raise InputError(f"Other machines could reach {host}, so set a token in DOBANDIT_TOKEN.")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Uvicorn passes it on; the store is then closed.
     with _opened(store, policy) as agent, closing(Reporter(partial(_opened, store, policy))) as reporter:
-        uvicorn.run(create_app(agent, reporter, token or None), host=host, port=port, access_log=False)
+        app = create_app(agent, reporter, token or None, public_url=public_url)
+        uvicorn.run(app, host=host, port=port, access_log=False)

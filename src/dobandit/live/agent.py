@@ -309,9 +309,11 @@ class Agent:
         """How many decisions there are, and how many have a result, have expired or are pending."""
         return self._keeper.progress()
 
-    def history(self) -> list[Entry]:
-        """Every decision, with its context and result as policies see them."""
-        return self.ledger().history()
+    def history(self, limit: int | None = None) -> list[Entry]:
+        """Every decision, or the first `limit`, with its context and result as policies see them."""
+        ledger = self.ledger()
+        made = ledger.moment().progress.decisions
+        return ledger.entries(1, made if limit is None else min(made, whole_number(limit, "limit")))
 
     def export(self, path: str | PathLike[str] | None = None) -> pl.DataFrame:
         """The decisions that have results, as a table that `Log` reads. A path also gets it as CSV or Parquet."""

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from dobandit.errors import InputError, quote
 
 VARIABLE = "DOBANDIT_PUBLIC_URL"
+SETTING = f"--public-url or {VARIABLE}"
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -38,5 +39,5 @@ def public_address(url: str) -> Address:
         if shape and (origin := origin_of(shape[0])).host:
             return Address(origin, shape[1])
     raise InputError(
-        f"{VARIABLE} must be an address in ASCII, such as https://example.org/study, not {quote(url)}."
+        f"{SETTING} must be an address in ASCII, such as https://example.org/study, not {quote(url)}."
     )

@@ -1,7 +1,6 @@
 """The routes."""
 
 import json
-import os
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -15,7 +14,7 @@ from dobandit import __version__
 from dobandit.errors import Conflict, DataError, InputError, StoreError, TooLarge, quote
 from dobandit.live.agent import Agent
 from dobandit.problems.encoding import unmatched
-from dobandit.service.address import VARIABLE, public_address
+from dobandit.service.address import SETTING, public_address
 from dobandit.service.bodies import (
     MAX_BATCH,
     Ask,
@@ -42,8 +41,7 @@ _PAGE_POLICY = {
 def create_app(
     agent: Agent, reporter: Reporter, token: str | None = None, public_url: str | None = None
 ) -> FastAPI:
-    """`public_url` is where a proxy offers the service. By default it comes from the environment."""
-    public_url = public_url or os.environ.get(VARIABLE)
+    """`public_url` is where a proxy offers the service."""
     public = public_address(public_url) if public_url else None
     prefix = public.prefix if public else ""
     app = FastAPI(
@@ -69,9 +67,11 @@ def create_app(
 
     def made(contexts: Sequence[Context | None], key: str | None) -> list[Made]:
         replies = [Made(**decision._asdict()) for decision in agent.choose_many(contexts, key=key)]
-        for reply, context in zip(replies, contexts, strict=True):
-            if context and (labels := unmatched(agent.setup.encoding.context(context, warn=False))):
-                reply.unmatched = labels
+        if any(contexts):
+            encoding = agent.setup.encoding  # Each look is a query.
+            for reply, context in zip(replies, contexts, strict=True):
+                if labels := unmatched(encoding.context(context, warn=False)):
+                    reply.unmatched = labels
         return replies
 
     @app.post("/decisions", responses=CONFLICT, response_model_exclude_unset=True)
@@ -135,5 +135,5 @@ def create_app(
 
     # A proxy may or may not strip the prefix, and with such a one the two could not be told apart.
     if prefix and any(f"{getattr(route, 'path', '')}/".startswith(f"{prefix}/") for route in app.routes):
-        raise InputError(f"The path of {VARIABLE} is {quote(prefix)}, as a route's is. Choose another.")
+        raise InputError(f"The path of {SETTING} is {quote(prefix)}, as a route's is. Choose another.")
     return app

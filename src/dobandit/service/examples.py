@@ -21,8 +21,8 @@ class Examples(NamedTuple):
 
 
 def examples_of(agent: Agent) -> Examples:
-    entries = agent._ledger.entries(1, min(agent.progress().decisions, _SEARCHED))
-    problem, encoding = agent.problem, agent.setup.encoding
+    setup, entries = agent.setup, agent.history(_SEARCHED)
+    problem, encoding = setup.problem, setup.encoding
     decision, result = 1, {problem.reward: _value(problem.levels[problem.reward])}
     for entry in entries:
         if entry.observation is not None:
@@ -39,7 +39,7 @@ def examples_of(agent: Agent) -> Examples:
     return Examples(
         problem=problem,
         context={name: _value(problem.levels[name]) for name in problem.context},
-        arm=agent.arms[0],
+        arm=setup.arms[0],
         decision=decision,
         result=result,
     )

@@ -12,13 +12,13 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from dobandit.service.address import VARIABLE, Address, origin_of
+from dobandit.service.address import SETTING, Address, origin_of
 
 MAX_BYTES = 8 << 20
 OPEN_PATH = "/health"
 """The one route that needs no token."""
 
-_HINT = f"Behind a proxy, name the public address in {VARIABLE}."
+_HINT = f"Behind a proxy, name the public address in {SETTING}."
 
 
 def is_loopback(host: str | None) -> bool:
