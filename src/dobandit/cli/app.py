@@ -12,6 +12,7 @@ from dobandit.cli.estimate import estimate
 from dobandit.cli.evaluate import evaluate
 from dobandit.cli.identify import identify
 from dobandit.cli.output import note
+from dobandit.cli.recommend import recommend
 from dobandit.cli.reproduce import reproduce
 from dobandit.cli.simulate import simulate
 from dobandit.cli.sweep import sweep
@@ -32,6 +33,7 @@ from dobandit.errors import InputError
         decisions.record,
         study.amend,
         study.status,
+        recommend,
         study.export,
         study.serve,
     ],

@@ -158,7 +158,7 @@ def status(
     report: Path | None,
     json: bool,
 ) -> None:
-    """Each arm's mean and chance of being best, and anything that looks wrong."""
+    """The verdict, each arm's mean and chance of being best, and anything that looks wrong."""
     check_writable(report)
     if report is not None and (by or of):
         raise InputError("A report shows the reward of each arm, so leave out --by and --of.")
@@ -175,6 +175,8 @@ def status(
         note(f"Wrote {pages.write(report, pages.status_page(agent.problem, found, reading.transfer))}")
     if json:
         return show_json(found)
+    if verdict := found.get("verdict"):
+        say(f"{verdict}\n")
     say(
         "{decisions:,} decisions: {results:,} with results, {expired:,} expired, {pending:,} pending.\n".format(
             **found

@@ -1,8 +1,8 @@
-"""The files that a study reads: contexts to decide for, and a batch that comes back filled in."""
+"""The files that a study reads: contexts to decide or recommend for, and a batch that comes back filled in."""
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,9 @@ from dobandit.problems.problem import Problem
 from dobandit.problems.spelling import Matcher, as_number, as_text, is_blank
 
 _ROUNDED = re.compile(r"\d[.,]?\d*E\+\d+")
+
+_Row = tuple[int, dict[str, Any], dict[str, Any]]
+"""Its number, its variables' values, and its other cells as they are."""
 
 
 class Asked(NamedTuple):
@@ -42,16 +45,10 @@ def read_contexts(path: Path, problem: Problem, unit_column: str | None = None) 
         # An earlier batch's or export's propensities and times are outdated.
         outdated = (own_column(sheet, problem, field) for field in ("propensity", "decided_at"))
         found |= {sheet.header[position]: position for position in outdated if position is not None}
-    others = {name: index for index, name in enumerate(sheet.header) if name and index not in found.values()}
+    others = [index for index, name in enumerate(sheet.header) if name and index not in found.values()]
     # Without a context, any cell shows that its row is not empty.
-    read = [*others.values(), *of_units.values()] if problem.context else range(len(sheet.header))
-    rows = [
-        (number, values, cells)
-        for number, values, cells in _read(
-            sheet, problem, {name: found[name] for name in problem.context}, {str(own): own for own in read}
-        )
-        if not all(map(is_blank, (*values.values(), *cells.values())))
-    ]
+    read = [*others, *of_units.values()] if problem.context else range(len(sheet.header))
+    rows = _filled_rows(sheet, problem, found, read)
     return Asked(
         contexts=[values for _, values, _ in rows],
         units=None
@@ -59,10 +56,37 @@ def read_contexts(path: Path, problem: Problem, unit_column: str | None = None) 
         else [
             _unit(path, number, unit_column, cells[str(of_units[unit_column])]) for number, _, cells in rows
         ],
-        others=pl.DataFrame(
-            {name: [cells[str(index)] for *_, cells in rows] for name, index in others.items()}
-        ),
+        others=_as_they_are(sheet, rows, others),
     )
+
+
+def read_cases(path: Path, problem: Problem) -> tuple[list[dict[str, Any]], pl.DataFrame]:
+    """Each row's context, and all the file's named columns as they are."""
+    sheet = open_sheet(path, str(path), problem.diagram.nodes if problem.context else [], problem)
+    found = _columns(path, sheet, problem.diagram.nodes, problem.context)
+    named = [index for index, name in enumerate(sheet.header) if name]
+    rows = _filled_rows(sheet, problem, found, named)
+    return [values for _, values, _ in rows], _as_they_are(sheet, rows, named)
+
+
+def _filled_rows(sheet: Sheet, problem: Problem, found: dict[str, int], read: Iterable[int]) -> list[_Row]:
+    context = {name: found[name] for name in problem.context}
+    return [
+        (number, values, cells)
+        for number, values, cells in _read(sheet, problem, context, {str(own): own for own in read})
+        if not all(map(is_blank, (*values.values(), *cells.values())))
+    ]
+
+
+def _as_they_are(sheet: Sheet, rows: Sequence[_Row], positions: Iterable[int]) -> pl.DataFrame:
+    """A table has each name once, so a repeated one gets its column's number."""
+    columns: dict[str, list[Any]] = {}
+    for index in positions:
+        name = sheet.header[index]
+        while name in columns:
+            name += f" ({index + 1})"
+        columns[name] = [cells[str(index)] for *_, cells in rows]
+    return pl.DataFrame(columns)
 
 
 def _unit(path: Path, row: int, column: str, cell: Any) -> str:
@@ -129,8 +153,7 @@ def _columns(path: Path, sheet: Sheet, names: Sequence[str], needed: Sequence[st
 
 def _read(
     sheet: Sheet, problem: Problem, variables: dict[str, int], extras: dict[str, int]
-) -> Iterator[tuple[int, dict[str, Any], dict[str, Any]]]:
-    """Each row's number, its variables' values, and its other cells as they are."""
+) -> Iterator[_Row]:
     encoding = Encoding(problem)
     readers = {
         name: variable_reader(Column(sheet, position), problem, name) for name, position in variables.items()
@@ -141,7 +164,7 @@ def _read(
             return np.reshape(code, encoding.arrays[name].shape)
         return None if code is None else encoding.decode(name, code)
 
-    for batch in sheet.batches([*variables.values(), *extras.values()]):
+    for batch in sheet.batches(list({*variables.values(), *extras.values()})):
         coded = {name: reader(batch).to_list() for name, reader in readers.items()}
         for row, cells in enumerate(batch.iter_rows(named=True)):
             others = {name: cells[str(position)] for name, position in extras.items()}

@@ -1,4 +1,4 @@
-"""A study's rows as files: a batch to fill in, and an export."""
+"""A study's rows as files: a batch to fill in, an export, and the rule to ship."""
 
 import json
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from dobandit.data.logs.columns import OwnColumns, own_columns
+from dobandit.data.logs.columns import OwnColumns, free_name, own_columns
 from dobandit.data.setup import Setup
 from dobandit.errors import InputError
 from dobandit.live.records import Entry
@@ -37,6 +37,15 @@ def batch(setup: Setup, entries: Sequence[Entry], others: pl.DataFrame) -> pl.Da
     return table.with_columns(others.get_columns())
 
 
+def shipped(setup: Setup, rule: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame:
+    """The cases, each followed by what `recommend_many` sets in it, that arm's name, and its mean."""
+    used = {name for arm in setup.arms for name in arm}
+    levers = [rule["action"].struct.field(name) for name in setup.problem.manipulable if name in used]
+    for column in (*levers, rule["arm"], rule["mean"]):
+        cases = cases.with_columns(column.alias(free_name(column.name, cases.columns)))
+    return cases
+
+
 def _decisions(setup: Setup, entries: Sequence[Entry], own: OwnColumns) -> pl.DataFrame:
     problem, encoding = setup.problem, setup.encoding
     known = [entry.observation or encoding.known(entry.action, entry.context) for entry in entries]
@@ -64,6 +73,11 @@ def write(table: pl.DataFrame, path: str | PathLike[str]) -> None:
         with open(path, "xb") as file:
             if Path(path).suffix.lower() in (".parquet", ".pq"):
                 return table.write_parquet(file)
+            table = table.with_columns(
+                pl.Series(name, [json.dumps(cell, default=str) for cell in table[name].to_list()], pl.String)
+                for name, kind in table.schema.items()
+                if kind.is_nested()
+            )
             texts = [
                 table[name].map_elements(as_text, pl.String)
                 for name, kind in table.schema.items()

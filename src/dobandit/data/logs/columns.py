@@ -35,12 +35,11 @@ class OwnColumns(NamedTuple):
 
 def own_columns(problem: Problem, others: Collection[str] = ()) -> OwnColumns:
     """On a clash, a variable or other column of the user's keeps its name."""
-    taken = set(map(folded, (*problem.diagram.nodes, *others)))
+    return OwnColumns(*(free_name(name, [*problem.diagram.nodes, *others]) for name in OwnColumns._fields))
 
-    def free(name: str) -> str:
-        return free(f"dobandit {name}") if folded(name) in taken else name
 
-    return OwnColumns(*map(free, OwnColumns._fields))
+def free_name(name: str, taken: Collection[str]) -> str:
+    return free_name(f"dobandit {name}", taken) if folded(name) in map(folded, taken) else name
 
 
 def lay_out(log: Description, problem: Problem) -> Layout:
