@@ -35,7 +35,7 @@ def examples(description):
         for method, operation in operations.items():
             if method == "post":
                 found = operation["requestBody"]["content"]["application/json"]["examples"].values()
-                assert found
+                assert found or path.startswith("/corrections")
                 yield from ((path, example["value"]) for example in found)
             else:
                 queries = {
@@ -57,18 +57,27 @@ def test_every_example_works_as_it_is(tmp_path, name):
                 status, answer = call(client, path, body)
                 assert status == 200, (path, body, answer)
         stated, status = description["components"]["schemas"]["Status"], call(client, "/status")[1]
-        assert stated["properties"].keys() <= status.keys()
+        assert stated["properties"].keys() - {"verdict"} <= status.keys()
         assert stated["properties"]["arms"]["items"]["properties"].keys() <= status["arms"][0].keys()
+        assert {path.partition("?")[0] for path, _ in sent} == description["paths"].keys()
+        for schema, path in {"Recommendation": "/recommendation", "Rule": "/recommendation/batch"}.items():
+            stated = description["components"]["schemas"][schema]["properties"]
+            assert call(client, path, dict(sent).get(path))[1].keys() == stated.keys() - {"unmatched"}
 
 
-def test_the_example_of_a_result_invents_nothing_once_there_is_a_real_one(tmp_path):
-    with db.Agent(SHOP, store=tmp_path / "s.db", policy="thompson") as agent:
+def test_examples_invent_no_result_once_there_is_a_real_one_and_amend_nothing(tmp_path):
+    with db.Agent(SHOP, store=tmp_path / "s.db", policy="thompson", floor=0.1, goal="best") as agent:
         agent.choose_many([{"region": "south", "age": None}] * 3)
-        agent.update(2, {"sale": "yes", "minutes": 0.1})
     with serving(tmp_path / "s.db") as port, connect(port) as client:
+        assert "/corrections" not in dict(examples(call(client, "/openapi.json")[1]))
+        call(client, "/results", {"decision": 2, "result": {"sale": "no"}})
+        call(client, "/corrections", {"decision": 2, "result": {"sale": "yes", "minutes": 0.1}})
         sent = dict(examples(call(client, "/openapi.json")[1]))
         for path in ("/results", "/results/batch"):
             assert call(client, path, sent[path]) == (200, {"new": 0})
+        for path in ("/corrections", "/corrections/batch"):
+            assert call(client, path, sent[path]) == (200, {"changed": 0})
+        assert not any(call(client, "/amendments", sent["/amendments"])[1].values())
 
 
 def test_fields_refusals_and_the_token_are_described_as_they_are(tmp_path):

@@ -56,7 +56,7 @@ def new_results(
         ):
             raise Conflict(
                 f"Decision {number} already has a different result, which stands. To replace it, use correct "
-                "(record --correct on the command line)."
+                "(record --correct on the command line, /corrections over HTTP)."
             )
     return new
 

@@ -1,7 +1,7 @@
 """Problems as TOML files."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -52,13 +52,15 @@ def diagram_path(stated: object, toml: str | PathLike[str]) -> Path | None:
     return None
 
 
-def diagram_of(stated: Any, toml: str | PathLike[str]) -> Diagram:
+def diagram_of(stated: Any, toml: str | PathLike[str] | None) -> Diagram:
+    """Only a TOML file may name another file. Without one, any text is the diagram itself."""
     if isinstance(stated, Mapping):
         check_keys(stated, ("directed", "bidirected", "nodes", "hidden"))
         return Diagram(**stated)
     if not isinstance(stated, str):
-        raise ProblemError('A problem needs diagram = "X -> Y", or the path of a diagram file.')
-    path = diagram_path(stated, toml)
+        alternative = "" if toml is None else ", or the path of a diagram file"
+        raise ProblemError(f'A problem needs diagram = "X -> Y"{alternative}.')
+    path = None if toml is None else diagram_path(stated, toml)
     return Diagram.parse(stated) if path is None else Diagram.read(path)
 
 
@@ -69,20 +71,29 @@ def keywords_of(
     """The keywords of `Problem` that a TOML or diagram file states."""
     with text_of(path) as text:
         stated = overridden(parse_toml(text) if is_toml(path) else {}, changes)
-        if "proxy" in stated:
-            check_keys(stated, _PROXY_KEYS)
-            if missing := [key for key in _PROXY_NEEDS if key not in stated]:
-                raise ProblemError(f"A problem with a proxy needs the setting {quote(missing[0])}.")
-            yield stated
-            return
-        check_keys(stated, keys)
-        diagram = diagram_of(stated.get("diagram"), path) if is_toml(path) else Diagram.parse(text)
-        for table in ("levels", "settable", "costs"):
-            if isinstance(inner := stated.get(table), Mapping) and (
-                lost := (inner.keys() & keys) - {*diagram.nodes}
-            ):
-                raise ProblemError(
-                    f"The setting {quote(min(lost))} lies inside [{table}]. Move it above that heading."
-                )
-        stated["diagram"] = diagram.hide(stated.pop("hidden", ()))
-        yield stated
+        yield keywords_in(
+            stated, keys, lambda own: diagram_of(own, path) if is_toml(path) else Diagram.parse(text)
+        )
+
+
+def keywords_in(
+    settings: Mapping[str, Any], keys: Collection[str], read_diagram: Callable[[Any], Diagram]
+) -> dict[str, Any]:
+    """The keywords of `Problem`, or of `with_proxy`, from settings in the shape of a TOML file."""
+    stated = dict(settings)
+    if "proxy" in stated:
+        check_keys(stated, _PROXY_KEYS)
+        if missing := [key for key in _PROXY_NEEDS if key not in stated]:
+            raise ProblemError(f"A problem with a proxy needs the setting {quote(missing[0])}.")
+        return stated
+    check_keys(stated, keys)
+    diagram = read_diagram(stated.get("diagram"))
+    for table in ("levels", "settable", "costs"):
+        if isinstance(inner := stated.get(table), Mapping) and (
+            lost := (inner.keys() & keys) - {*diagram.nodes}
+        ):
+            raise ProblemError(
+                f"The setting {quote(min(lost))} lies inside [{table}]. Move it above that heading."
+            )
+    stated["diagram"] = diagram.hide(stated.pop("hidden", ()))
+    return stated

@@ -125,7 +125,16 @@ class Problem:
     def read(cls, path: str | PathLike[str], **keywords: Any) -> Problem:
         """Read a TOML file of the constructor's keywords, or a diagram file. `keywords` override it."""
         with file.keywords_of(path, keywords, KEYS) as stated:
-            return cls.with_proxy(**stated) if "proxy" in stated else cls(**stated)
+            return cls._of(stated)
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Problem:
+        """From a mapping in the shape of a TOML file. It holds its diagram itself, so no file is read."""
+        return cls._of(file.keywords_in(settings, KEYS, lambda own: file.diagram_of(own, None)))
+
+    @classmethod
+    def _of(cls, stated: Mapping[str, Any]) -> Problem:
+        return cls.with_proxy(**stated) if "proxy" in stated else cls(**stated)
 
     @classmethod
     def with_proxy(

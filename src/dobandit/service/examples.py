@@ -13,35 +13,40 @@ _SEARCHED = 100  # The earliest decisions, which are the likeliest to have a res
 
 class Examples(NamedTuple):
     problem: Problem
+    goal: str
+    floor: float
     context: dict[str, Any]
     arm: Arm
-    decision: int
-    result: dict[str, Any]
-    """If it can be, the result that the decision already has, so that trying an example invents no data."""
+    known: dict[str, Any] | None
+    """A decision with the result that it already has, so that sending it again invents no data."""
+    made_up: dict[str, Any]
+    """A result for the first decision."""
 
 
 def examples_of(agent: Agent) -> Examples:
-    setup, entries = agent.setup, agent.history(_SEARCHED)
+    setup, floor = agent.setup, agent.floor
     problem, encoding = setup.problem, setup.encoding
-    decision, result = 1, {problem.reward: _value(problem.levels[problem.reward])}
-    for entry in entries:
-        if entry.observation is not None:
-            decision, result = (
-                entry.id,
-                {
-                    name: value
-                    for name, slot in encoding.slots.items()
-                    if name not in entry.action
-                    and (value := encoding.decode(name, entry.observation[slot])) is not None
-                },
-            )
-            break
+    known = (
+        {
+            "decision": entry.id,
+            "result": {
+                name: value
+                for name, slot in encoding.slots.items()
+                if name not in entry.action
+                and (value := encoding.decode(name, entry.observation[slot])) is not None
+            },
+        }
+        for entry in agent.history(_SEARCHED)
+        if entry.observation is not None
+    )
     return Examples(
         problem=problem,
+        goal=setup.goal,
+        floor=floor,
         context={name: _value(problem.levels[name]) for name in problem.context},
         arm=setup.arms[0],
-        decision=decision,
-        result=result,
+        known=next(known, None),
+        made_up={"decision": 1, "result": {problem.reward: _value(problem.levels[problem.reward])}},
     )
 
 

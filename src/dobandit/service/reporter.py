@@ -5,12 +5,14 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from dataclasses import asdict
 from typing import Any, TypeVar
 
 from dobandit.errors import StoreError
 from dobandit.live.agent import Agent
+from dobandit.problems.encoding import Encoding, unmatched
 
 Found = TypeVar("Found")
 
@@ -27,6 +29,14 @@ class Reporter:
 
     async def status(self, **asked: Any) -> dict[str, Any]:
         return await self._ask(_status, asked)
+
+    async def recommendation(self, **asked: Any) -> dict[str, Any]:
+        return await self._ask(_recommendation, asked)
+
+    async def rule(
+        self, contexts: Sequence[Mapping[str, Any]], baseline: Mapping[str, Any] | None
+    ) -> dict[str, Any]:
+        return await self._ask(_rule, contexts, baseline)
 
     async def page(self) -> str:
         return await self._ask(_page)
@@ -69,6 +79,28 @@ def _run(opener: Callable[[], Agent], job: Callable[..., Found], *arguments: Any
 
 def _status(agent: Agent, asked: Mapping[str, Any]) -> dict[str, Any]:
     return agent.reading().status(**asked)
+
+
+def _recommendation(agent: Agent, asked: Mapping[str, Any]) -> dict[str, Any]:
+    found, context = asdict(agent.recommend(**asked)), asked["context"]
+    return found if context is None else found | _strays(agent.setup.encoding, context)
+
+
+def _rule(
+    agent: Agent, contexts: Sequence[Mapping[str, Any]], baseline: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    from dobandit.live.rule import as_json
+
+    encoding = agent.setup.encoding
+    strays = [_strays(encoding, context) for context in contexts]
+    found = as_json(agent.recommend_many(contexts, baseline))
+    return found | {"rows": [row | own for row, own in zip(found["rows"], strays, strict=True)]}
+
+
+def _strays(encoding: Encoding, context: Mapping[str, Any]) -> dict[str, Any]:
+    """A client sees no warning, so the answer names the labels that were taken as not known."""
+    labels = unmatched(encoding.context(context, warn=False))
+    return {"unmatched": labels} if labels else {}
 
 
 def _page(agent: Agent) -> str:

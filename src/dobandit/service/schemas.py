@@ -6,12 +6,14 @@ Users' names and levels appear only as keys and values. Viewers render a descrip
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from dobandit.live.units import MAX_LENGTH
 from dobandit.problems.levels import Array, Domain
 from dobandit.problems.problem import Problem
 
 Schema = dict[str, Any]
 
 _TEXT, _WHOLE, _NUMBER = {"type": "string"}, {"type": "integer"}, {"type": ["number", "null"]}
+_TEXT_OR_NULL: Schema = {"type": ["string", "null"]}
 
 
 def reference(name: str) -> Schema:
@@ -39,7 +41,15 @@ def study_schemas(problem: Problem) -> dict[str, Schema]:
             [problem.reward],
             "The reward, and whatever else was recorded. It must agree with the decision's action and context.",
         ),
+        "Unit": {
+            "type": ["string", "integer"],
+            "minLength": 1,
+            "maxLength": MAX_LENGTH,
+            "description": "Whom a decision is for. The same unit gets the same one again, until its arm is retired.",
+        },
         "Status": _STATUS,
+        "Recommendation": _RECOMMENDATION,
+        "Rule": _RULE,
         "Error": _closed({"detail": _TEXT}, ["detail"], "What was wrong, in words."),
     }
 
@@ -74,7 +84,9 @@ _ARM = {
 _COUNTS = dict.fromkeys(["decisions", "results", "expired", "pending"], _WHOLE)
 _STATUS = _open(
     {
+        "verdict": _TEXT_OR_NULL | {"description": "The recommendation's sentence, or null with by or of."},
         "policy": _TEXT,
+        "goal": _TEXT,
         "floor": {"type": "number"},
         **_COUNTS,
         "unmatched": {"type": "object", "additionalProperties": _WHOLE},
@@ -84,3 +96,29 @@ _STATUS = _open(
     },
     [*_COUNTS, "arms", "warnings"],
 )
+
+
+def _interval(name: str) -> dict[str, Schema]:
+    return dict.fromkeys([name, f"{name}_low", f"{name}_high"], _NUMBER)
+
+
+_UNMATCHED = {"unmatched": {"type": "object", "additionalProperties": _TEXT}}
+_FOUND = {
+    "action": reference("Action"),
+    **dict.fromkeys(["mean", "low", "high"], _NUMBER),
+    "settled": {"type": "boolean"},
+    "rests_on_diagram": {"type": "boolean"},
+    "rounds_left": {"type": ["integer", "null"]},
+    "drift": _TEXT_OR_NULL,
+    "sentence": _TEXT,
+    **_interval("difference"),
+}
+_RECOMMENDATION = _open(_FOUND | _UNMATCHED, _FOUND)
+_CASE = {"arm": _TEXT, "action": reference("Action"), "mean": _NUMBER}
+_WORTH = {
+    **_interval("value"),
+    "single_arm": _TEXT,
+    **_interval("lead"),
+    "rows": _array(_open(_CASE | _UNMATCHED, _CASE)),
+}
+_RULE = _open(_WORTH | _interval("difference"), _WORTH)
