@@ -7,6 +7,7 @@ import pytest
 from regional import run_study
 
 import dobandit as db
+from dobandit.cli.app import app
 from dobandit.live.reading import Reading
 
 CUSTOMERS = "id,Region,note\n007,North,=1+1\n8,south,\n9,north,x\n10,south,y\n"
@@ -31,13 +32,16 @@ def test_the_sentence_and_its_fields_are_those_of_the_agent(cli, study):
     assert found["difference_low"] < 0.4 < found["difference_high"]
 
 
-def test_before_any_result_nothing_is_infinite(cli):
+def test_before_any_result_nothing_is_infinite(cli, capsys):
     db.Agent(db.Problem("X -> Y", "Y", levels={"Y": float}), store="s.db", policy="random").close()
     Path("c.csv").write_text("name\nAnn\n")
     found = cli("recommend", "s.db", "--json")
     assert (found["low"], found["high"], found["settled"]) == (None, None, False)
     assert cli("recommend", "s.db", "--contexts", "c.csv", "--json")["value_high"] is None
-    assert "(no interval yet)" in cli("recommend", "s.db", "--contexts", "c.csv")
+    app(["recommend", "s.db", "--contexts", "c.csv"], standalone_mode=False)
+    words, warned = capsys.readouterr()
+    assert "(no interval yet).\nIt gives every row the best single arm" in words
+    assert "this rule is a guess" in warned
 
 
 def test_the_rule_is_the_users_file_with_each_rows_best_arm(cli, study):

@@ -115,6 +115,12 @@ def test_fields_refusals_and_the_token_are_described_as_they_are(tmp_path):
     )
 
 
+def test_the_history_that_examples_come_from_can_be_limited():
+    agent = db.Agent(PROBLEMS["plain"], policy="thompson")
+    agent.choose_many(3)
+    assert [[entry.id for entry in agent.history(limit)] for limit in (0, 2, 9)] == [[], [1, 2], [1, 2, 3]]
+
+
 def test_the_description_follows_the_agents_problem():
     from dobandit.service.app import create_app
 

@@ -76,7 +76,9 @@ def _ship(agent: Agent, file: Path, baseline: dict[str, Any] | None, out: Path |
     ]
     if unknown:  # Such a row may be no row at all, as one of units of measurement is.
         note(f"Warning: {file} gives no context in these rows, counted from the header: {listing(unknown)}.")
-    found = agent.recommend_many(contexts, baseline)
+    found, progress = agent.recommend_many(contexts, baseline), agent.progress()
+    if progress.pending == progress.decisions and not any(map(len, setup.logs)):
+        note("Warning: there are no results yet, so this rule is a guess.")
     if out is not None:
         sheets.write(sheets.shipped(setup, found, cases), out)
         note(f"Wrote {len(found):,} rows to {out}.")
@@ -85,11 +87,11 @@ def _ship(agent: Agent, file: Path, baseline: dict[str, Any] | None, out: Path |
     if out is None:
         show_table(sheets.shipped(setup, found, cases).to_dicts())
         say()
-    return say(_in_words(setup.problem, rule.worth(found), len(found), baseline))
+    return say(_in_words(setup.problem, rule.worth(found), found["arm"].to_list(), baseline))
 
 
 def _in_words(
-    problem: Problem, worth: Mapping[str, Any], rows: int, baseline: Mapping[str, Any] | None
+    problem: Problem, worth: Mapping[str, Any], arms: list[str], baseline: Mapping[str, Any] | None
 ) -> str:
     from dobandit.problems.problem import label
 
@@ -98,10 +100,12 @@ def _in_words(
         interval = f"{cell(low)} to {cell(high)}" if isfinite(high - low) else "no interval yet"
         return f"{cell(worth[name])} ({interval})"
 
-    these = "this row" if rows == 1 else f"these {rows:,} rows"
+    these = "this row" if len(arms) == 1 else f"these {len(arms):,} rows"
     lines = [
         f"Over {these}, the rule has a mean {problem.reward} of {figure('value')}.",
-        f"Its lead over the best single arm, {worth['single_arm']}, is {figure('lead')}.",
+        f"It gives every row the best single arm, {arms[0]}."
+        if set(arms) == {worth["single_arm"]}
+        else f"Its lead over the best single arm, {worth['single_arm']}, is {figure('lead')}.",
     ]
     if baseline is not None:
         lines.append(
