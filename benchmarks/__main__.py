@@ -12,6 +12,10 @@ from benchmarks.measure import ROOT, Unavailable
 
 SECTIONS = [
     "true_answers",
+    "verdicts",
+    "parallel_bandit",
+    "drift",
+    "shipping",
     "log_estimates",
     "log_answers",
     "wide_regret",

@@ -19,7 +19,6 @@ class Trial(NamedTuple):
     play: Callable[[int], None]
     truth: Callable[[], Sequence[float]]
     """The arms' means at present."""
-    asked: dict[str, Any] = {}  # noqa: RUF012
 
 
 class Ending(NamedTuple):
@@ -101,7 +100,7 @@ def ending(trial: Trial, rounds: int, looks: int, tolerance: float = 0.0) -> End
     foreseen = None
     for look in range(1, looks + 1):
         trial.play(rounds // looks)
-        found = trial.agent.recommend(tolerance=tolerance, **trial.asked)
+        found = trial.agent.recommend(tolerance=tolerance)
         if found.settled:
             others = list(trial.truth())
             own = others.pop(trial.agent.arms.index(found.action))
@@ -114,19 +113,9 @@ def drifted(seed: int, means: Means, rounds: int, **keywords: Any) -> Study:
     trial = arms(seed, means, **keywords)
     trial.play(rounds)
     table = trial.agent.summary(baseline=trial.agent.arms[0])
-    return Study([Case(table, np.array(trial.truth()))], "contradicted" in table.columns)
-
-
-def parallel(seed: int, rare: int) -> float:
-    """The final shortfall in the parallel bandit of Lattimore, Lattimore and Reid (2016)."""
-    rng, names = np.random.default_rng(seed), [f"x{index:02}" for index in range(50)]
-    problem = db.Problem(f"{{{' '.join(rng.permutation(names))}}} -> y", "y", max_set_size=1)
-    agent, names = db.Agent(problem, goal="best", seed=seed), rng.permutation(names).tolist()
-    for _ in range(400):
-        decision = agent.choose()
-        causes = (
-            dict(zip(names, [0] * rare + rng.integers(2, size=50 - rare).tolist(), strict=True))
-            | decision.action
-        )
-        agent.update(decision, causes | {"y": int(rng.random() < 0.5 + 0.3 * causes[names[0]])})
-    return 0.0 if agent.recommend().action == {names[0]: 1} else 0.3
+    truth, leader = np.array(trial.truth()), table["chance_best"].arg_max()
+    plays = (trial.agent.export()["x"].tail(rounds // 28) == leader).sum()
+    width = 2 * 1.96 * (truth[leader] * (1 - truth[leader]) / max(plays, 1)) ** 0.5
+    return Study(
+        [Case(table, truth, width if "drift" in table.columns else None)], "contradicted" in table.columns
+    )

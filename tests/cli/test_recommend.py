@@ -8,7 +8,6 @@ from regional import run_study
 
 import dobandit as db
 from dobandit.cli.app import app
-from dobandit.live.reading import Reading
 
 CUSTOMERS = "id,Region,note\n007,North,=1+1\n8,south,\n9,north,x\n10,south,y\n"
 
@@ -113,11 +112,8 @@ def test_a_bad_request_for_a_rule_writes_nothing(cli, study, table, flags, messa
     assert not Path("r.csv").exists()
 
 
-def test_the_status_and_its_page_open_with_the_verdict(cli, study, monkeypatch):
-    status = Reading.status
-    monkeypatch.setattr(
-        Reading, "status", lambda *own, **asked: status(*own, **asked) | {"verdict": "<b> wins."}
-    )
-    assert cli("status", study, "--report", "r.html").startswith("<b> wins.\n\n1,200 decisions")
+def test_the_status_and_its_page_open_with_the_verdict(cli, study):
+    verdict = cli("recommend", study).strip()
+    assert " ".join(cli("status", study, "--report", "r.html").split()).startswith(" ".join(verdict.split()))
     page = Path("r.html").read_text()
-    assert page.index("&lt;b&gt; wins.") < page.index("<h2>Arms")
+    assert page.index(verdict.partition(",")[0]) < page.index("<h2>Arms")

@@ -57,7 +57,7 @@ def test_every_example_works_as_it_is(tmp_path, name):
                 status, answer = call(client, path, body)
                 assert status == 200, (path, body, answer)
         stated, status = description["components"]["schemas"]["Status"], call(client, "/status")[1]
-        assert stated["properties"].keys() - {"verdict"} <= status.keys()
+        assert stated["properties"].keys() <= status.keys()
         assert stated["properties"]["arms"]["items"]["properties"].keys() <= status["arms"][0].keys()
         assert {path.partition("?")[0] for path, _ in sent} == description["paths"].keys()
         for schema, path in {"Recommendation": "/recommendation", "Rule": "/recommendation/batch"}.items():

@@ -17,7 +17,7 @@ from dobandit.analysis.summary import baseline_of, summarise
 from dobandit.analysis.trial import Trial
 from dobandit.analysis.verdict import needs_model, verdict
 from dobandit.arrays import Floats
-from dobandit.data.rows import Rows
+from dobandit.data.rows import Actions, Rows
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.errors import ProblemError
@@ -52,12 +52,14 @@ class Findings:
         elif self._setup.problem.has_proxy:
             raise ProblemError("A proxy problem has means only of its reward.")
         else:
-            present = Present(measuring(self._setup, of), self._results, self._undecided)
+            setup, (values, arms) = measuring(self._setup, of), self._results.actions
+            is_lever = np.not_equal(np.array(self._setup.problem.manipulable, dtype=object), of)
+            present = Present(
+                setup, self._results._replace(actions=Actions(values[:, is_lever], arms)), self._undecided
+            )
             found = present.means(question)
         table = summarise(self._setup, question, found, self._results, ranked, self._is_bounded(present))
-        return (
-            table.with_columns(drift=pl.lit(f"There is drift: {present.drift}.")) if present.drift else table
-        )
+        return table.with_columns(*(pl.lit(told).alias("drift") for told in _told(present)))
 
     def recommend(self, trial: Trial, question: Question, tolerance: float) -> Recommendation:
         """A model may settle only what the trial cannot, and only while the rows do not contradict it."""
@@ -103,7 +105,10 @@ class Findings:
                 lambda _: found.centres[None], lambda _: np.resize(found.draws, (1, DRAWS, len(setup.arms)))
             )
         reference, rng = baseline_of(setup, baseline), generator(setup.seed, Purpose.SUMMARY)
-        return rule_table(setup, surface, contexts, reference, finished, self._is_bounded(present), rng)
+        table = rule_table(setup, surface, contexts, reference, finished, self._is_bounded(present), rng)
+        notes = [*self.contradictions(), *_told(present)]
+        notes += ["There are no results yet."] * (not any(map(len, present.with_results.logs)))
+        return table.with_columns(note=pl.lit(" ".join(notes) or None, pl.String))
 
     def _means(self, question: Question) -> list[Means]:
         """A status asks twice, for its table and its verdict."""
@@ -126,3 +131,7 @@ class Findings:
     def _proxy_model(self) -> Model:
         belief = self._belief
         return belief.model if belief and belief.transfer else default_model(self._setup, self._results)
+
+
+def _told(present: Present) -> list[str]:
+    return [f"There is drift: {present.drift}."] if present.drift else []

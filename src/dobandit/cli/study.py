@@ -175,7 +175,7 @@ def status(
         note(f"Wrote {pages.write(report, pages.status_page(agent.problem, found, reading.transfer))}")
     if json:
         return show_json(found)
-    if verdict := found.get("verdict"):
+    if verdict := found["verdict"]:
         say(f"{verdict}\n")
     say(
         "{decisions:,} decisions: {results:,} with results, {expired:,} expired, {pending:,} pending.\n".format(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
@@ -177,7 +177,11 @@ class Agent:
         return self._keeper.record(_pairs(results, "correct_many"), correcting=True)
 
     def amend(
-        self, problem: Problem | None = None, *, goal: str | None = None, floor: float | None = None
+        self,
+        problem: Problem | Callable[[Problem], Problem | None] | None = None,
+        *,
+        goal: str | None = None,
+        floor: float | None = None,
     ) -> Amendment:
         """Change the study's terms. Its ids and rows carry on, and the policy learns them again.
 
@@ -185,7 +189,7 @@ class Agent:
         ----------
         problem
             The same diagram, reward and context, with new levels, `settable` or costs. A variable whose levels it
-            does not state keeps those that it has.
+            does not state keeps those that it has. A function of the present problem undoes no other process's change.
         goal, floor
             As for a new agent.
 
@@ -199,13 +203,18 @@ class Agent:
         >>> agent.amend(agent.problem.replace(levels={"price": [9, 10, 12]})).added
         [{'price': 10}]
         """
-        if problem is not None and not isinstance(problem, Problem):
-            raise ProblemError(f"amend takes a db.Problem, not {type(problem).__name__}.")
         goal, floor = (
             None if goal is None else goal_of(goal),
             None if floor is None else share(floor, "floor"),
         )
-        return Amendment.between(*self._keeper.amend(lambda terms: amended(terms, problem, goal, floor)))
+
+        def change(terms: Terms) -> Terms:
+            new = problem(terms.setup.problem) if callable(problem) else problem
+            if new is not None and not isinstance(new, Problem):
+                raise ProblemError(f"amend takes a db.Problem, not {type(new).__name__}.")
+            return amended(terms, new, goal, floor)
+
+        return Amendment.between(*self._keeper.amend(change))
 
     def summary(
         self,

@@ -98,7 +98,7 @@ def status_page(problem: Problem, status: Mapping[str, Any], transfer: Any) -> s
         {"name": "Diagram", "problem": problem},
         *transfer_sections(transfer, "The population"),
     ]
-    if verdict := status.get("verdict"):
+    if verdict := status["verdict"]:
         sections.insert(0, {"name": "Verdict", "text": verdict})
     if status["latest_pending"]:
         sections.append({"name": "Latest pending decisions", "table": pl.DataFrame(status["latest_pending"])})

@@ -1,6 +1,5 @@
 """The routes that change a study: decisions, results, corrections and amendments."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated
@@ -29,8 +28,6 @@ from dobandit.service.description import CONFLICT
 
 
 def add_routes(app: FastAPI, agent: Agent) -> None:
-    amending = threading.Lock()  # Or else two changes to the same problem could each undo the other.
-
     def made(
         contexts: Sequence[Context | None], units: Sequence[Unit | None] | None, key: str | None
     ) -> list[Made]:
@@ -76,6 +73,5 @@ def add_routes(app: FastAPI, agent: Agent) -> None:
     @app.post("/amendments")
     def amend(body: Amend) -> Amended:
         """Add or retire levels, or change costs, the goal or the floor. Ids and results carry on."""
-        with amending:
-            amendment = agent.amend(body.applied_to(agent.problem), goal=body.goal, floor=body.floor)
+        amendment = agent.amend(body.applied_to, goal=body.goal, floor=body.floor)
         return Amended(**asdict(amendment))

@@ -119,6 +119,7 @@ _WORTH = {
     **_interval("value"),
     "single_arm": _TEXT,
     **_interval("lead"),
+    "note": _TEXT_OR_NULL,
     "rows": _array(_open(_CASE | _UNMATCHED, _CASE)),
 }
 _RULE = _open(_WORTH | _interval("difference"), _WORTH)

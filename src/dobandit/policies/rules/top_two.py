@@ -1,4 +1,4 @@
-"""The goal "best": half of the decisions go to the leader, and half to its challengers (Russo 2016).
+"""The goal "best": up to half of the decisions go to the leader, and the rest to its challengers (Russo 2016).
 
 While the model is in doubt, the challengers are the arms that may be best. As it grows sure, they become those that
 their own plays have not yet shown to be worse, since a verdict rests on these alone.
@@ -16,6 +16,7 @@ from dobandit.models.moments import Moments, accumulate_all, no_moments
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import DRAWS, GROWTH, Belief, Lag, Rule
 
+_LEADER = 0.4  # Its plays serve every comparison, but with several rivals a half is more than it needs.
 _ENOUGH = 4.0  # Standard errors of a gap, which is about where a verdict comes.
 _PATIENCE = 30.0  # With fewer plays for each arm, no verdict is near, and the model's doubts come first.
 _SURPLUS = 0.03  # An arm that seems to have enough plays may still lack some.
@@ -54,14 +55,15 @@ class TopTwo:
         patience = self.plays.mean() / (self.plays.mean() + _PATIENCE) / 2
         sureness = np.maximum(leaders.max(axis=1, keepdims=True) ** 2, patience)
         unproven = self._unproven(drawn - self.costs, leaders.argmax(axis=1))
-        chances = (leaders + (1 - sureness) * doubted + sureness * unproven) / 2
+        led = max(_LEADER, 1 / len(self.costs))
+        chances = led * leaders + (1 - led) * ((1 - sureness) * doubted + sureness * unproven)
         return (1 - _EVEN) * chances + _EVEN / len(self.costs) if contexts.shape[1] else chances
 
     def belief(self) -> Belief:
         return self.inner.belief()
 
     def _unproven(self, net: Floats, leaders: Ints) -> Floats:
-        """[context, arm]: by the share that each still lacks of the plays that would prove its gap."""
+        """[context, arm]: half by the plays that each lacks, and half evenly, lest a tied rival take them all."""
         rows, (scores,) = np.arange(len(net)), self.scores
         squares = np.square(net - net[rows, :, leaders][..., None]).mean(axis=1)
         variance = scores["squares"] / max(scores["count"], 1.0) or 1.0
@@ -70,7 +72,7 @@ class TopTwo:
         had = plays * plays[leaders, None] / (plays + plays[leaders, None] + 1)
         wanted = np.maximum(1 - had / needed, _SURPLUS)
         wanted[rows, leaders] = 0
-        return _shares(wanted)
+        return (_shares(wanted) + _shares(wanted * needed)) / 2
 
 
 def top_two(setup: Setup, inner: Rule) -> TopTwo:
