@@ -52,7 +52,10 @@ def figures() -> Iterator[Figure]:
         told = [table["drift"][0] if "drift" in table.columns else "" for table in tables]
         low, middle, high = np.quantile([table["difference"][-1] for table in tables], [0.1, 0.5, 0.9])
         baseline, change = (np.mean([word in own for own in told]) for word in ("baseline", "changed"))
-        detail = f"a baseline {baseline:.1%}, a change {change:.1%}. The last arm's difference: {middle:.3f}, deciles {low:.3f} and {high:.3f}"
+        detail = (
+            f"a baseline {baseline:.1%}, a change {change:.1%}. "
+            f"The last arm's difference: {middle:.3f}, deciles {low:.3f} and {high:.3f}"
+        )
         yield Figure("Drift reported", detail, 100 * np.mean(list(map(bool, told))), unit="%")
     for work, before, must, goal in (
         ("Five arms at .20 but for one at .30", FIVE, 4, 2),
@@ -63,7 +66,10 @@ def figures() -> Iterator[Figure]:
         halves = db.simulate(_world(before), "thompson", rounds=10_000, runs=1_000, progress=False).summary()[
             "regret"
         ][0]
-        detail = f"{regret(ours)}; Thompson sampling restarted at the change {2 * halves:.1f}. The best arm's late share: {ours['best_rate']:.0%}"
+        detail = (
+            f"{regret(ours)}; Thompson sampling restarted at the change {2 * halves:.1f}. "
+            f"The best arm's late share: {ours['best_rate']:.0%}"
+        )
         yield Figure(
             f"Regret when the best changes halfway through 20,000 rounds: {work}",
             detail,

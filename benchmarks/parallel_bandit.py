@@ -1,8 +1,8 @@
 """The parallel bandit
 
 Lattimore, Lattimore and Reid's (2016) task: 50 independent binary causes, all recorded, of which one at most is set. Of
-these, m are 0 unless they are set, and the others are fair coins. One of the m raises the reward's chance from .5 to .8.
-The figure is the mean shortfall of the recommendation after 400 rounds with `goal="best"`, over 40 runs.
+these, m are 0 unless they are set, and the others are fair coins. One of the m raises the reward's chance from .5 to
+.8. The figure is the mean shortfall of the recommendation after 400 rounds with `goal="best"`, over 30 runs.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ import dobandit as db
 from benchmarks.measure import Figure
 
 PUBLISHED = {10: 0.040, 20: 0.142, 40: 0.239}
-RUNS = 40
+RUNS = 30
 
 
 def shortfall(seed: int, rare: int) -> float:
@@ -34,5 +34,8 @@ def shortfall(seed: int, rare: int) -> float:
 def figures() -> Iterator[Figure]:
     for rare, theirs in PUBLISHED.items():
         found = np.array(joblib.Parallel(2)(joblib.delayed(shortfall)(seed, rare) for seed in range(RUNS)))
-        detail = f"{np.count_nonzero(found)} of {RUNS} runs wrong, ± {found.std() / RUNS**0.5:.3f}; their algorithm {theirs:.3f}"
+        detail = (
+            f"{np.count_nonzero(found)} of {RUNS} runs wrong, ± {found.std() / RUNS**0.5:.3f}; "
+            f"their algorithm {theirs:.3f}"
+        )
         yield Figure(f"m = {rare}", detail, found.mean(), theirs / 2, round(theirs / 5, 4))

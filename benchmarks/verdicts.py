@@ -1,9 +1,9 @@
 """How often a verdict is right, and how soon it comes
 
-Seeded studies under default settings (`benchmarks/verdict_studies.py`), in batches of 100. Each is asked for a
-recommendation at every look, and ends at the first that is settled. That is *wrong* if another arm is better by more
-than the tolerance, or tied when there is none. *Foreseen* is the median, over the studies, of the rounds that the
-verdict took over those that the first look promised.
+200 seeded studies for each goal (`benchmarks/verdict_studies.py`), in batches of 100. Each is asked for a
+recommendation at 15 to 80 even looks, and ends at the first that is settled. That is *wrong* if another arm is better
+by more than the tolerance, or tied when there is none. *Foreseen* is the median, over the studies, of the rounds that
+the verdict took over those that the first look promised.
 """
 
 from collections.abc import Callable, Iterator
@@ -31,20 +31,20 @@ class Family(NamedTuple):
 
 
 TIES = {
-    "Two arms at .10; 30 daily looks": Family(partial(arms, means=steady(0.1, 0.1)), 15_000, 30),
-    "Two arms at .30; 100 looks": Family(partial(arms, means=steady(0.3, 0.3)), 10_000, 100),
+    "Two arms at .10; 30 daily looks": Family(partial(arms, means=steady(0.1, 0.1)), 9_000, 30),
+    "Two arms at .30; 50 looks": Family(partial(arms, means=steady(0.3, 0.3)), 5_000, 50),
     "Five arms, of which three tie at the top": Family(
-        partial(arms, means=steady(0.3, 0.3, 0.3, 0.2, 0.1)), 9_000, 30
+        partial(arms, means=steady(0.3, 0.3, 0.3, 0.2, 0.1)), 6_000, 15
     ),
     "A tie, while the base rate rises from 5% to 20%": Family(
-        partial(arms, means=rising(9_000, [0, 0])), 9_000, 30
+        partial(arms, means=rising(6_000, [0, 0])), 6_000, 15
     ),
-    "A tie in a weekly cycle": Family(partial(arms, means=weekly(300, [0, 0])), 9_000, 30),
+    "A tie in a weekly cycle": Family(partial(arms, means=weekly(200, [0, 0])), 6_000, 15),
     "A tie in revenue; 1% buy a lognormal basket": Family(
-        partial(arms, means=steady(0.01, 0.01), basket=50), 9_000, 30
+        partial(arms, means=steady(0.01, 0.01), basket=50), 6_000, 15
     ),
     "Revenue of .25 and .50 a visit, with a tolerance of .2": Family(
-        partial(arms, means=steady(0.005, 0.01), basket=50), 6_000, 30, 0.2
+        partial(arms, means=steady(0.005, 0.01), basket=50), 4_500, 15, 0.2
     ),
     "A is .6 against .2 in one context, and .30 against .35 in three": Family(
         partial(segments, means=TRAP), 6_000, 15
@@ -56,19 +56,19 @@ TIES = {
         partial(segments, means=TIED_TRAP, blurred=True), 6_000, 15, count=100
     ),
     "A missing edge that cancels the lever's gain": Family(
-        partial(studies.missing_edge, direct=0.12), 6_000, 30
+        partial(studies.missing_edge, direct=0.12), 4_500, 15
     ),
-    "A missing edge that reverses it": Family(partial(studies.missing_edge, direct=0.15), 6_000, 30),
+    "A missing edge that reverses it": Family(partial(studies.missing_edge, direct=0.15), 4_500, 15),
 }
 RACES = {
-    "Rates .10 and .12": (Family(partial(arms, means=steady(0.1, 0.12)), 40_000, 200), 10_000, 6_000),
+    "Rates .10 and .12": (Family(partial(arms, means=steady(0.1, 0.12)), 40_000, 80), 10_000, 6_000),
     "Eight rates from .06 to .12 (100 studies)": (
-        Family(partial(arms, means=steady(*EIGHT)), 60_000, 60, count=100),
+        Family(partial(arms, means=steady(*EIGHT)), 60_000, 40, count=100),
         30_000,
         16_000,
     ),
-    "Two arms at .10, with a tolerance of .02": (
-        Family(partial(arms, means=steady(0.1, 0.1)), 40_000, 80, 0.02),
+    "Two arms at .10, with a tolerance of .02 (100 studies)": (
+        Family(partial(arms, means=steady(0.1, 0.1)), 40_000, 40, 0.02, 100),
         None,
         None,
     ),

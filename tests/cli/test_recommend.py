@@ -40,7 +40,7 @@ def test_before_any_result_nothing_is_infinite(cli, capsys):
     app(["recommend", "s.db", "--contexts", "c.csv"], standalone_mode=False)
     words, warned = capsys.readouterr()
     assert "(no interval yet).\nIt gives every row the best single arm" in words
-    assert "this rule is a guess" in warned
+    assert "no results yet" in warned
 
 
 def test_the_rule_is_the_users_file_with_each_rows_best_arm(cli, study):

@@ -119,14 +119,11 @@ def test_a_negative_weight_takes_a_row_back(case):
         [setup.encoding.slots[setup.problem.reward], -1]
     ]
     singly = [part(rows, slice(row, row + 20)) for row in range(0, 200, 20)]
-    swaps = [
-        part(own, slice(row, row + 1))
-        for row in range(100)
-        for own in (right, wrong._replace(weights=-wrong.weights))
-    ]
+    swaps = part(right, np.arange(100).repeat(2))
+    swaps.observations[1::2], swaps.weights[1::2] = wrong.observations, -1
     expected, mended, unmended = (
         means_after(policy, setup, rows.contexts[:4], *singly, *later)
-        for later in ([right], [wrong, *swaps], [wrong])
+        for later in ([right], [wrong, swaps], [wrong])
     )
     assert np.abs(mended - expected).mean() <= max(0.3 * np.abs(unmended - expected).mean(), 0.03)
 

@@ -27,6 +27,7 @@ from dobandit.data.streams import Purpose, generator
 from dobandit.errors import TooLarge
 from dobandit.models.regressions.assumed import Mend
 from dobandit.models.regressions.bases import TINY
+from dobandit.models.regressions.model import DECIDING
 from dobandit.models.tables.start import start
 from dobandit.models.tables.structure import suits_tables, table_sizes
 from dobandit.models.weighting import weighted
@@ -53,7 +54,7 @@ class Analysis:
         self._populations: dict[bool, Population] = {}
         recorded = {self.problem.diagram.nodes[slot] for log in setup.logs for slot in log.slots}
         chosen_on = [name for log in setup.logs for name in log.chosen_on]
-        self._has_tables = suits_tables(self.problem, recorded, chosen_on)
+        self.has_tables = suits_tables(self.problem, recorded, chosen_on)
         sizes = table_sizes(self.problem, recorded, chosen_on)
         # An arm that was chosen by context has few rows in the contexts where it lost, and unlucky ones.
         self.has_formulas = (
@@ -66,7 +67,7 @@ class Analysis:
     @cached_property
     def mends(self) -> list[Mend]:
         """What the rows say against the assumptions, the strongest first."""
-        if self._has_tables:
+        if self.has_tables:
             return self._strata
         found = tested(self.setup, self._given, self._strata) if self._is_logged else self._regressions.mends
         return once_each([*self._strata, *found])
@@ -142,7 +143,7 @@ class Analysis:
     def scores(self, names: tuple[str, ...]) -> Scores | None:
         """For the arms that set these variables, if their rows need adjusting, or their overlap measuring."""
         found = plan(self.setup, names, self.mends, self.by_design) if self._is_logged else None
-        if found is None or (self._has_tables and not found.adjusts):
+        if found is None or (self.has_tables and not found.adjusts):
             return None
         scores = Scores(self.setup, found, [self.setup.arms[place] for place in self.setup.by_set[names]])
         return scores if scores.sample.is_play.any() else None
@@ -160,7 +161,7 @@ class Analysis:
         setup, rng = self.setup, self.rng
         rows = sum(map(len, setup.logs))
         if (
-            self._has_tables
+            self.has_tables
             and not self._strata
             and (tables := start(setup, _CHAINS, rng, min(rows, _STUDY_ROWS)))
         ):
@@ -181,6 +182,11 @@ class Analysis:
             )[:, 0]
         return np.where(arms == NOT_OFFERED, np.nan, self.setup.encoding.sign * found)
 
+    @cached_property
+    def deciding(self) -> Regressed:
+        """By context, and with the priors of a policy. The wide ones of intervals would favour little-known arms."""
+        return Regressed(self.setup, self.problem.context, self.mends, DECIDING)
+
     def regressed(self, by_context: bool) -> Regressed:
         """Unless they are `by_context`, its units hold the other covariates too."""
         return self._by_context_alone if by_context and self._covariates else self._regressions
@@ -200,7 +206,7 @@ class Analysis:
     @cached_property
     def _strata(self) -> list[Mend]:
         """Without tables, means are averaged over the given variables' own rows, however these depend on each other."""
-        free = [] if self._has_tables or self.has_formulas else self._given
+        free = [] if self.has_tables or self.has_formulas else self._given
         if any(
             not lack.of_chances for lack, _ in self.lacks
         ):  # Weighting for gaps ties the complete variables a little.

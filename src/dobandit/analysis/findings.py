@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from dobandit.analysis.contradictions import sentences
-from dobandit.analysis.means import Means, within_reach
+from dobandit.analysis.means import Means, leader, within_reach
 from dobandit.analysis.present import Present
 from dobandit.analysis.proxy import default_model, proxy_means, proxy_surface
 from dobandit.analysis.question import Question, measuring
@@ -75,7 +75,7 @@ class Findings:
         trusts_model = needs_model(trial, tolerance, is_point) and not self.contradictions()
         spread = present.analysis.reward_spread if any(map(len, present.with_results.logs)) else 0.0
         spread *= not present.analysis.is_constant
-        own = verdict(trial, found, tolerance, spread, trusts_model)
+        own = verdict(trial, found, leader(present.analysis, found), tolerance, spread, trusts_model)
         if own.rounds_left is not None:
             own = own._replace(rounds_left=None if is_point else own.rounds_left / share)
         return recommendation(
@@ -91,21 +91,29 @@ class Findings:
     def rule(self, contexts: Floats, baseline: Arm | None) -> pl.DataFrame:
         setup, present = self._setup, self.present
         finished: Callable[[Means], Means] = partial(within_reach, present.analysis)
+        merits: Callable[[Floats], Floats]
         if setup.problem.has_proxy:
             surface = proxy_surface(setup, self._proxy_model, DRAWS)
+            merits = surface.central
         elif setup.problem.context:
-            regressed, finished = (
-                present.analysis.regressed(by_context=True),
-                partial(present.moved, of_arms=False),
+            regressed = present.analysis.regressed(by_context=True)
+            surface, merits = (
+                Surface(regressed.central, regressed.drawn(DRAWS)),
+                present.analysis.deciding.central,
             )
-            surface = Surface(regressed.central, regressed.drawn(DRAWS))
+            finished = partial(present.moved, of_arms=False)
         else:
             (found,) = self._means(Question())
-            surface = Surface(
-                lambda _: found.centres[None], lambda _: np.resize(found.draws, (1, DRAWS, len(setup.arms)))
+            draws = np.resize(found.draws, (1, DRAWS, len(setup.arms)))
+            surface, best = (
+                Surface(lambda _: found.centres[None], lambda _: draws),
+                leader(present.analysis, found),
             )
+            merits = partial(_only, setup, best)
         reference, rng = baseline_of(setup, baseline), generator(setup.seed, Purpose.SUMMARY)
-        table = rule_table(setup, surface, contexts, reference, finished, self._is_bounded(present), rng)
+        table = rule_table(
+            setup, surface, merits, contexts, reference, finished, self._is_bounded(present), rng
+        )
         notes = [*self.contradictions(), *_told(present)]
         notes += ["There are no results yet."] * (not any(map(len, present.with_results.logs)))
         return table.with_columns(note=pl.lit(" ".join(notes) or None, pl.String))
@@ -131,6 +139,10 @@ class Findings:
     def _proxy_model(self) -> Model:
         belief = self._belief
         return belief.model if belief and belief.transfer else default_model(self._setup, self._results)
+
+
+def _only(setup: Setup, arm: int, contexts: Floats) -> Floats:
+    return setup.encoding.sign * (setup.costs + (np.arange(len(setup.arms)) == arm))[None]
 
 
 def _told(present: Present) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from dobandit.analysis.adjustment.adjusted import Adjusted, in_groups, side_by_side
 from dobandit.analysis.analysis import Analysis
 from dobandit.analysis.bootstrap import REPLICATES
-from dobandit.analysis.population import Group
+from dobandit.analysis.population import Group, parts
 from dobandit.analysis.question import Question
 from dobandit.arrays import Bools, Floats
 
@@ -62,6 +62,22 @@ def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None 
         else own
         for own in found
     ]
+
+
+def leader(analysis: Analysis, found: Means) -> int:
+    """The best arm after costs. Where regressions have many arms or one context to tell apart, as a policy would."""
+    setup, (units, counts), merits = analysis.setup, found.group.population, found.centres
+    width, arms = len(setup.problem.context), len(setup.arms)
+    if (
+        (arms > _FEW_ARMS or (width and len(units) == 1))
+        and not analysis.has_tables
+        and set(found.methods) == {MODELLED}
+    ):
+        sums = [
+            counts[part] @ analysis.deciding.central(units[part, :width]) for part in parts(len(units), arms)
+        ]
+        merits = np.sum(sums, axis=0) / counts.sum()
+    return int((setup.encoding.sign * merits - setup.costs).argmax())
 
 
 def _averaged(pooled: Means, old: Means, fair: Means, least: float) -> Means:
@@ -145,11 +161,11 @@ def _scored(
     analysis: Analysis, question: Question, groups: list[Group], needed: Bools, count: int
 ) -> Iterator[Adjusted]:
     """For each group, with a column for every arm."""
-    parts = list[tuple[list[int], list[Adjusted]]]()
+    scored = list[tuple[list[int], list[Adjusted]]]()
     # Observing comes last. It needs scores only so that its error is drawn together with the others'.
     for names, places in sorted(analysis.setup.by_set.items(), key=lambda item: not item[0]):
-        is_wanted = needed[places].any() and (names or parts or analysis.by_design)
+        is_wanted = needed[places].any() and (names or scored or analysis.by_design)
         if is_wanted and len(groups) * len(places) <= _MOST_SCORED and (scores := analysis.scores(names)):
-            parts.append((places, in_groups(scores, question.context, [own.holds for own in groups], count)))
+            scored.append((places, in_groups(scores, question.context, [own.holds for own in groups], count)))
     for number in range(len(groups)):
-        yield side_by_side([(places, found[number]) for places, found in parts], (count, len(needed)))
+        yield side_by_side([(places, found[number]) for places, found in scored], (count, len(needed)))

@@ -41,10 +41,10 @@ def tested(setup: Setup, given: Sequence[str], known: Sequence[Mend]) -> list[Me
 class Regressed:
     """`given` are the variables that a unit holds, and `known` the faults that were found already."""
 
-    def __init__(self, setup: Setup, given: Sequence[str], known: Sequence[Mend]) -> None:
+    def __init__(self, setup: Setup, given: Sequence[str], known: Sequence[Mend], care: Care = _CARE) -> None:
         self.setup, self._rows = setup, sampled(setup)
         self._first, self.mends = mended(
-            reduce(Assumed.mended, known, assumed(setup, given)), self._rows, _CARE, None
+            reduce(Assumed.mended, known, assumed(setup, given)), self._rows, care, None
         )
 
     def draws(self, own: Population, count: int, share: float, picks: Picks | None = None) -> Floats:

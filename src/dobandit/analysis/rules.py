@@ -8,7 +8,7 @@ import numpy as np
 
 from dobandit.analysis.adjustment.units import without_fold
 from dobandit.analysis.analysis import Analysis
-from dobandit.analysis.means import means
+from dobandit.analysis.means import leader, means
 from dobandit.analysis.question import Question
 from dobandit.arrays import Floats, Ints
 from dobandit.data.logs.counts import Counts
@@ -134,10 +134,9 @@ class Choices:
     def _best(self, agent: Setup, contexts: Floats) -> Ints:
         analysis = Analysis(replace(agent, seed=0))
         if agent.problem.context:
-            best = analysis.regressed(by_context=True).best(contexts)
+            best = analysis.deciding.best(contexts)
         else:
-            net = agent.encoding.sign * means(analysis, Question())[0].centres - agent.costs
-            best = np.full(len(contexts), net.argmax())
+            best = np.full(len(contexts), leader(analysis, means(analysis, Question())[0]))
         used, same = np.unique(best, return_inverse=True)
         return np.array([self._place(agent.arms[arm]) for arm in used])[same]
 

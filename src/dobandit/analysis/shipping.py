@@ -32,22 +32,26 @@ class Surface(NamedTuple):
 def rule_table(
     setup: Setup,
     surface: Surface,
+    merits: Callable[[Floats], Floats],
     contexts: Floats,
     reference: int | None,
     finished: Callable[[Means], Means],
     bounded: bool,
     rng: Generator,
 ) -> pl.DataFrame:
-    """`finished` takes means from the model's terms to those of a report."""
+    """`merits` gives the means [context, arm] to choose by. `finished` takes means from the model to a report."""
     sign, arms = setup.encoding.sign, len(setup.arms)
     firsts, same = distinct(hashed_floats(contexts))
     units, shares = contexts[firsts], np.bincount(same) / len(same)
-    best, means, overall = np.empty(len(units), dtype=np.int64), np.empty(len(units)), np.zeros(arms)
+    best, means = np.empty(len(units), dtype=np.int64), np.empty(len(units))
+    overall, overall_merits = np.zeros((2, arms))
     for part in parts(len(units), arms):
-        central = surface.central(units[part])
-        best[part] = (sign * central - setup.costs).argmax(axis=1)
-        means[part], overall = central[np.arange(len(central)), best[part]], overall + shares[part] @ central
-    single = int((sign * overall - setup.costs).argmax())
+        central, net = surface.central(units[part]), sign * merits(units[part]) - setup.costs
+        best[part] = net.argmax(axis=1)
+        means[part] = central[np.arange(len(central)), best[part]]
+        overall += shares[part] @ central
+        overall_merits += shares[part] @ net
+    single = int(overall_merits.argmax())
     others = [single] if reference is None else [single, reference]
     centres = np.array([shares @ means, *overall[others]])
 
@@ -65,7 +69,8 @@ def rule_table(
         favoured = (sign * drawn - setup.costs).argmax(axis=2)[..., None]
         luck += weights @ np.take_along_axis(errors, favoured, axis=2).mean(axis=(1, 2))
     # A prior of just the right width would have allowed for that already. So it counts half, give or take as much.
-    luck *= len(set(best.tolist())) > 1
+    # Only where the rule leaves the single arm has it taken any such chance.
+    luck *= shares[best != single].sum()
     draws = centres + deviations
     centres[0], draws[:, 0] = centres[0] - luck / 2, draws[:, 0] - luck * rng.uniform(-0.5, 1.5, DRAWS)
 

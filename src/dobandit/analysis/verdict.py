@@ -36,10 +36,11 @@ def needs_model(trial: Trial, tolerance: float, is_point: bool = False) -> bool:
     )
 
 
-def verdict(trial: Trial, found: Means, tolerance: float, spread: float, trusts_model: bool) -> Verdict:
+def verdict(
+    trial: Trial, found: Means, leader: int, tolerance: float, spread: float, trusts_model: bool
+) -> Verdict:
     """`spread` is a reward's standard deviation. The randomisation has the first word, even against the model."""
     setup = trial.setup
-    leader = int((setup.encoding.sign * found.centres - setup.costs).argmax())
     if (arm := trial.settled(tolerance, leader)) is not None:
         return Verdict(arm, settled=True)
     if not spread:

@@ -76,9 +76,9 @@ def _ship(agent: Agent, file: Path, baseline: dict[str, Any] | None, out: Path |
     ]
     if unknown:  # Such a row may be no row at all, as one of units of measurement is.
         note(f"Warning: {file} gives no context in these rows, counted from the header: {listing(unknown)}.")
-    found, progress = agent.recommend_many(contexts, baseline), agent.progress()
-    if progress.pending == progress.decisions and not any(map(len, setup.logs)):
-        note("Warning: there are no results yet, so this rule is a guess.")
+    found = agent.recommend_many(contexts, baseline)
+    if found["note"][0]:
+        note(f"Warning: {found['note'][0]}")
     if out is not None:
         sheets.write(sheets.shipped(setup, found, cases), out)
         note(f"Wrote {len(found):,} rows to {out}.")

@@ -28,7 +28,7 @@ class Rows(NamedTuple):
     observations: Floats
     """[row, variable]: a number for each of `problem.diagram.nodes`, or NaN if it is unrecorded, and last the score."""
     weights: Floats
-    """How many units each row stands for. A negative weight takes back a row that was learned before."""
+    """How many units each row stands for. A negative weight takes back a row, just after the one that replaces it."""
     propensities: Floats
     """The chance with which each action was drawn, or NaN if that is not known."""
 

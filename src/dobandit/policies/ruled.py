@@ -30,14 +30,15 @@ class RuledPolicy(Policy):
 class _Verbs:
     def __init__(self, rule: Rule, setup: Setup) -> None:
         self._rule, self._setup, self._rng = rule, setup, generator(setup.seed, Purpose.LEARN)
+        self._learned = 0
 
     def choose(self, rng: Generator, context: Floats) -> int:
         return int(rng.choice(len(self._setup.arms), p=self._rule.chances(rng, context[None])[0]))
 
     def update(self, arm: int, context: Floats, observation: Floats) -> None:
-        self._rule.update(
-            self._rng, self._setup.rows(np.array([arm]), context[None], observation[None], np.ones(1))
-        )
+        rows = self._setup.rows(np.array([arm]), context[None], observation[None], np.ones(1))
+        self._learned += 1
+        self._rule.update(self._rng, rows._replace(order=np.array([self._learned])))
 
     def sample_means(self, rng: Generator, context: Floats) -> Floats:
         return self._rule.belief().model.draw(rng, self._setup.actions, context[None], 1)[0, 0]

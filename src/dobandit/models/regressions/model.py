@@ -21,7 +21,7 @@ MOST_KEPT = 60_000
 """Different rows that are kept for refitting. Later ones are linearised once, which by then loses next to nothing."""
 
 # A decision needs the best arm soon more than it needs the last digit of an interval.
-_CARE = Care(terms=200, rows_for_term=25, least_scale=0.1, tolerance=0.7)
+DECIDING = Care(terms=200, rows_for_term=25, least_scale=0.1, tolerance=0.7)
 _POINTS = (
     6  # for a number between the arm and the reward. Their error is random, and below the draws' own spread.
 )
@@ -74,7 +74,7 @@ class Regressions:
         return means if self.network.assumed.sign > 0 else -means
 
     def _refit(self, rows: Evidence, earlier: Network | None) -> None:
-        asked = self.network.assumed, rows, _CARE, earlier
+        asked = self.network.assumed, rows, DECIDING, earlier
         self.network = mended(*asked)[0] if self.mending else fitted(*asked)
         self.kept = rows if len(rows.weights) <= MOST_KEPT else None
         self.since, self.counted, self._paths = [], 0, {}
@@ -92,7 +92,7 @@ def regressions(setup: Setup, mending: bool) -> Regressions:
     """Fitted to the logs."""
     own = assumed(setup, setup.problem.context)
     rows = sampled(setup)
-    network = mended(own, rows, _CARE, None)[0] if mending else fitted(own, rows, _CARE, None)
+    network = mended(own, rows, DECIDING, None)[0] if mending else fitted(own, rows, DECIDING, None)
     return Regressions(network, mending, None if add_the_rest(network, setup) else rows)
 
 

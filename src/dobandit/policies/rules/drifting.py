@@ -63,6 +63,8 @@ class Drifting:
     firsts: Ints = field(default_factory=lambda: np.zeros(1, dtype=np.int64))
     tilts: Floats = field(default_factory=lambda: tilts(None, np.zeros(1), 0.0))
     """The tilt of the decisions from each of `firsts`. It never changes, so a row is taken back as it was learned."""
+    corrected: dict[int, None] = field(default_factory=dict)
+    """The tilted decisions whose first result has been taken back."""
 
     @property
     def lag(self) -> Lag:
@@ -72,20 +74,18 @@ class Drifting:
 
     def update(self, rng: Generator, rows: Rows) -> None:
         self.learned += len(rows.order)
-        if not rows.order[0]:  # A user's policy that builds on this one does not number its rows.
-            rows = rows._replace(order=rows.order + self.learned)
-        if rows.order.min() <= self.forgotten[1]:
+        if self.forgotten[1]:
             rows = part_of(rows, np.flatnonzero(rows.order > self.forgotten[1]))
         if not len(rows.order):
             return
         forecasts = self.guard.forecasts(rng, rows)
-        if (is_new := (rows.weights > 0) & (rows.actions.arms != NOT_OFFERED)).any():
+        # A replaced result follows its successor.
+        is_first = np.append(rows.weights[1:] > 0, True) & (rows.weights > 0)
+        if (is_new := is_first & (rows.order > 0) & (rows.actions.arms != NOT_OFFERED)).any():
             self._track(rows, is_new, forecasts)
         self.newest = max(self.newest, int(rows.order.max()))
         if len(self.firsts) > 1:
-            rows = tilted(
-                rows, self.tilts[self.firsts.searchsorted(rows.order, "right") - 1], self.reward, self.sign
-            )
+            rows = self._tilted(rows, is_first)
         if self.moves and self.moves.depth and is_new.any():
             self.moves.log_odds += self._closing(rng, part_of(rows, np.flatnonzero(is_new)), self.moves.depth)
         if self.moves and self.moves.log_odds > _ODDS:
@@ -122,6 +122,14 @@ class Drifting:
         elif self.moves and self.tracker.is_blind:
             self.moves = None
             self._tilt(self.tilts[:1])
+
+    def _tilted(self, rows: Rows, is_first: Bools) -> Rows:
+        """A correction is learned as it is, since the move that its decision was tilted for may have been the error."""
+        places, is_tilted = self.firsts.searchsorted(rows.order, "right") - 1, is_first.copy()
+        for row in np.flatnonzero((rows.weights < 0) & (places > 0)).tolist():
+            is_tilted[row] = int(rows.order[row]) not in self.corrected
+            self.corrected[int(rows.order[row])] = None
+        return tilted(rows, self.tilts[places * is_tilted], self.reward, self.sign)
 
     def _tilt(self, tilt: Floats) -> None:
         if self.firsts[-1] <= self.newest:
