@@ -15,6 +15,7 @@ import numpy as np
 
 from benchmarks import studies
 from benchmarks.measure import Figure
+from benchmarks.verdict_studies import drifted, steady
 
 FAMILIES: dict[str, tuple[Callable[[int], studies.Study], int]] = {
     "Two arms; 0.5% and 1% buy a basket near 50; 4,000 rounds": (
@@ -40,6 +41,7 @@ FAMILIES: dict[str, tuple[Callable[[int], studies.Study], int]] = {
         for count in (1, 4, 6)
         for curved in (False, True)
     },
+    "Two arms at .30; 3,000 rounds": (partial(drifted, means=steady(0.3, 0.3), rounds=3_000), 200),
     "The papers' tasks; 1,000 rounds": (studies.papers, 200),
     "The papers' tasks, played by plain Thompson sampling": (partial(studies.papers, policy="thompson"), 200),
     "Random models; 1,000 rounds": (studies.random_models, 200),

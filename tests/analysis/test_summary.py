@@ -279,3 +279,15 @@ def test_decimals_are_numbers_and_the_blanks_of_pandas_are_not_known():
     agent.update(agent.choose({"region": pd.NA, "age": pd.NA}), {"y": Decimal("1.5")})
     agent.update(agent.choose({"region": " North", "age": Decimal(30)}), {"y": 2})
     assert agent.export()["region", "age", "y"].rows() == [(None, None, 1.5), ("north", 30, 2)]
+
+
+def test_an_arm_that_a_study_dropped_gets_more_room_towards_the_leader():
+    """The same rows, as a study's and as those of an experiment that was planned so."""
+    rows = pl.DataFrame({"x": [0] * 100 + [1] * 2_000, "y": [1] * 20 + [0] * 80 + [1] * 600 + [0] * 1_400})
+    problem = db.Problem("x -> y", "y")
+    planned = db.estimate(problem, db.Log(rows, do=["x"]))
+    export = rows.with_columns(set=pl.lit("x"), chosen_on=pl.lit(""), propensity=0.5)
+    chosen = db.estimate(problem, db.Log(export.with_row_index("decision", 1)))
+    assert chosen["mean"].to_list() == planned["mean"].to_list()
+    assert chosen["high"][0] > planned["high"][0] + 0.015
+    assert chosen["high"][1] == pytest.approx(planned["high"][1], abs=0.005)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 import dobandit as db
 
@@ -73,4 +74,5 @@ def test_a_study_keeps_every_id_and_row_through_its_whole_life(store, tmp_path):
     assert rows["decision", "advert", "region", "propensity", "sale"].rows() == expected
 
     value = db.evaluate(wider, db.Log(tmp_path / "export.csv"), {"advert": "quiz"}).row(0, named=True)
-    assert 0.25 < value["low"] < 0.45 < value["high"] < 0.65
+    assert 0.25 < value["low"] < 0.45 < value["high"]
+    assert value["mean"] == pytest.approx(0.45, abs=0.06)

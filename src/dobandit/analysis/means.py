@@ -128,7 +128,23 @@ def _pooled(analysis: Analysis, question: Question, wanted: Sequence[bool] | Non
             else np.nan
         )
         centres[rest] = draws[:, rest].mean(axis=0)
-        yield finished(analysis, found, allowances)
+        yield finished(analysis, found, allowances + _bad_luck(analysis, found))
+
+
+def _bad_luck(analysis: Analysis, found: Means) -> Floats | float:
+    """A study drops an arm when its results are poor, so one that is behind and little known has been unlucky.
+
+    A model's prior allows for that. Of a formula's draws, half move up to one standard error towards the leader.
+    """
+    setup, is_formula = analysis.setup, np.not_equal(np.array(found.formulas, dtype=object), None)
+    chosen = sum(len(log) for log in setup.logs if log.is_study)
+    net = np.nan_to_num(setup.encoding.sign * found.centres - setup.costs, nan=-np.inf)
+    if not (chosen and is_formula.any() and np.isfinite(net).any()):
+        return 0.0
+    errors = np.nan_to_num(found.draws.std(axis=0)) + 1e-100
+    shifts = np.minimum(errors, net.max() - net) * (1 - (errors[net.argmax()] / errors).clip(max=1) ** 2)
+    shifts *= is_formula * setup.encoding.sign * chosen / sum(map(len, setup.logs))
+    return shifts * (analysis.rng.random(found.draws.shape) < 0.5)
 
 
 def finished(analysis: Analysis, found: Means, allowances: Floats) -> Means:
