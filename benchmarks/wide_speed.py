@@ -71,6 +71,11 @@ def figures() -> Iterator[Figure]:
     (summary,) = side_by_side(agents["ours"].summary, repeats=2)
     yield within("Its summary", summary, "the run", run, 0.3, 0.05)
     rng = np.random.default_rng(1)
+    (verdict,) = side_by_side(agents["ours"].recommend, repeats=2)
+    yield within("Its verdict", verdict, "the run", run, None)
+    customers = world.contexts(rng, 100_000)
+    (rule,) = side_by_side(lambda: agents["ours"].recommend_many(customers), repeats=2)
+    yield within("Its rule for 100,000 customers", rule, "the run", run, 1, 0.2)
 
     def decide(name: str) -> None:
         for _ in range(200):
