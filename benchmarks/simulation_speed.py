@@ -87,7 +87,7 @@ def growth(world: db.World) -> Iterator[Figure]:
             decision = own.choose(contexts[unit])
             own.update(decision, results[unit][20 * own.setup.position(decision.action) + draw])
         times.append((perf_counter() - start) / rounds)
-        sizes.append(len(snapshots.dumps(own.reading().belief.model)))
+        sizes.append(len(snapshots.dumps(own._keeper._learner.learned.rule.belief().model)))
     yield within(f"auto on `{world.name}`, a round at t = 100,000", times[4], "at 10,000", times[2], 1.5)
     yield Figure(
         "Its model then, as a snapshot",

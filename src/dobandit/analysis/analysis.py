@@ -207,9 +207,8 @@ class Analysis:
     def _strata(self) -> list[Mend]:
         """Without tables, means are averaged over the given variables' own rows, however these depend on each other."""
         free = [] if self.has_tables or self.has_formulas else self._given
-        if any(
-            not lack.of_chances for lack, _ in self.lacks
-        ):  # Weighting for gaps ties the complete variables a little.
+        # Weighting for gaps ties the complete variables a little.
+        if any(not lack.of_chances for lack, _ in self.lacks):
             slots = self.setup.encoding.slots
             free = [
                 *free,

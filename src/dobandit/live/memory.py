@@ -43,9 +43,8 @@ class Memory:
             raise InputError("A key for safe retries needs an agent with a store.")
         with self._lock:
             setup, rows = self._setup, []
-            for (
-                context
-            ) in contexts:  # A comprehension is a call of its own, and this is every decision's way.
+            # A comprehension is a call of its own, and this is every decision's way.
+            for context in contexts:
                 rows.append(
                     setup.encoding.context(context) if context is not None or setup.problem.context else ()
                 )

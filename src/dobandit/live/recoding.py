@@ -34,9 +34,8 @@ def result_values(encoding: Encoding, observation: Row) -> dict[str, Any]:
 def result_from(encoding: Encoding, action: Arm, context: Row, values: Mapping[str, Any]) -> Row:
     try:
         return encoding.observation(action, context, values)
-    except (
-        DataError
-    ):  # The result may differ from a label of the context that has only since been made a level.
+    # The result may differ from a label of the context that has only since been made a level.
+    except DataError:
         return encoding.observation(action, (), values)
 
 

@@ -46,9 +46,8 @@ def mended(
     network, mends = fitted(assumed, rows, care, earlier), list[Mend]()
     while True:
         jump, mend = _worst(network, rows)
-        if (
-            jump and len(assumed.jumps) < _MOST_JUMPS
-        ):  # A blurred threshold can look like a fault of the diagram.
+        # A blurred threshold can look like a fault of the diagram.
+        if jump and len(assumed.jumps) < _MOST_JUMPS:
             assumed = assumed._replace(jumps=(*assumed.jumps, jump))
         elif mend and len(mends) < _MOST_MENDS:
             assumed = assumed.mended(mend)

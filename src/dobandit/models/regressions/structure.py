@@ -80,9 +80,8 @@ def structure(assumed: Assumed, rows: Evidence) -> tuple[Column, ...]:
             inputs.append(place(own, Role.GIVEN if given >> other & 1 else role))
         family = graph.district(1 << node, earlier | 1 << node) | graph.descendants(1 << node) & given
         behind = sum({1 << nodes[other][0] for other in members(whole.ancestors(family, ~seen))})
-        when_set = (
-            whole.cut(into=unseen << 1) if unseen else whole
-        )  # An actual value follows its natural one.
+        # An actual value follows its natural one.
+        when_set = whole.cut(into=unseen << 1) if unseen else whole
 
         def is_idle(other: int) -> bool:
             return other != node and not any(
