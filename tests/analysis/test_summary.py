@@ -291,3 +291,21 @@ def test_an_arm_that_a_study_dropped_gets_more_room_towards_the_leader():
     assert chosen["mean"].to_list() == planned["mean"].to_list()
     assert chosen["high"][0] > planned["high"][0] + 0.015
     assert chosen["high"][1] == pytest.approx(planned["high"][1], abs=0.005)
+
+
+@pytest.mark.parametrize("numeric", [True, False])
+@pytest.mark.parametrize("told", ["never", "at random", "when the reward is high"])
+def test_a_lever_need_not_be_reported_where_it_was_left_alone(numeric, told):
+    """Left alone, each lever is 0."""
+    levels = {"y": float} if numeric else {}
+    problem = db.Problem("{a b} -> y", "y", levels=levels, settable={"a": [1], "b": [1]})
+    agent, rng = db.Agent(problem, policy="random", seed=0), np.random.default_rng(0)
+    for decision in agent.choose_many(2_000):
+        mean = 0.2 + 0.25 * len(decision.action)
+        y = rng.normal(mean, 0.3) if numeric else int(rng.random() < mean)
+        is_told = {"never": False, "at random": rng.random() < 0.5, "when the reward is high": y > 0.4}[told]
+        agent.update(decision, {"y": y} | ({"a": 0, "b": 0} | decision.action if is_told else {}))
+    table = agent.summary()
+    truth = [0.2 + 0.25 * len(arm) for arm in agent.arms]
+    assert table["mean"].to_list() == pytest.approx(truth, abs=0.06)
+    assert (table["high"] - table["low"]).max() < 0.15

@@ -39,26 +39,27 @@ def without_gaps(setup: Setup, log: Counts) -> Counts:
     """
     problem, slots = setup.problem, setup.encoding.slots
     relevant = problem.diagram.ancestors([problem.reward, *problem.context, *log.chosen_on])
+    some = log.table.gather_every(log.table.height // _MOST_ROWS + 1)
+    values, weights = columns_of(some, log.slots).T, some["count"].cast(pl.Float64).to_numpy()
     gappy = [
         slot
         for slot in log.slots
-        if log.table[str(slot)].has_nulls() and problem.diagram.nodes[slot] in relevant
+        if log.table[str(slot)].has_nulls()
+        and problem.diagram.nodes[slot] in relevant
+        and some.select(pl.col(str(slot)).filter(~_was_set(setup, log, slot)).count()).item()
     ]
-    some = log.table.gather_every(log.table.height // _MOST_ROWS + 1)
-    values, weights = columns_of(some, log.slots).T, some["count"].cast(pl.Float64).to_numpy()
-    tells = {
-        own: dict(zip(log.slots, telling(values, weights, log.slots.index(own)), strict=True))
-        for own in gappy
-    }
+    tells = {}
+    for own in gappy:
+        left_alone = weights * some.select(~_was_set(setup, log, own)).to_series().to_numpy()
+        tells[own] = dict(zip(log.slots, telling(values, left_alone, log.slots.index(own)), strict=True))
     needed = [
         slot
         for slot in gappy
         if tells.get(slots[problem.reward], {}).get(slot, 0) > TELLING or _is_needed(setup, log, slot)
     ]
     order: list[int] = []
-    while rest := [
-        slot for slot in needed if slot not in order
-    ]:  # What explains another's absence comes before it.
+    # What explains another's absence comes before it.
+    while rest := [slot for slot in needed if slot not in order]:
         order.append(
             min(
                 rest,
@@ -69,14 +70,22 @@ def without_gaps(setup: Setup, log: Counts) -> Counts:
             )
         )
     unfit = [
-        str(slot)
+        slot
         for slot in gappy
         if slot not in needed
         and max(tells[slot].values()) > TELLING
         and problem.diagram.nodes[slot] not in problem.context
     ]
-    log = replace(log, table=log.table.drop(unfit))
+    kept = (pl.when(_was_set(setup, log, slot)).then(str(slot)) for slot in unfit)
+    table = log.table.with_columns(kept)
+    log = replace(log, table=table.drop(str(slot) for slot in unfit if not table[str(slot)].count()))
     return _complete(setup, log, order) if order else log
+
+
+def _was_set(setup: Setup, log: Counts, slot: int) -> pl.Expr:
+    """A value that was set is always there, so only the other rows can have gaps."""
+    name = setup.problem.diagram.nodes[slot]
+    return pl.col("set").is_in([index for index, names in enumerate(log.sets) if name in names])
 
 
 def _is_needed(setup: Setup, log: Counts, slot: int) -> bool:
