@@ -86,3 +86,10 @@ def test_reports_follow_amendments_and_hold_nothing_infinite(tmp_path):
         assert call(client, "/recommendation/batch", {"contexts": [{}]})[1]["single_arm"] == "do(X=c)"
         assert call(client, "/status")[1]["goal"] == "best"
         assert "do(X=c)" in call(client, "/")[1]
+
+
+@pytest.mark.parametrize("path", ["/recommendation?tolerence=1", "/status?region=north"])
+def test_an_unknown_parameter_is_refused(client, path):
+    status, found = call(client, path)
+    assert status == 422
+    assert "There is no parameter" in found["detail"]

@@ -70,7 +70,9 @@ def evaluate(
         asked = Question(baseline=None if baseline is None else choices.arms[choices.constant[1]])
         table = next(tables(analysis, asked))[1][choices.constant]
     own, *other = (note or "" for note in table["note"])
-    more = [f"The baseline: {note.removeprefix(SCORED).strip()}" for note in other if note not in own]
+    more = [
+        f"The baseline: {rest}" for note in other if (rest := note.removeprefix(SCORED).strip()) not in own
+    ]
     notes = [
         own,
         *more,

@@ -3,10 +3,10 @@
 import json
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query
+from fastapi import Depends, FastAPI, Query, Request
 from fastapi.responses import HTMLResponse
 
-from dobandit.errors import DataError
+from dobandit.errors import DataError, quote, suggestion
 from dobandit.service.bodies import AskRule, Recommendation, Rule, Status
 from dobandit.service.reporter import Reporter
 
@@ -19,7 +19,7 @@ _Baseline = Annotated[str | None, Query(description="An arm from which differenc
 
 
 def add_routes(app: FastAPI, reporter: Reporter) -> None:
-    @app.get("/status")
+    @app.get("/status", dependencies=[_only("context", "baseline", "by", "of")])
     async def status(
         context: _Within = None,
         baseline: _Baseline = None,
@@ -33,7 +33,7 @@ def add_routes(app: FastAPI, reporter: Reporter) -> None:
         """The verdict, arms, counts and warnings."""
         return await reporter.status(**_parsed(context=context, baseline=baseline), by=by, of=of)
 
-    @app.get("/recommendation")
+    @app.get("/recommendation", dependencies=[_only("context", "baseline", "tolerance")])
     async def recommend(
         context: _Within = None,
         baseline: _Baseline = None,
@@ -54,6 +54,16 @@ def add_routes(app: FastAPI, reporter: Reporter) -> None:
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
         return HTMLResponse(await reporter.page(), headers=_PAGE_POLICY)
+
+
+def _only(*known: str) -> Any:
+    """A mistyped parameter would get the answer to another question."""
+
+    async def check(request: Request) -> None:
+        if unknown := sorted(request.query_params.keys() - set(known)):
+            raise DataError(f"There is no parameter {quote(unknown[0])} {suggestion(unknown[0], known)}.")
+
+    return Depends(check)
 
 
 def _parsed(**queries: str | None) -> dict[str, Any]:
