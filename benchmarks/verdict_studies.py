@@ -64,6 +64,13 @@ def arms(seed: int, means: Means, basket: float = 0.0, batch: int = 100, **keywo
     )
 
 
+def logged(seed: int, mean: float, rows: int, **keywords: Any) -> Trial:
+    """Two tied arms, after a log of the same. A verdict may then rest on the model."""
+    rng = np.random.default_rng([seed, 1])
+    log = db.Log({"x": rng.integers(2, size=rows), "y": 1 * (rng.random(rows) < mean)})
+    return arms(seed, steady(mean, mean), logs=[log], **keywords)
+
+
 def segments(seed: int, means: Sequence[Sequence[float]], blurred: bool = False, **keywords: Any) -> Trial:
     """`means` is [segment, arm]. If `blurred`, the context is a number whose whole part is the segment."""
     rng, table = np.random.default_rng(seed), np.array(means)

@@ -1,7 +1,7 @@
 """How often a verdict is right, and how soon it comes
 
 200 seeded studies for each goal (`benchmarks/verdict_studies.py`), in batches of 100. Each is asked for a
-recommendation at 15 to 80 even looks, and ends at the first that is settled. That is *wrong* if another arm is better
+recommendation at 10 to 80 even looks, and ends at the first that is settled. That is *wrong* if another arm is better
 by more than the tolerance, or tied when there is none. *Foreseen* is the median, over the studies, of the rounds that
 the verdict took over those that the first look promised.
 """
@@ -59,6 +59,12 @@ TIES = {
         partial(studies.missing_edge, direct=0.12), 4_500, 15
     ),
     "A missing edge that reverses it": Family(partial(studies.missing_edge, direct=0.15), 4_500, 15),
+    "By the model: a tie after a log of 2,000 rows": Family(
+        partial(studies.logged, mean=0.3, rows=2_000), 4_500, 15
+    ),
+    "By the model: twenty arms from .10 to .40, with a tolerance of .05 (100 studies)": Family(
+        partial(arms, means=steady(*np.linspace(0.1, 0.4, 20))), 6_000, 10, 0.05, 100
+    ),
 }
 RACES = {
     "Rates .10 and .12": (Family(partial(arms, means=steady(0.1, 0.12)), 40_000, 80), 10_000, 6_000),
@@ -85,8 +91,12 @@ def _endings(family: Family, goal: str) -> list[studies.Ending]:
 
 def figures() -> Iterator[Figure]:
     for work, family in TIES.items():
-        wrong = [np.mean([own.is_wrong for own in _endings(family, goal)]) for goal in ("reward", "best")]
-        detail = f'wrong: {wrong[0]:.1%} by default, {wrong[1]:.1%} with `goal="best"`'
+        both = [_endings(family, goal) for goal in ("reward", "best")]
+        wrong = [np.mean([own.is_wrong for own in found]) for found in both]
+        ended = np.mean([own.rounds < np.inf for own in both[1]])
+        detail = (
+            f'wrong: {wrong[0]:.1%} by default, {wrong[1]:.1%} with `goal="best"`, which ends {ended:.0%}'
+        )
         yield Figure(work, detail, 100 * max(wrong), 5, 2, unit="%")
     for work, (family, must, goal) in RACES.items():
         found = _endings(family, "best")
