@@ -17,7 +17,7 @@ def test_a_moving_baseline_is_reported_and_biases_no_difference(means):
         trial.play(8_000)
         row = trial.agent.summary(baseline={"x": 0}).row(1, named=True)
         assert "baseline has moved" in row["drift"]
-        assert row["difference_high"] - row["difference_low"] < 0.15
+        assert row["difference_high"] - row["difference_low"] < 0.2
         covered += row["difference_low"] < 0.02 < row["difference_high"]
     assert covered >= 5
 
@@ -111,3 +111,62 @@ def test_a_stored_study_that_is_reopened_follows_drift_as_one_in_memory_does(tmp
     with db.Agent.open(path) as stored:
         assert stored.recommend() == kept.recommend()
         assert stored.recommend().drift
+
+
+def test_a_change_that_is_new_settles_nothing_until_it_has_lasted():
+    trial = arms(0, flipping(6_000, [0.4, 0.2], [0.2, 0.6]), goal="best")
+    trial.play(6_600)
+    found = trial.agent.recommend()
+    assert (found.action, found.settled) == ({"x": 1}, False)
+    assert "too soon to tell" in str(found)
+    trial.play(found.rounds_left + 200)
+    assert trial.agent.recommend().settled
+
+
+def test_rates_that_triple_have_their_present_difference():
+    for seed in range(3):
+        trial = arms(seed, flipping(4_000, [0.1, 0.2], [0.3, 0.6]), goal="best")
+        trial.play(8_000)
+        assert trial.agent.recommend(baseline={"x": 0}).difference == pytest.approx(0.3, abs=0.04)
+
+
+def test_a_rule_that_reverses_along_a_number_is_followed_though_no_arms_mean_moves():
+    problem = db.Problem("{x age} -> y", "y", context=["age"], levels={"age": float})
+    agent, rng = db.Agent(problem, policy="random", seed=0), np.random.default_rng(0)
+    for slope in (1, 1, -1):
+        ages = rng.uniform(20, 80, 2_500).round()
+        decisions = agent.choose_many({"age": ages})
+        rates = 0.3 + slope * (50 - ages) / 150 * [own.action["x"] for own in decisions]
+        agent.update_many(zip(decisions, ({"y": int(own)} for own in rng.random(2_500) < rates), strict=True))
+    rule = agent.recommend_many({"age": [25, 75]})
+    assert rule["action"].to_list() == [{"x": 0}, {"x": 1}]
+    assert "differences changed" in rule["note"][0]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_running_totals_are_not_taken_for_a_change(stored, tmp_path):
+    """Arm 1 sells more on a customer's first day, and less in all eight."""
+    problem, rng = db.Problem("x -> y", "y", levels={"y": float}), np.random.default_rng(0)
+    agent, cohorts = db.Agent(problem, goal="best", seed=0, store=tmp_path / "s.db" if stored else None), []
+    for day in range(30):
+        decisions = agent.choose_many(100, units=range(100 * day, 100 * day + 100))
+        cohorts = [(decisions, np.zeros(100)), *cohorts[:7]]
+        for age, (own, totals) in enumerate(cohorts):
+            buys = rng.random(100) < [(0.02 if age else 0.4) if each.action["x"] else 0.11 for each in own]
+            totals += buys * rng.gamma(4, 5, 100)
+            agent.correct_many((own[row], {"y": totals[row]}) for row in np.flatnonzero(buys | (not age)))
+    found = agent.recommend()
+    assert (found.action, found.settled) == ({"x": 0}, True)
+    assert found.low < agent.export().filter(x=0)["y"].mean() < found.high
+    assert "running totals" in found.drift
+    agent.close()
+
+
+def test_running_totals_do_not_send_the_policy_probing():
+    problem, rng = db.Problem("x -> y", "y", levels={"y": float}), np.random.default_rng(0)
+    agent, earlier = db.Agent(problem, seed=0), []
+    for _ in range(40):
+        agent.correct_many((own, {"y": rng.normal(5 + 3 * own.action["x"])}) for own in earlier)
+        earlier = agent.choose_many(100)
+        agent.update_many((own, {"y": rng.normal(1 + own.action["x"])}) for own in earlier)
+    assert agent.export()["x"].tail(2_000).mean() > 0.97

@@ -150,3 +150,48 @@ def test_the_rule_to_ship_has_each_contexts_best_arm_and_its_true_worth():
 def test_a_rule_needs_contexts(contexts, cause):
     with pytest.raises(db.InputError, match=cause):
         segments(0, [(0.5, 0.5)] * 2).agent.recommend_many(contexts)
+
+
+def test_a_large_effect_needs_few_rows():
+    assert filled(SALE, [0.05, 0.95], 60).recommend().settled
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("levels", [{}, {"y": float}])
+def test_a_log_that_the_study_shows_to_be_stale_no_longer_counts(copies, levels):
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=20_000)
+    log = db.Log(pl.DataFrame({"x": x, "y": 1 * (rng.random(20_000) < 0.4 - 0.1 * x)}), do=["x"])
+    found = filled(SALE.replace(levels=levels), [0.3, 0.4], logs=[log] * copies).recommend(baseline={"x": 0})
+    assert (found.action, found.settled, found.rests_on_diagram) == ({"x": 1}, True, False)
+    assert found.difference_low < 0.1 < found.difference_high
+    assert "contradict" in str(found)
+
+
+@pytest.mark.parametrize("context", [[], ["c"]])
+def test_a_retired_arm_can_be_the_baseline_but_is_never_recommended(context):
+    problem = db.Problem("{x c} -> y", "y", manipulable=["x"], context=context, levels={"x": range(3)})
+    agent, rng = db.Agent(problem, policy="random", seed=0), np.random.default_rng(0)
+    cases, rates, retired = (
+        [dict.fromkeys(context, own % 2) for own in range(3_000)],
+        [0.6, 0.2, 0.4],
+        {"x": 0},
+    )
+    agent.update_many(
+        (own, {"y": int(rng.random() < rates[own.action["x"]])}) for own in agent.choose_many(cases)
+    )
+    agent.amend(problem.replace(settable={"x": [1, 2]}, allow_observe=False))
+    found, rule = agent.recommend(baseline=retired), agent.recommend_many(cases[:2], retired)
+    assert [found.action, *rule["action"]] == [{"x": 2}] * 3
+    assert found.difference_low < -0.2 < found.difference_high
+    assert rule["difference_low"][0] < -0.2 < rule["difference_high"][0]
+    assert agent.summary(baseline=retired)["difference"].to_list() == pytest.approx([-0.4, -0.2], abs=0.05)
+
+
+def test_a_rule_names_the_arms_that_the_study_has_not_tried():
+    agent = filled(SALE, [0.02, 0.02], 200)
+    agent.amend(SALE.replace(levels={"x": range(3)}))
+    assert agent.recommend_many([{}])["arm", "note"].row(0) == (
+        "do(x=2)",
+        'The study has no result yet of "do(x=2)".',
+    )

@@ -74,7 +74,8 @@ class Analysis:
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap(self.problem, self.setup.logs, origins(self.problem, self.setup.logs), self.rng)
+        logs = self._mended.logs
+        return Bootstrap(self.problem, logs, origins(self.problem, logs), self.rng)
 
     @cached_property
     def is_constant(self) -> bool:
@@ -185,7 +186,7 @@ class Analysis:
     @cached_property
     def deciding(self) -> Regressed:
         """By context, and with the priors of a policy. The wide ones of intervals would favour little-known arms."""
-        return Regressed(self.setup, self.problem.context, self.mends, DECIDING)
+        return Regressed(self._mended, self.problem.context, self.mends, DECIDING)
 
     def regressed(self, by_context: bool) -> Regressed:
         """Unless they are `by_context`, its units hold the other covariates too."""
@@ -221,6 +222,21 @@ class Analysis:
         return once_each(strata_mends(self.problem, self.setup.logs, free))
 
     @cached_property
+    def _mended(self) -> Setup:
+        """Where an old log differs from a study's rows, those speak for the present. Any other log may differ too."""
+        shifted = [self.problem.diagram.nodes[mend.variable] for mend in self._strata if mend.kind == "shift"]
+        if not (shifted and self.setup.logs[-1].is_study):
+            return self.setup
+        *old, last = self.setup.logs
+        return replace(
+            self.setup,
+            logs=[
+                *(replace(log, shifted=tuple(dict.fromkeys([*log.shifted, *shifted]))) for log in old),
+                last,
+            ],
+        )
+
+    @cached_property
     def _given(self) -> list[str]:
         return [*self.problem.context, *self._covariates]
 
@@ -230,8 +246,8 @@ class Analysis:
 
     @cached_property
     def _regressions(self) -> Regressed:
-        return Regressed(self.setup, self._given, self.mends if self._is_logged else self._strata)
+        return Regressed(self._mended, self._given, self.mends if self._is_logged else self._strata)
 
     @cached_property
     def _by_context_alone(self) -> Regressed:
-        return Regressed(self.setup, self.problem.context, self.mends)
+        return Regressed(self._mended, self.problem.context, self.mends)

@@ -25,6 +25,7 @@ _MOST_TESTED = 12  # cells that may jump apart, by their plays
 # The Bayes factors that it takes for the baseline to have moved, and for the cells to have jumped apart rather than
 # together.
 _MOVED, _APART = 30.0, 10.0
+_SUSPECT = 4.5  # standard errors of a change in a context's effect, from which it is looked into
 _LATE = 0.9  # The quantile of a jump's time from which rows count, so that few earlier ones are among them.
 
 
@@ -50,6 +51,32 @@ def period_count(scores: Floats, cells: Ints) -> int:
         return 0
     events = squares.sum() / (squares / squares.sum() @ squares)
     return int(min(_MOST_PERIODS, len(cells) / _LEAST_ROWS, events / _LEAST_EVENTS))
+
+
+def refined(scores: Floats, cells: Ints, contexts: Floats, count: int) -> Ints:
+    """The cells, halved along the context whose effect in some cell has most plainly changed, if one has.
+
+    An arm can gain in some contexts what it loses in others, and so keep its level.
+    """
+    misses, periods = _misses(scores, cells), np.arange(len(cells)) * count // len(cells)
+    tested = np.argsort(-np.bincount(cells), kind="stable")[:_MOST_TESTED]
+    places, size = periods * (cells.max() + 1) + cells, count * (cells.max() + 1)
+    found, bar = cells, _SUSPECT
+    for column in np.nan_to_num(contexts, nan=-np.inf).T:
+        middle = np.quantile(column, 0.5, method="lower")
+        is_high = column > middle if middle < column.max() else column == middle
+        sides = _misses(1.0 * is_high, cells)
+        # All are [split, cell]: the sums before each split, and in the last row those of all rows.
+        weights, sums, squares = (
+            np.bincount(places, own, size).reshape(count, -1)[:, tested].cumsum(axis=0)
+            for own in (sides**2, sides * misses, np.square(sides * misses))
+        )
+        shares = weights / (weights[-1] + 1e-9)
+        observed = squares * (1 - shares) ** 2 + (squares[-1] - squares) * shares**2
+        variances = np.maximum(observed, squares[-1] * shares * (1 - shares)) + misses.var()
+        if (deviate := np.max(np.abs(sums - shares * sums[-1]) / np.sqrt(variances))) > bar:
+            found, bar = np.unique(2 * cells + is_high, return_inverse=True)[1], deviate
+    return found
 
 
 class Drift:
@@ -99,16 +126,21 @@ class Drift:
         columns = _from_each(columns) - shares[..., None] * columns.sum(axis=1)
         observed = _from_each(squares) * (1 - 2 * shares) + shares**2 * squares.sum(axis=1)
         # A rarely played cell's one large reward is no jump.
-        damping = np.sqrt(weights / np.maximum(observed, weights + 1e-9))
+        excess = np.maximum(observed / (weights + 1e-9), 1.0)
+        shared = np.average(excess, axis=1, weights=weights + 1e-9, keepdims=True)
         alike, apart = [], []
         for variances, evidence in zip(self._variances, self._evidence, strict=True):
-            pulls = damping * (_from_each(sums) - columns @ (variances * self._pulls))
+            pulls = _from_each(sums) - columns @ (variances * self._pulls)
             information = weights[..., None] * np.eye(len(tested)) - (
                 columns * variances
             ) @ columns.transpose(0, 2, 1)
             strengths, directions = np.linalg.eigh(information)
-            each = np.einsum("scd,sc->sd", directions, pulls), strengths.clip(0)
-            together = pulls.sum(axis=1, keepdims=True), information.sum(axis=(1, 2))[:, None].clip(0)
+            damping = np.einsum("scd,sc->sd", directions**2, excess) ** -0.5
+            each = damping * np.einsum("scd,sc->sd", directions, pulls), strengths.clip(0)
+            together = (
+                pulls.sum(axis=1, keepdims=True) / shared**0.5,
+                information.sum(axis=(1, 2))[:, None].clip(0),
+            )
             jumping = evidence - np.log(len(_JUMPS)) - (0 if variances.any() else np.log(_MOVED))
             apart += [jumping + _evidence(*each, size) for size in _JUMPS]
             alike += [

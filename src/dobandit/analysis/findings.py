@@ -1,29 +1,31 @@
 """What a study's rows say: its table of arms, its verdict, and the rule to ship."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from dobandit.analysis.contradictions import sentences
+from dobandit.analysis.estimate import allowing
 from dobandit.analysis.means import Means, leader, within_reach
 from dobandit.analysis.present import Present
 from dobandit.analysis.proxy import default_model, proxy_means, proxy_surface
 from dobandit.analysis.question import Question, measuring
 from dobandit.analysis.recommendation import Recommendation, recommendation
 from dobandit.analysis.shipping import DRAWS, Surface, rule_table
-from dobandit.analysis.summary import baseline_of, summarise
+from dobandit.analysis.summary import differences, summarise
 from dobandit.analysis.trial import Trial
-from dobandit.analysis.verdict import needs_model, verdict
+from dobandit.analysis.verdict import Verdict, needs_model, verdict
 from dobandit.arrays import Floats
-from dobandit.data.rows import Actions, Rows
+from dobandit.data.rows import NOT_OFFERED, Actions, Rows
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
-from dobandit.errors import ProblemError
+from dobandit.errors import ProblemError, listing
 from dobandit.models.model import Model
 from dobandit.policies.rules.rule import Belief
-from dobandit.problems.problem import Arm
+from dobandit.problems.problem import Arm, label
 
 
 class Findings:
@@ -32,13 +34,21 @@ class Findings:
     Only a proxy problem uses the policy's `belief`.
     """
 
-    def __init__(self, setup: Setup, results: Rows, undecided: Floats, belief: Belief | None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        results: Rows,
+        undecided: Floats,
+        belief: Belief | None,
+        corrected: Sequence[int] = (),
+    ) -> None:
         self._setup, self._results, self._undecided, self._belief = setup, results, undecided, belief
+        self._corrected = corrected
         self._found: dict[tuple[bytes | None, str | None], list[Means]] = {}
 
     @cached_property
     def present(self) -> Present:
-        return Present(self._setup, self._results, self._undecided)
+        return Present(self._setup, self._results, self._undecided, self._corrected)
 
     def contradictions(self) -> list[str]:
         """The diagram of a proxy problem is our own, and claims nothing."""
@@ -47,19 +57,10 @@ class Findings:
         return sentences(self._setup.problem, self.present.analysis.setup.logs, self.present.analysis.mends)
 
     def summary(self, question: Question, of: str | None) -> pl.DataFrame:
-        if ranked := of in (None, self._setup.problem.reward):
-            present, found = self.present, self._means(question)
-        elif self._setup.problem.has_proxy:
-            raise ProblemError("A proxy problem has means only of its reward.")
-        else:
-            setup, (values, arms) = measuring(self._setup, of), self._results.actions
-            is_lever = np.not_equal(np.array(self._setup.problem.manipulable, dtype=object), of)
-            present = Present(
-                setup, self._results._replace(actions=Actions(values[:, is_lever], arms)), self._undecided
-            )
-            found = present.means(question)
-        table = summarise(self._setup, question, found, self._results, ranked, self._is_bounded(present))
-        return table.with_columns(*(pl.lit(told).alias("drift") for told in _told(present)))
+        own = self if (ranked := of in (None, self._setup.problem.reward)) else self._measuring(of)
+        found, leads = own._means(question), own._leads(question)
+        table = summarise(self._setup, question, found, leads, self._results, ranked, own._is_bounded)
+        return table.with_columns(*(pl.lit(told).alias("drift") for told in _told(own.present)))
 
     def recommend(self, trial: Trial, question: Question, tolerance: float) -> Recommendation:
         """A model may settle only what the trial cannot, and only while the rows do not contradict it."""
@@ -76,47 +77,107 @@ class Findings:
         spread = present.analysis.reward_spread if any(map(len, present.with_results.logs)) else 0.0
         spread *= not present.analysis.is_constant
         own = verdict(trial, found, leader(present.analysis, found), tolerance, spread, trusts_model)
+        doubts = ["the rows contradict an assumption, so it is done without"] * bool(self.contradictions())
         if own.rounds_left is not None:
             own = own._replace(rounds_left=None if is_point else own.rounds_left / share)
+        if probation := present.probation(own.arm):
+            own = Verdict(own.arm, settled=False, rounds_left=max(own.rounds_left or 0, probation))
+            doubts.insert(0, "it is too soon to tell whether the change will last")
+        (leads,), baseline = self._leads(question), question.baseline
         return recommendation(
             present.with_results,
             found,
             own,
-            question.baseline,
+            baseline,
+            leads,
             tolerance,
-            self._is_bounded(present),
+            self._is_bounded,
             present.drift,
+            doubts,
         )
 
     def rule(self, contexts: Floats, baseline: Arm | None) -> pl.DataFrame:
-        setup, present = self._setup, self.present
-        finished: Callable[[Means], Means] = partial(within_reach, present.analysis)
-        merits: Callable[[Floats], Floats]
-        if setup.problem.has_proxy:
-            surface = proxy_surface(setup, self._proxy_model, DRAWS)
-            merits = surface.central
-        elif setup.problem.context:
-            regressed = present.analysis.regressed(by_context=True)
-            surface, merits = (
-                Surface(regressed.central, regressed.drawn(DRAWS)),
-                present.analysis.deciding.central,
-            )
-            finished = partial(present.moved, of_arms=False)
-        else:
-            (found,) = self._means(Question())
-            draws = np.resize(found.draws, (1, DRAWS, len(setup.arms)))
-            surface, best = (
-                Surface(lambda _: found.centres[None], lambda _: draws),
-                leader(present.analysis, found),
-            )
-            merits = partial(_only, setup, best)
-        reference, rng = baseline_of(setup, baseline), generator(setup.seed, Purpose.SUMMARY)
+        own, present = self._with(baseline), self.present
         table = rule_table(
-            setup, surface, merits, contexts, reference, finished, self._is_bounded(present), rng
+            own._setup,
+            own._surface(),
+            self._merits,
+            contexts,
+            None if baseline is None else own._setup.position(baseline),
+            partial(own.present.moved, of_arms=False)
+            if self._setup.problem.context
+            else partial(within_reach, own.present.analysis),
+            self._is_bounded,
+            generator(self._setup.seed, Purpose.SUMMARY),
         )
         notes = [*self.contradictions(), *_told(present)]
-        notes += ["There are no results yet."] * (not any(map(len, present.with_results.logs)))
+        if not any(map(len, present.with_results.logs)):
+            notes.append("There are no results yet.")
+        elif len(self._results.order):
+            played = {label(self._setup.arms[arm]) for arm in set(self._results.actions.arms) - {NOT_OFFERED}}
+            if unplayed := sorted(set(table["arm"].unique()) - played):
+                notes.append(f"The study has no result yet of {listing(unplayed)}.")
         return table.with_columns(note=pl.lit(" ".join(notes) or None, pl.String))
+
+    def _surface(self) -> Surface:
+        setup = self._setup
+        if setup.problem.has_proxy:
+            return proxy_surface(setup, self._proxy_model, DRAWS)
+        if setup.problem.context:
+            regressed = self.present.analysis.regressed(by_context=True)
+            return Surface(regressed.central, regressed.drawn(DRAWS))
+        (found,) = self._means(Question())
+        draws = np.resize(found.draws, (1, DRAWS, len(setup.arms)))
+        return Surface(lambda _: found.centres[None], lambda _: draws)
+
+    def _merits(self, contexts: Floats) -> Floats:
+        setup, analysis = self._setup, self.present.analysis
+        if not setup.problem.context:
+            return np.eye(1, len(setup.arms), leader(analysis, *self._means(Question())))
+        central = self._surface().central if setup.problem.has_proxy else analysis.deciding.central
+        return setup.encoding.sign * central(contexts) - setup.costs
+
+    def _leads(self, question: Question) -> list[dict[str, Floats]]:
+        """For each group, the offered arms' differences from the baseline."""
+        if question.baseline is None:
+            return [{} for _ in self._means(question)]
+        own, count = self._with(question.baseline), len(self._setup.arms)
+        found = (
+            differences(group, own._setup.position(question.baseline), own._is_bounded)
+            for group in own._means(question)
+        )
+        return [{name: column[:count] for name, column in columns.items()} for columns in found]
+
+    def _with(self, baseline: Arm | None) -> "Findings":
+        """The same, but with a retired baseline as the last arm."""
+        setup, (values, arms) = self._setup, self._results.actions
+        if baseline is None or setup.position(baseline) != NOT_OFFERED:
+            return self
+        is_own = np.isclose(values, setup.actions_of([baseline]).values, equal_nan=True).all(axis=1)
+        if (
+            setup.problem.has_proxy
+            or not is_own.any()
+            or not baseline.keys() <= set(setup.problem.manipulable)
+        ):
+            raise ProblemError(
+                f'The baseline {label(baseline)} is not among the arms. arms="all" holds every feasible one.'
+            )
+        wider = replace(
+            setup, problem=allowing(setup.problem, [baseline]), arms=[*setup.arms, baseline], _plans={}
+        )
+        return self._of(wider, Actions(values, np.where(is_own, len(setup.arms), arms)))
+
+    def _measuring(self, of: str | None) -> "Findings":
+        if self._setup.problem.has_proxy:
+            raise ProblemError("A proxy problem has means only of its reward.")
+        setup, (values, arms) = measuring(self._setup, of), self._results.actions
+        is_lever = np.array([name != of for name in self._setup.problem.manipulable], dtype=bool)
+        return self._of(setup, Actions(values[:, is_lever], arms))
+
+    def _of(self, setup: Setup, actions: Actions) -> "Findings":
+        return Findings(
+            setup, self._results._replace(actions=actions), self._undecided, None, self._corrected
+        )
 
     def _means(self, question: Question) -> list[Means]:
         """A status asks twice, for its table and its verdict."""
@@ -132,17 +193,14 @@ class Findings:
         contexts = np.concatenate([self._results.contexts, self._undecided])
         return list(proxy_means(self._setup, self._proxy_model, question, contexts))
 
-    def _is_bounded(self, present: Present) -> bool:
-        return self._setup.problem.has_proxy or not present.analysis.is_constant
+    @property
+    def _is_bounded(self) -> bool:
+        return self._setup.problem.has_proxy or not self.present.analysis.is_constant
 
     @cached_property
     def _proxy_model(self) -> Model:
         belief = self._belief
         return belief.model if belief and belief.transfer else default_model(self._setup, self._results)
-
-
-def _only(setup: Setup, arm: int, contexts: Floats) -> Floats:
-    return setup.encoding.sign * (setup.costs + (np.arange(len(setup.arms)) == arm))[None]
 
 
 def _told(present: Present) -> list[str]:

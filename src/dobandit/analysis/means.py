@@ -136,7 +136,7 @@ def _bad_luck(analysis: Analysis, found: Means) -> Floats | float:
 
     A model's prior allows for that. Of a formula's draws, half move up to one standard error towards the leader.
     """
-    setup, is_formula = analysis.setup, np.not_equal(np.array(found.formulas, dtype=object), None)
+    setup, is_formula = analysis.setup, np.array([own is not None for own in found.formulas])
     chosen = sum(len(log) for log in setup.logs if log.is_study)
     net = np.nan_to_num(setup.encoding.sign * found.centres - setup.costs, nan=-np.inf)
     if not (chosen and is_formula.any() and np.isfinite(net).any()):

@@ -4,13 +4,14 @@ After a change in the arms' differences only the later rows count. Under a movin
 to one level, so that no arm gains by having been played in good times. The means then move on to the latest level.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from dobandit.analysis.analysis import Analysis
-from dobandit.analysis.drift import Drift, period_count
+from dobandit.analysis.drift import Drift, period_count, refined
 from dobandit.analysis.means import Means, means, within_reach
 from dobandit.analysis.question import Question
 from dobandit.analysis.study import with_results
@@ -18,27 +19,27 @@ from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import NOT_OFFERED, Rows, part_of
 from dobandit.data.setup import Setup
 from dobandit.models.hashing import distinct, hashed_floats
-from dobandit.models.tilting import halves, tilted, tilts
+from dobandit.models.tilting import are_growing, halves, tilted, tilts
 from dobandit.problems.problem import label
 
-_ROWS_FOR_CELL = 100  # With fewer for each context, a regression allows for the contexts instead.
-_ROUGHNESS = (
-    0.1  # standard deviations by which that regression may be off, wherever an arm is played for a time
-)
+# With more contexts, or fewer rows for each, a regression allows for the contexts instead.
+_FEW_CONTEXTS, _ROWS_FOR_CELL = 8, 100
+# Standard deviations by which that regression may be off, wherever an arm is played for a time.
+_ROUGHNESS = 0.05
 _FEWEST_ROWS = 100
 _FEWEST_PLAYS = 20
 _THINNER = 4.0  # standard errors by which the latest decisions have fewer results
+_LASTING = (
+    0.2  # The share of the study for which a change must have lasted, since a weekend or a promotion ends.
+)
 
 
 class Present:
     """`results` are in the order of their decisions. `undecided` has the contexts of those without a result."""
 
-    def __init__(self, setup: Setup, results: Rows, undecided: Floats) -> None:
-        self._setup, self._undecided, self._reward = (
-            setup,
-            undecided,
-            setup.encoding.slots[setup.problem.reward],
-        )
+    def __init__(self, setup: Setup, results: Rows, undecided: Floats, corrected: Sequence[int]) -> None:
+        self._setup, self._undecided, self._corrected = setup, undecided, corrected
+        self._reward = setup.encoding.slots[setup.problem.reward]
         observations = results.observations.copy()
         observations[:, -1] = setup.encoding.score(observations[:, self._reward])
         self.rows = results._replace(observations=observations)
@@ -47,11 +48,16 @@ class Present:
         self.ripe = _ripe(results.order, len(results.order) + len(undecided))
         """The last decision before results are still coming in. The first to come may be the good ones."""
         self._baseline: Drift | None = None
+        self._is_maturing = False
         self._analyse(self.rows)
         while self._looked_back():
             self._analyse(self.rows)
         if self._baseline is not None:
             self._analyse(self._levelled(self._baseline))
+
+    def probation(self, arm: int) -> int:
+        """The decisions that must still come before a change that put this arm ahead counts as lasting."""
+        return 0 if arm == self._former else max(round(self.since / (1 - _LASTING)) - self.ripe, 0)
 
     def means(self, question: Question) -> list[Means]:
         return [self.moved(own) for own in means(self.analysis, question)]
@@ -65,33 +71,32 @@ class Present:
             return within_reach(self.analysis, found)
         sign, rng, rows = self._setup.encoding.sign, self.analysis.rng, self._scored
         reference, draws = self._reference(own), len(found.draws)
+        sizes = np.bincount(own.periods) / len(own.periods)
+        now = sizes if self._is_maturing else np.arange(len(sizes)) == len(sizes) - 1
+        level = own.levels @ now
         kinds = halves(rows.observations[:, -1], self._setup.encoding.scores is not None)
-        growth = (
-            1.0
-            if kinds is None
-            else float(kinds.variance(own.levels[-1]) / kinds.variance(np.array(reference)))
-        )
+        growth = 1.0 if kinds is None else float(kinds.variance(level) / kinds.variance(np.array(reference)))
         # An arm's mean is off by the error in the levels of the periods in which it was played.
-        exposure = np.tile(
-            np.bincount(own.periods) / len(own.periods), (len(found.centres) if of_arms else 1, 1)
-        )
+        exposure = np.tile(sizes, (len(found.centres) if of_arms else 1, 1))
         if of_arms:
             held = found.group.holds(rows.contexts) & (rows.actions.arms != NOT_OFFERED)
             np.add.at(exposure, (rows.actions.arms[held], own.periods[held]), 1)
         errors = own.errors(rng, draws) * max(growth, 1.0) ** 0.5
-        errors = errors[:, -1:] - errors @ (exposure / exposure.sum(axis=1, keepdims=True)).T
+        errors = errors @ (now - exposure / exposure.sum(axis=1, keepdims=True)).T
         leads = (found.draws - sign * reference) * np.where(rng.random((draws, 1)) < 0.5, growth, 1.0)
         return within_reach(
             self.analysis,
             found._replace(
-                centres=found.centres + sign * (own.levels[-1] - reference),
-                draws=leads + sign * (own.levels[-1] + errors),
+                centres=found.centres + sign * (level - reference),
+                draws=leads + sign * (level + errors),
             ),
         )
 
     @cached_property
     def drift(self) -> str | None:
         """What has moved, as part of a sentence."""
+        if self._is_maturing:
+            return "new results differ from old ones, as running totals do, so means are of all the totals so far"
         found = []
         if self.since:
             found.append(
@@ -120,7 +125,7 @@ class Present:
         if len((rows := self._scored).order) < _FEWEST_ROWS or self._setup.problem.has_proxy:
             return False
         scores, keys, roughness = rows.observations[:, -1], rows.actions.values, 0.0
-        if len(distinct(hashed_floats(rows.contexts))[0]) * _ROWS_FOR_CELL <= len(scores):
+        if len(distinct(hashed_floats(rows.contexts))[0]) <= min(_FEW_CONTEXTS, len(scores) / _ROWS_FOR_CELL):
             keys = np.hstack([keys, rows.contexts])
         else:
             forecasts = self.analysis.forecasts(rows)
@@ -129,15 +134,21 @@ class Present:
         cells = distinct(hashed_floats(keys))[1]
         if (count := period_count(scores, cells)) < 2:
             return False
-        if not (first := (found := Drift(scores, cells, count)).change(roughness)):
-            self._baseline = (
-                found if found.has_moved and np.ptp(found.levels) > roughness * scores.std() else None
-            )
+        found = Drift(scores, refined(scores, cells, rows.contexts, count) if roughness else cells, count)
+        if not (first := found.change(roughness)) or self._are_totals(rows):
+            is_plain = found.has_moved and np.ptp(found.levels) > roughness * scores.std()
+            self._baseline = found if is_plain else None
+            self._is_maturing = bool(first or self._baseline) and self._are_totals(rows)
             return False
         self._former = self._leader(part_of(rows, slice(first)), None)
         self.since, self._setup = int(rows.order[first]), replace(self._setup, logs=())
         self.rows = part_of(self.rows, np.flatnonzero(self.rows.order >= self.since))
         return True
+
+    def _are_totals(self, rows: Rows) -> bool:
+        """Whether results are corrected all the time. A newer one is then also younger, so time explains nothing."""
+        later = slice(len(rows.order) // 2, None)
+        return are_growing(np.isin(rows.order[later], self._corrected).sum(), rows.observations[later, -1])
 
     def _leader(self, rows: Rows, own: Drift | None) -> int:
         """By a cautious reading of each arm's own rows. With contexts, those say nothing of its mean over all."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dobandit.analysis.means import Means
-from dobandit.analysis.summary import baseline_of
+from dobandit.analysis.study import THIS_STUDY
 from dobandit.analysis.table import interval
 from dobandit.analysis.verdict import Verdict
+from dobandit.arrays import Floats
 from dobandit.data.setup import Setup
 from dobandit.problems.problem import Arm, label
 
@@ -57,17 +58,14 @@ def recommendation(
     found: Means,
     verdict: Verdict,
     baseline: Arm | None,
+    leads: dict[str, Floats],
     tolerance: float,
     bounded: bool,
     drift: str | None,
+    doubts: Sequence[str],
 ) -> Recommendation:
-    arm, reference = verdict.arm, baseline_of(setup, baseline)
-    columns = interval("mean", found.centres, found.draws, found.draws, bounded)
-    if reference is not None:
-        gaps = found.draws - found.draws[:, [reference]]
-        columns |= interval(
-            "difference", found.centres - found.centres[reference], gaps, gaps, bounded, reference
-        )
+    """`leads` are the differences from the baseline, and `doubts` more clauses for the sentence."""
+    arm, columns = verdict.arm, interval("mean", found.centres, found.draws, found.draws, bounded) | leads
     numbers = {name: float(column[arm]) for name, column in columns.items()}
     left = None if verdict.rounds_left is None else int(float(f"{max(verdict.rounds_left, 10):.2g}"))
     name, mean, difference = label(setup.arms[arm]), [*numbers.values()][:3], [*numbers.values()][3:]
@@ -80,9 +78,12 @@ def recommendation(
     claim += (
         " after costs" * bool(setup.costs.any()) + f", with a mean {setup.problem.reward} of {_figure(mean)}"
     )
-    if reference not in (None, arm):
-        claim += f", a difference of {_figure(difference)} from {label(setup.arms[reference])}"
-    clauses = [claim, *["this rests on the diagram, not on randomisation alone"] * verdict.by_model]
+    if baseline is not None and baseline != setup.arms[arm]:
+        claim += f", a difference of {_figure(difference)} from {label(baseline)}"
+    clauses = [claim]
+    if verdict.by_model:
+        logs = " and the logs" * any(len(log) and log.name != THIS_STUDY for log in setup.logs)
+        clauses.append(f"this rests on the diagram{logs}, not on randomisation alone")
     if left is not None:
         clauses.append(
             f"a verdict should take about {left:,} more decisions"
@@ -97,7 +98,9 @@ def recommendation(
         rests_on_diagram=verdict.by_model,
         rounds_left=left,
         drift=drift,
-        sentence="Not settled: there are no results yet." if is_blank else "; ".join(clauses) + ".",
+        sentence="Not settled: there are no results yet."
+        if is_blank
+        else "; ".join([*clauses, *doubts]) + ".",
         **numbers,
     )
 

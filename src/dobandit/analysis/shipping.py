@@ -39,19 +39,22 @@ def rule_table(
     bounded: bool,
     rng: Generator,
 ) -> pl.DataFrame:
-    """`merits` gives the means [context, arm] to choose by. `finished` takes means from the model to a report."""
+    """`merits` gives the net scores [context, arm] to choose by, and lacks a last arm that is not on offer.
+
+    `finished` takes means from the model to a report.
+    """
     sign, arms = setup.encoding.sign, len(setup.arms)
     firsts, same = distinct(hashed_floats(contexts))
     units, shares = contexts[firsts], np.bincount(same) / len(same)
     best, means = np.empty(len(units), dtype=np.int64), np.empty(len(units))
-    overall, overall_merits = np.zeros((2, arms))
+    overall, overall_merits = np.zeros(arms), list[Floats]()
     for part in parts(len(units), arms):
-        central, net = surface.central(units[part]), sign * merits(units[part]) - setup.costs
+        central, net = surface.central(units[part]), merits(units[part])
         best[part] = net.argmax(axis=1)
         means[part] = central[np.arange(len(central)), best[part]]
         overall += shares[part] @ central
-        overall_merits += shares[part] @ net
-    single = int(overall_merits.argmax())
+        overall_merits.append(shares[part] @ net)
+    single = int(np.sum(overall_merits, axis=0).argmax())
     others = [single] if reference is None else [single, reference]
     centres = np.array([shares @ means, *overall[others]])
 

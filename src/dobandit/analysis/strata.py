@@ -47,6 +47,7 @@ def strata_mends(problem: Problem, logs: Sequence[Counts], free: Sequence[str]) 
         regimes.append((View(diagram, origin.source, relevant, 0), origin.log, table))
     edges = {slot: _terciles(logs, slot) for slot in members(numeric & relevant)}
     found: list[Mend] = []
+    study = len(logs) - 1 if logs and logs[-1].is_study else None
     for slot in members(relevant):
         alike = defaultdict(list)
         for view, log, table in regimes:
@@ -62,7 +63,7 @@ def strata_mends(problem: Problem, logs: Sequence[Counts], free: Sequence[str]) 
                         (view, log, table, earlier)
                     )
         for (given, _, _), own in alike.items():
-            found += _tests(slot, given, own, edges, graph.bits(free) * (graph.names[slot] in free))
+            found += _tests(slot, given, own, edges, graph.bits(free) * (graph.names[slot] in free), study)
     bar = math.log(max(len(found), 1) / FALSE_ALARMS)
     return [mend._replace(strength=mend.strength - bar) for mend in found if mend.strength > bar]
 
@@ -80,6 +81,7 @@ def _tests(
     regimes: list[tuple[View, int, pl.DataFrame, int]],
     edges: dict[int, np.ndarray],
     exempt: int,
+    study: int | None,
 ) -> Iterator[Mend]:
     heights = [table.height for _, _, table, _ in regimes]
 
@@ -124,8 +126,11 @@ def _tests(
             "hidden cause", position, np.repeat([view.do >> position & 1 for view, *_ in regimes], heights)
         )
     sources = np.repeat([log for _, log, _, _ in regimes], heights)
-    for log in np.unique(sources)[:-1].tolist():
+    *others, last = np.unique(sources).tolist()
+    for log in others:
         yield from test("shift", log, (sources == log).astype(np.int64))
+    if len(others) > 1 and last == study:  # Logs that agree with each other may all be out of date.
+        yield from test("shift", others[0], (sources == last).astype(np.int64))
 
 
 def _surprises(strata: Ints, one: Ints, other: Ints, counts: Floats) -> Iterator[Floats]:

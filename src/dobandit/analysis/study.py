@@ -10,6 +10,8 @@ from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
 from dobandit.models.hashing import distinct, hashed_floats
 
+THIS_STUDY = "this study"
+
 
 def with_results(setup: Setup, rows: Rows) -> Setup:
     if not len(rows.order):
@@ -27,4 +29,4 @@ def with_results(setup: Setup, rows: Rows) -> Setup:
     )
     table = table.group_by(pl.exclude("count"), maintain_order=True).agg(pl.sum("count"))
     table = table.with_columns(propensity=pl.lit(None, pl.Float64))
-    return replace(setup, logs=[*setup.logs, Counts("this study", table, sets, (), setup.problem.context)])
+    return replace(setup, logs=[*setup.logs, Counts(THIS_STUDY, table, sets, (), setup.problem.context)])

@@ -22,7 +22,8 @@ from dobandit.data.setup import Setup
 
 ERROR = 0.05
 
-_EFFECT = 0.1  # The mixture's scale, in standard deviations. Ten times less or more costs little.
+# Two mixtures' scales, in standard deviations, each with its share of the error. The second serves small studies.
+_EFFECTS = {0.1: 0.9, 1.5: 0.1}
 _MOST_LOAD = 20.0  # A context in which a row would count for more than so many is one without overlap.
 _NO_CHANCE = 1e-12
 _FEWEST_PLAYS = 3
@@ -64,8 +65,11 @@ def chances_of(rivals: Sequence[Rivals | None], offers: Ints, places: Sequence[I
 
 def boundary(information: Floats, arms: int) -> Floats:
     """The standard errors that settle a difference whose variance is a reward's over `information`."""
-    spread = 1 + _EFFECT**2 * np.maximum(information, 1e-9)
-    return np.sqrt(2 * np.log1p(np.sqrt(spread) * arms / (2 * ERROR)) * spread / (spread - 1))
+    squares = []
+    for effect, share in _EFFECTS.items():
+        spread = 1 + effect**2 * np.maximum(information, 1e-9)
+        squares.append(2 * np.log1p(np.sqrt(spread) * arms / (2 * ERROR * share)) * spread / (spread - 1))
+    return np.sqrt(np.min(squares, axis=0))
 
 
 class Leads(NamedTuple):

@@ -27,6 +27,8 @@ class Moment(NamedTuple):
     belief: Callable[[], Belief | None]
     offers: Sequence[Offer]
     """The last has today's arms. An earlier one may name a level that was never used, and has been removed."""
+    corrected: Callable[[], Sequence[int]]
+    """The decisions whose results have been replaced."""
 
 
 class Ledger:

@@ -77,7 +77,9 @@ class Memory:
 
     def ledger(self) -> Ledger:
         with self._lock:
-            moment = Moment(self._progress(), self._learner.frozen(), self._offers)
+            moment = Moment(
+                self._progress(), self._learner.frozen(), self._offers, list(self._originals).copy
+            )
             entries = self._entries.copy()
             return Ledger(self._terms, moment, lambda numbers: [entries[number - 1] for number in numbers])
 

@@ -151,9 +151,8 @@ class Reading:
         check_tables_work()
         waiting = [entry.context for entry in self._entries if not entry.observation]
         shape = len(waiting), len(self._setup.encoding.context_names)
-        return Findings(
-            self._setup, self._results, np.array(waiting, dtype=np.float64).reshape(shape), self._belief
-        )
+        undecided = np.array(waiting, dtype=np.float64).reshape(shape)
+        return Findings(self._setup, self._results, undecided, self._belief, self._moment.corrected())
 
     @property
     def with_results(self) -> Setup:

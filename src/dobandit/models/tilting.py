@@ -12,6 +12,7 @@ from dobandit.arrays import Floats
 from dobandit.data.rows import Rows
 
 _COMMON = 0.2  # The share of the scores from which the lowest or the highest is a mass of its own.
+_REVISED = 0.1  # corrections for each score of the rarer kind. Slips are fewer.
 
 
 class Halves(NamedTuple):
@@ -39,6 +40,12 @@ def halves(scores: Floats, has_levels: bool) -> Halves | None:
     return Halves(
         middle, float(scores[~is_high].mean()), float(scores[is_high].mean()), 2 / (len(scores) + 4)
     )
+
+
+def are_growing(corrections: float, scores: Floats) -> bool:
+    """Whether so many corrections among these scores are those of running totals, which time changes by itself."""
+    high = int(np.count_nonzero(scores > scores.mean()))
+    return bool(corrections > _REVISED * max(min(high, len(scores) - high), 1))
 
 
 def tilts(kinds: Halves | None, levels: Floats, reference: float) -> Floats:

@@ -209,6 +209,13 @@ class Events:
         found = {entry.id: entry for entry, *_ in self.streamed(sorted(set(numbers)), until)}
         return [found[number] for number in numbers]
 
+    def corrected(self, until: int) -> Sequence[int]:
+        query = (
+            sa.select(EVENTS.c.decision).filter_by(kind=Kind.CORRECTION.value).where(EVENTS.c.seq <= until)
+        )
+        with self._database.transaction() as connection:
+            return connection.scalars(query.distinct()).all()
+
     def of_units(self, connection: sa.Connection, units: Collection[str], until: int) -> dict[str, Entry]:
         """The latest decision of each unit that has one."""
         numbers = [

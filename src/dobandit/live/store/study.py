@@ -151,6 +151,7 @@ class Study:
                 progress=replica.progress,
                 belief=replica.learner.frozen(),
                 offers=self._amendments.offers(connection, events.amended_at),
+                corrected=partial(events.corrected, replica.counts.events),
             )
             return Ledger(events.terms, moment, partial(events.entries, until=replica.counts.events))
 

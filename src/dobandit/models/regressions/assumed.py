@@ -44,6 +44,8 @@ class Assumed(NamedTuple):
     chosen_on: int
     shifted: tuple[int, ...]
     """For each log."""
+    latest: int
+    """The source from which on rows are a study's, and so speak for the present."""
     ignored: int = 0
     """Variables that are left out although they are recorded."""
     jumps: tuple[tuple[int, float], ...] = ()
@@ -82,4 +84,5 @@ def assumed(setup: Setup, given: Sequence[str]) -> Assumed:
         forced=graph.bits(levers[is_set.all(axis=0)]),
         chosen_on=graph.bits(name for log in setup.logs for name in log.chosen_on),
         shifted=tuple(graph.bits(log.shifted) for log in setup.logs),
+        latest=len(setup.logs) - any(log.is_study for log in setup.logs[-1:]),
     )

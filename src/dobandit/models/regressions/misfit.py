@@ -112,14 +112,15 @@ def _candidates(
 ) -> Iterator[_Candidate]:
     """A shift comes first, since leaving a log out is right whichever of these is the matter."""
 
-    sources = np.unique(rows.sources[sample.rows]).tolist()
-    logs = [log for log in sources if log < len(assumed.shifted) and len(sources) > 1]
+    *others, last = sources = np.unique(rows.sources[sample.rows]).tolist() or [0]
+    # If a study differs from all the logs, it is they that are left out, one after another.
+    logs = {log: others[0] if log == last >= assumed.latest else log for log in sources if others}
     if logs or column.unmoved:
         # The level may be alike while the causes' effects differ, those of the levers above all.
         causes = sorted(set(inputs), key=lambda slot: (slot not in assumed.levers, slot in assumed.given))
         effects = [feature for slot in causes[:_FEATURES] for feature in features(slot, False)]
         factors = np.array([np.ones(len(rows.weights)), *effects[: 2 * _FEATURES]])
-        yield from (_Candidate("shift", log, factors * (rows.sources == log)) for log in logs)
+        yield from (_Candidate("shift", logs[log], factors * (rows.sources == log)) for log in logs)
         yield from (
             _Candidate("hidden cause", slot, factors * rows.was_set[:, slot]) for slot in column.unmoved
         )

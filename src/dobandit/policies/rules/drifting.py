@@ -81,6 +81,7 @@ class Drifting:
         forecasts = self.guard.forecasts(rng, rows)
         # A replaced result follows its successor.
         is_first = np.append(rows.weights[1:] > 0, True) & (rows.weights > 0)
+        self.tracker.corrections += np.count_nonzero(rows.weights < 0)
         if (is_new := is_first & (rows.order > 0) & (rows.actions.arms != NOT_OFFERED)).any():
             self._track(rows, is_new, forecasts)
         self.newest = max(self.newest, int(rows.order.max()))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dobandit.arrays import Bools, Floats, Ints
+from dobandit.models.tilting import are_growing
 
 _BLOCKS, _SCORES = 64, 4_000  # the latest that are kept
 _EVENTS = 10  # High scores, and low ones, before sums of them are nearly normal.
@@ -33,8 +34,15 @@ class Tracker:
     misses: Floats = field(default_factory=lambda: np.empty((0, 3, 2)))
     """[block, the rows or their misses' sum or its variance, forecast], from the latest back."""
     has_moved: bool = False
-    is_blind: bool = False
-    """Whether high scores come sooner than low ones, or later. A block is then no fair sample of its time."""
+    is_uneven: bool = False
+    """Whether high scores come sooner than low ones, or later."""
+    corrections: float = 0.0
+    """About how many came along with the scores."""
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether a block's first results are no fair sample of its time."""
+        return self.is_uneven or (self.corrections > 1 and are_growing(self.corrections, self.scores))
 
     def note(
         self, scores: Floats, delays: Ints, forecasts: Floats, doubts: Floats, trusted: int
@@ -45,10 +53,11 @@ class Tracker:
         """
         self.scores = np.concatenate([self.scores[-_SCORES:], scores])
         self.delays = np.concatenate([self.delays[-_SCORES:], delays])
+        self.corrections *= np.exp(-len(scores) / _SCORES)
         is_high = self.scores > self.scores.mean()
         if not _EVENTS <= np.count_nonzero(is_high) <= len(is_high) - _EVENTS:
             return None
-        self.is_blind = self.is_blind or (bool(self.delays.any()) and _differs(self.delays, is_high))
+        self.is_uneven = self.is_uneven or (bool(self.delays.any()) and _differs(self.delays, is_high))
         if self.is_blind:
             return None
         misses = scores - forecasts
