@@ -51,7 +51,7 @@ def figures() -> Iterator[Figure]:
         tables = [study.cases[0].table for study in found]
         told = [table["drift"][0] if "drift" in table.columns else "" for table in tables]
         low, middle, high = np.quantile([table["difference"][-1] for table in tables], [0.1, 0.5, 0.9])
-        baseline, change = (np.mean([word in own for own in told]) for word in ("baseline", "changed"))
+        baseline, change = (np.mean([word in own for own in told]) for word in ("level", "changed"))
         detail = (
             f"a baseline {baseline:.1%}, a change {change:.1%}. "
             f"The last arm's difference: {middle:.3f}, deciles {low:.3f} and {high:.3f}"

@@ -16,7 +16,7 @@ def test_a_moving_baseline_is_reported_and_biases_no_difference(means):
         trial = arms(seed, means)
         trial.play(8_000)
         row = trial.agent.summary(baseline={"x": 0}).row(1, named=True)
-        assert "baseline has moved" in row["drift"]
+        assert "level has moved" in row["drift"]
         assert row["difference_high"] - row["difference_low"] < 0.2
         covered += row["difference_low"] < 0.02 < row["difference_high"]
     assert covered >= 5

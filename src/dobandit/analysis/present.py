@@ -108,7 +108,7 @@ class Present:
         if self._baseline is not None:
             levels = self._setup.encoding.sign * self._baseline.levels
             found.append(
-                f"the baseline has moved between {levels.min():.3g} and {levels.max():.3g}, and means are for its "
+                f"the overall level has moved between {levels.min():.3g} and {levels.max():.3g}, and means are for its "
                 f"present {levels[-1]:.3g}"
             )
         return ", and ".join(found) or None
