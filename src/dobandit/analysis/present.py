@@ -29,9 +29,8 @@ _ROUGHNESS = 0.05
 _FEWEST_ROWS = 100
 _FEWEST_PLAYS = 20
 _THINNER = 4.0  # standard errors by which the latest decisions have fewer results
-_LASTING = (
-    0.2  # The share of the study for which a change must have lasted, since a weekend or a promotion ends.
-)
+# The share of the study for which a change must have lasted, since a weekend or a promotion ends.
+_LASTING = 0.2
 
 
 class Present:

@@ -16,9 +16,8 @@ from dobandit.errors import DataError
 from dobandit.problems.problem import Problem
 
 _BATCH_ROWS = 250_000  # Enough to pay for a batch's overhead, in little memory.
-_ENDS = (
-    10_000  # Rows. A table with totals has one this near an end, so the rest of an unused column is not read.
-)
+# Rows. A table with totals has one this near an end, so the rest of an unused column is not read.
+_ENDS = 10_000
 
 
 class Sheet(NamedTuple):

@@ -11,9 +11,8 @@ from dobandit.models.crossfit.holes import Holes
 from dobandit.models.crossfit.learner import Learner
 from dobandit.models.regressions.terms import Input
 
-_RARE = (
-    0.25  # Holes are looked for if the least likely cases have less than this share of the average chance.
-)
+# Holes are looked for if the least likely cases have less than this share of the average chance.
+_RARE = 0.25
 _NOTABLE_SHARE = 0.03  # of the cases that must be uncovered for it to be said,
 _NOTABLE_ROWS = 10.0  # and the rows that even coverage would have put among them.
 

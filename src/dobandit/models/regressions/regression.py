@@ -24,13 +24,11 @@ _PRIOR_SQUARES = {"identity": 0.5, "log": _PRIOR_ROWS, "share": _PRIOR_ROWS}
 _MOST_PASSES = 25
 _SWEEPS = 2  # of the scales, after each pass over the rows
 _VALUES = 2_000_000  # of a design that are worked on at one time
-_SINGLE_ROWS = (
-    100_000  # With more, or with a close fit, single precision would lose what the rows leave open.
-)
+# With more, or with a close fit, single precision would lose what the rows leave open.
+_SINGLE_ROWS = 100_000
 _LOG_SPREADS = -5.0, 7.0  # No row may outweigh all others because its variance was put too low.
-_MOST_STEP = (
-    3.0  # Newton's method runs away where rows are far from their forecasts, unless its steps are cut.
-)
+# Newton's method runs away where rows are far from their forecasts, unless its steps are cut.
+_MOST_STEP = 3.0
 # Linearising a few coins for each cell understates how much the cells differ (Breslow and Lin 1995).
 _LOGIT_WIDENING = 1.25
 _MOST_LOGIT = 30.0

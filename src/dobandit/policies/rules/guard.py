@@ -20,9 +20,8 @@ from dobandit.policies.rules.rule import FEW_DRAWS, Belief, Lag
 from dobandit.policies.rules.watch import Watch, add_challenges, add_minimum_plays, weigh_forecasts
 
 _MANY_ARMS = 16  # From here it is quicker to ask the fallback about each row's own arm than about all.
-_FALLEN_GROWTH = (
-    0.03  # A fallback shares nothing between arms, so it repeats each mistake until it hears of it.
-)
+# A fallback shares nothing between arms, so it repeats each mistake until it hears of it.
+_FALLEN_GROWTH = 0.03
 
 
 class Forecasts(NamedTuple):
