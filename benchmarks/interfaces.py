@@ -12,6 +12,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import chdir, closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -109,14 +110,17 @@ def study(scale: int) -> Iterator[Timing]:
         yield timed(f"{work}: `choose_many`", lambda: made.extend(agent.choose_many(contexts)))
         results = [(decision, result_of(decision.action)) for decision in made]
         yield timed(f"{work}: `update_many`", lambda: agent.update_many(results))
+        results = [(decision, result_of(decision.action)) for decision in made]
+        yield timed(f"{work}: `correct_many`", lambda: agent.correct_many(results))
     yield command(work, f"next s.db --count {size} --context V0=1 --out batch.csv")
     rows = pl.read_csv("batch.csv", infer_schema_length=None).to_dicts()
-    filled = [
-        row | result_of({name: row[name] for name in diagram.nodes[1:] if row[name] is not None})
-        for row in rows
-    ]
-    pl.DataFrame(filled, infer_schema_length=None).write_csv("batch.csv")
-    yield command(work, "record s.db --file batch.csv")
+    for own, flag in ((work, ""), (f"{work} corrections", "--correct")):
+        filled = [
+            row | result_of({name: row[name] for name in diagram.nodes[1:] if row[name] is not None})
+            for row in rows
+        ]
+        pl.DataFrame(filled, infer_schema_length=None).write_csv("batch.csv")
+        yield command(own, f"record s.db --file batch.csv {flag}")
     with (
         http_server("-m", "dobandit", "serve", "s.db") as port,
         closing(http.client.HTTPConnection("127.0.0.1", port)) as connection,
@@ -133,16 +137,31 @@ def study(scale: int) -> Iterator[Timing]:
         yield timed(
             f"{work}: `POST /decisions/batch`", lambda: answers.append(call("/decisions/batch", asked))
         )
-        body = [{"decision": one["id"], "result": result_of(one["action"])} for one in json.loads(answers[0])]
-        yield timed(f"{work}: `POST /results/batch`", lambda: call("/results/batch", body))
+        for path in ("/results/batch", "/corrections/batch"):
+            body = [
+                {"decision": one["id"], "result": result_of(one["action"])} for one in json.loads(answers[0])
+            ]
+            yield timed(f"{work}: `POST {path}`", partial(call, path, body))
         work = "A study of 3,000 results"
         call("/")
         yield timed(f"{work}: `GET /status`", lambda: call("/status"))
         yield timed(f"{work}: `GET /`", lambda: call("/"))
+        yield timed(f"{work}: `GET /recommendation`", lambda: call("/recommendation?tolerance=0.01"))
+        yield timed(f"{work}: `POST /recommendation/batch`", lambda: call("/recommendation/batch", asked))
+        yield timed(f"{work}: `POST /amendments`", lambda: call("/amendments", {"floor": 0.1}))
     with db.Agent.open("s.db") as agent:
         yield timed(f"{work}: `summary`", agent.summary)
+        yield timed(f"{work}: `recommend`", agent.recommend)
+        yield timed(f"{work}: `recommend_many`", lambda: agent.recommend_many(contexts))
+        yield timed(f"{work}: `amend`", lambda: agent.amend(goal="best"))
         yield timed(f"{work}: `export`", agent.export)
-    for line in ("next s.db --context V0=0", "status s.db", "export s.db out.csv"):
+    for line in (
+        "next s.db --context V0=0",
+        "status s.db",
+        "recommend s.db",
+        "amend s.db --goal reward",
+        "export s.db out.csv",
+    ):
         yield command(work, line)
 
 
