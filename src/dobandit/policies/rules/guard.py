@@ -13,6 +13,7 @@ from numpy.random import Generator
 from dobandit.arrays import Floats
 from dobandit.compiler.drivers import tiered
 from dobandit.data.rows import NOT_OFFERED, Actions, Rows
+from dobandit.models.hashing import distinct, hashed_floats
 from dobandit.models.model import Forgetful, PlainModel
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.narrowed import Narrowed
@@ -69,11 +70,11 @@ class Guard:
 
     def forecasts(self, rng: Generator, rows: Rows) -> Forecasts:
         actions, arms, contexts = self.trusting.actions, rows.actions.arms, rows.contexts
-        own = np.arange(len(arms)) if contexts.shape[1] else 0
-        contexts = contexts if contexts.shape[1] else contexts[:1]
-        drawn = self.trusting.model.draw(rng, actions, contexts, FEW_DRAWS)[own, :, arms]
-        if len(actions.arms) < _MANY_ARMS or len(contexts) == 1:
-            plain, errors = (found[own, arms] for found in self.fallback.estimate(actions, contexts))
+        firsts, own = distinct(hashed_floats(contexts)) if contexts.shape[1] else (slice(1), 0)
+        different = contexts[firsts]
+        drawn = self.trusting.model.draw(rng, actions, different, FEW_DRAWS)[own, :, arms]
+        if len(actions.arms) < _MANY_ARMS or len(different) == 1:
+            plain, errors = (found[own, arms] for found in self.fallback.estimate(actions, different))
         else:
             plain, errors = found = np.empty((2, len(arms)))
             for arm in set(arms.tolist()):
