@@ -80,7 +80,8 @@ class Study:
     ) -> list[Decision]:
         with self._turn() as (connection, replica):
             events, counts, setup = replica.events, replica.counts, replica.events.terms.setup
-            rows = list(map(setup.encoding.context, contexts))
+            encoded, has_context = setup.encoding.context, bool(setup.problem.context)
+            rows = [encoded(own) if has_context or own is not None else () for own in contexts]
             request = None if key is None else Request(key, setup, rows, units)
             if request and (earlier := request.answer(connection, self._amendments.first.setup)) is not None:
                 found = {entry.id: entry for entry, *_ in events.standing(connection, earlier, counts.events)}
