@@ -35,6 +35,7 @@ from .policies.z2 import Z2KLUCB as Z2KLUCB
 from .policies.z2 import Z2Thompson as Z2Thompson
 from .problems.levels import Array as Array
 from .problems.problem import Problem as Problem
+from .problems.ranges import Range as Range
 from .worlds.pools import Pool as Pool
 from .worlds.world import World as World
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,11 +11,13 @@ import numpy as np
 
 from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import NOT_OFFERED, Actions, Rows
+from dobandit.data.space import Space, space
 from dobandit.errors import ProblemError, quote
-from dobandit.problems.counting import playable_arms
+from dobandit.problems.counting import offered
 from dobandit.problems.encoding import Encoding
 from dobandit.problems.levels import Level
 from dobandit.problems.problem import Arm, Problem
+from dobandit.problems.ranges import Range
 
 if TYPE_CHECKING:
     from dobandit.data.logs.counts import Counts
@@ -25,7 +27,7 @@ Plan = TypeVar("Plan")
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """A problem with its arms listed, the logs to start from, and a seed for any randomness in starting."""
+    """A problem with its arms, the logs to start from, and a seed for any randomness in starting."""
 
     problem: Problem
     arms: Sequence[Arm]
@@ -35,6 +37,8 @@ class Setup:
     """Whether anyone will read the decisions' chances. A simulation does not, so fewer draws do for it."""
     goal: str = "reward"
     """`"reward"` to earn most meanwhile, or `"best"` to learn the best arm soonest."""
+    searched: tuple[tuple[str, ...], ...] = ()
+    """If the arms cannot be listed: the sets of variables whose settings are searched. `arms` is then empty."""
     _plans: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -44,7 +48,24 @@ class Setup:
                 f"Only one level of the reward {quote(problem.reward)} is known. "
                 "State its levels, or use problem.with_levels_from(logs)."
             )
-        return cls(problem, playable_arms(problem, arms))
+        found = offered(problem, arms)
+        return cls(problem, found.arms, searched=found.searched)
+
+    def listing(self, arms: Sequence[Arm]) -> Setup:
+        """The same, with just these arms."""
+        return replace(self, arms=arms, searched=(), _plans={})
+
+    @cached_property
+    def space(self) -> Space:
+        return space(self.problem, list(self.by_set))
+
+    def offers(self, action: Arm) -> bool:
+        if not self.searched:
+            return self.position(action) != NOT_OFFERED
+        return tuple(action) in self.by_set and all(
+            own.low <= float(level) <= own.high if isinstance(own := self.problem.settable[name], Range) else level in own
+            for name, level in action.items()
+        )
 
     def once(self, plan: Callable[..., Plan], *arguments: Hashable) -> Plan:
         """`plan(self, *arguments)`, worked out once for all runs. It must not look at the logs or the seed."""
@@ -114,12 +135,12 @@ def _values(problem: Problem, actions: Sequence[Arm]) -> Floats:
     values = np.full((len(actions), len(levers)), np.nan)
     for row, action in zip(values, actions, strict=True):
         for name, level in action.items():
-            row[levers[name]] = problem.codes[name][level]
+            row[levers[name]] = problem.codes[name][level] if name in problem.codes else level
     return values
 
 
 def _by_set(setup: Setup) -> dict[tuple[str, ...], list[int]]:
-    groups: dict[tuple[str, ...], list[int]] = {}
+    groups: dict[tuple[str, ...], list[int]] = {names: [] for names in setup.searched}
     for index, arm in enumerate(setup.arms):
         groups.setdefault(tuple(arm), []).append(index)
     return groups

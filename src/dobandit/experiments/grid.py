@@ -17,7 +17,7 @@ from dobandit.experiments.simulation import MAX_ROUNDS, MAX_RUNS, aim_of, simula
 from dobandit.policies.catalogue import configured, resolve
 from dobandit.policies.policy import Policy
 from dobandit.problems.file import check_keys, parse_toml
-from dobandit.problems.levels import share
+from dobandit.problems.numbers import share
 from dobandit.worlds.catalogue import NAMES
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.world import World

@@ -19,7 +19,7 @@ from dobandit.experiments.results import Outcome, Results
 from dobandit.experiments.stopping import Stop, stop_on_ctrl_c
 from dobandit.policies.catalogue import resolve
 from dobandit.policies.policy import Policy
-from dobandit.problems.levels import non_negative, share
+from dobandit.problems.numbers import non_negative, share
 from dobandit.worlds.truth import Truth
 from dobandit.worlds.world import World
 

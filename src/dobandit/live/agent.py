@@ -23,7 +23,7 @@ from dobandit.live.terms import Terms
 from dobandit.live.units import unit_of, units_of
 from dobandit.policies.catalogue import resolve
 from dobandit.policies.policy import Policy
-from dobandit.problems.levels import share
+from dobandit.problems.numbers import share
 from dobandit.problems.problem import Arm, Problem, each_log
 
 if TYPE_CHECKING:

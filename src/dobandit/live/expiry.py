@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from dobandit.errors import InputError, quote
 from dobandit.live.records import Entry
 from dobandit.problems.encoding import Encoding
-from dobandit.problems.levels import Level, number
+from dobandit.problems.levels import Level
+from dobandit.problems.numbers import number
 
 _UNITS = {
     "s": 1,

@@ -22,7 +22,7 @@ from dobandit.live.ledger import Ledger
 from dobandit.live.records import Entry, rows_of
 from dobandit.policies.rules.rule import Belief
 from dobandit.problems.encoding import unmatched
-from dobandit.problems.levels import non_negative
+from dobandit.problems.numbers import non_negative
 from dobandit.problems.problem import label
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from dobandit.models.linear import Linear, estimate, linear
 from dobandit.policies.baseline import Baseline
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import Belief, Lag, Rule
-from dobandit.problems.levels import non_negative
+from dobandit.problems.numbers import non_negative
 
 _GROWTH = 0.02  # From Python a call costs more than an update, so a live study learns a few rows at a time.
 

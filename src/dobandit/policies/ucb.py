@@ -16,7 +16,7 @@ from dobandit.models.independent import Independent, cell_of, independent, varia
 from dobandit.policies.baseline import Baseline
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import Belief, Lag, Rule
-from dobandit.problems.levels import non_negative
+from dobandit.problems.numbers import non_negative
 
 
 @dataclass(frozen=True)

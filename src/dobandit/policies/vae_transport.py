@@ -16,7 +16,7 @@ from dobandit.models.proxy.source import source_rows
 from dobandit.policies.ruled import RuledPolicy
 from dobandit.policies.rules.choice import win_shares
 from dobandit.policies.rules.rule import DRAWS, Belief, Lag, Rule
-from dobandit.problems.levels import non_negative
+from dobandit.problems.numbers import non_negative
 
 
 @dataclass(frozen=True)

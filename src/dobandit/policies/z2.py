@@ -21,7 +21,7 @@ from dobandit.policies.ruled import RuledPolicy
 from dobandit.policies.rules.divergence import entropy, share_highest
 from dobandit.policies.rules.rule import Belief, Lag, Rule, draws_for
 from dobandit.policies.rules.sampling import Sampling
-from dobandit.problems.levels import non_negative
+from dobandit.problems.numbers import non_negative
 
 
 @dataclass(frozen=True)

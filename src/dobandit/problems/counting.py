@@ -4,14 +4,19 @@ import heapq
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from dobandit.diagrams.graph import members, neighbours
-from dobandit.errors import ProblemError, TooLarge
+from dobandit.errors import InputError, ProblemError, TooLarge, quote
+from dobandit.problems.ranges import Range
 from dobandit.problems.problem import Arm, Problem
 
 MAX_ARMS = 100_000
+"""With more, the arms are searched rather than listed."""
+
+MAX_SETS = 2_000
+"""That can be searched."""
 
 _STATES = 300_000  # Partial counts that one pass may handle: a fraction of a second.
 _WAY_OUT = "Set max_set_size (2 is a good start), or make fewer variables manipulable."
@@ -21,7 +26,8 @@ class Count(NamedTuple):
     """When `exact` is false, the count was cut short and both numbers are lower bounds."""
 
     sets: int
-    arms: int
+    arms: float
+    """A whole number, or infinity with a range."""
     exact: bool
 
 
@@ -29,7 +35,7 @@ def count(problem: Problem, kind: str | None) -> Count:
     search = problem.search
     widths = _widths(problem)
     if kind not in ("all", "mis"):
-        sets = arms = 0
+        sets, arms = 0, 0
         for examined, bits in enumerate(search.candidates(kind)):
             if examined > search.patience // 4:
                 return Count(sets, arms, exact=False)
@@ -47,21 +53,52 @@ def count(problem: Problem, kind: str | None) -> Count:
     return found._replace(arms=found.arms - 1 + _size(widths, idle))
 
 
+class Offered(NamedTuple):
+    """One of the two is empty."""
+
+    arms: list[Arm]
+    searched: tuple[tuple[str, ...], ...]
+    """The sets whose settings are searched, since they hold a number or are too many to list."""
+
+
 def playable_arms(problem: Problem, kind: str | None) -> list[Arm]:
-    """The arms of a kind, those that set fewer variables first, or a quick refusal if they are too many."""
-    search = problem.search
+    found = offered(problem, kind)
+    if found.searched:
+        raise unlisted(problem, found.searched, "This")
+    return found.arms
+
+
+def unlisted(problem: Problem, sets: Sequence[tuple[str, ...]], subject: str) -> InputError:
+    """Why something that needs a list of arms cannot have one."""
+    if numbers := [name for name in problem.numeric_levers if any(name in names for names in sets)]:
+        return ProblemError(
+            f"{subject} needs a list of arms, but {quote(numbers[0])} is a number or a range. Give it a few levels, "
+            'or use an agent with policy="auto".'
+        )
     widths = _widths(problem)
+    arms = sum(_size(widths, problem.diagram.graph.bits(names)) for names in sets)
+    return TooLarge(
+        f"{subject} needs a list of arms, but there are at least {min(arms, 10**15):,}, and the limit is {MAX_ARMS:,}. "
+        f'Use an agent with policy="auto". Or else: {_WAY_OUT}'
+    )
+
+
+def offered(problem: Problem, kind: str | None) -> Offered:
+    """Those that set fewer variables come first. Too many sets are refused quickly."""
+    search = problem.search
+    widths, numbers = _widths(problem), search.graph.bits(problem.numeric_levers)
     found: list[int] = []
-    arms = in_vain = 0
+    arms, in_vain = 0.0, 0
     for bits in search.candidates(kind):
         if bits is None:
             in_vain += 1
         else:
             found.append(bits)
-            arms += _size(widths, bits)
-        if arms > MAX_ARMS:
+            arms += inf if bits & numbers else min(_size(widths, bits), MAX_ARMS + 1)
+        if arms > MAX_ARMS and len(found) > MAX_SETS:
             raise TooLarge(
-                f"This problem has at least {arms:,} arms, and the limit is {MAX_ARMS:,}. {_WAY_OUT}"
+                f"This problem's arms cannot be listed, since the limit is {MAX_ARMS:,}, and they fall into more than "
+                f"the {MAX_SETS:,} sets that can be searched. {_WAY_OUT}"
             )
         if in_vain > search.patience:
             raise TooLarge(f"The search for arms passed its limit of {search.patience:,} sets. {_WAY_OUT}")
@@ -71,18 +108,27 @@ def playable_arms(problem: Problem, kind: str | None) -> list[Arm]:
         warnings.warn(
             "Under this problem's limits the POMISs may miss the best arm; the default cannot.", stacklevel=2
         )
-    return [arm for bits in sorted(found, key=small_first) for arm in problem.settings(bits)]
+    found.sort(key=small_first)
+    if arms > MAX_ARMS:
+        return Offered([], tuple(map(search.graph.named, found)))
+    return Offered([arm for bits in found for arm in problem.settings(bits)], ())
+
+
+def settings_of(problem: Problem, name: str) -> float:
+    """How many a variable has."""
+    own = problem.settable.get(name, ())
+    return own.steps + 1 if isinstance(own, Range) else len(own)
 
 
 def small_first(bits: int) -> tuple[int, list[int]]:
     return bits.bit_count(), list(members(bits))
 
 
-def _widths(problem: Problem) -> list[int]:
-    return [len(problem.settable.get(name, ())) for name in problem.diagram.nodes]
+def _widths(problem: Problem) -> list[float]:
+    return [settings_of(problem, name) for name in problem.diagram.nodes]
 
 
-def _size(widths: Sequence[int], bits: int) -> int:
+def _size(widths: Sequence[float], bits: int) -> float:
     return prod([widths[position] for position in members(bits)])
 
 

@@ -14,10 +14,11 @@ import numpy as np
 
 from dobandit.arrays import Floats
 from dobandit.errors import DataError, listing, quote, suggestion
-from dobandit.problems.levels import Array, number
+from dobandit.problems.levels import Array
+from dobandit.problems.numbers import MAX_REWARD, number
+from dobandit.problems.ranges import Range
 from dobandit.problems.problem import Problem, label
 
-MAX_REWARD = 1e100  # Squares of rewards must stay finite.
 _LABEL_LENGTH = 200  # Characters of a stray label that are kept.
 _FLOAT = frozenset([float, np.float64])
 
@@ -40,6 +41,13 @@ class _Stray(list[float]):
 
 def unmatched(context: Sequence[float]) -> dict[str, str]:
     return context.labels if isinstance(context, _Stray) else {}
+
+
+def outside(problem: Problem, name: str, value: float) -> str:
+    return (
+        f"{value:g} is outside the range of {quote(name)}, which is {problem.levels[name]}. If it can be that, "
+        "widen the range in levels, and keep what can be set in settable"
+    )
 
 
 class Encoding:
@@ -68,6 +76,7 @@ class Encoding:
             for entry, name in enumerate(self.context_names)
             if name not in self.arrays
         ]
+        self._reaches = {name: own.reach() for name, own in problem.levels.items() if isinstance(own, Range)}
         self._all_numeric = all(problem.levels[name] is float for name in problem.context)
         self._exact = {name: (slot, dict(problem.codes.get(name, ()))) for name, slot in self.slots.items()}
 
@@ -80,12 +89,14 @@ class Encoding:
         """An array is in the context alone, so an observation has nothing in its place."""
         if name in self.arrays or _is_absent(value):
             return nan
-        if type(value) in (float, int) and abs(value) <= MAX_REWARD:
+        if type(value) in (float, int) and abs(value) <= MAX_REWARD and name not in self._reaches:
             return float(value)
         if abs(value := number(value, f"The value of {quote(name)}", DataError)) > MAX_REWARD:
             raise DataError(
                 f"The value of {quote(name)} is past the limit of {MAX_REWARD:g}. Use larger units."
             )
+        if name in self._reaches and not self._reaches[name][0] <= value <= self._reaches[name][1]:
+            raise DataError(f"{outside(self.problem, name, value)}.")
         return value
 
     def decode(self, name: str, code: float) -> Any:
@@ -181,7 +192,7 @@ class Encoding:
         row = [nan] * self.width
         for name, level in arm.items():
             slot, codes = self._exact[name]
-            row[slot] = codes[level]
+            row[slot] = codes[level] if codes else float(level)
         for slot, entry in self._in_context if context else ():
             row[slot] = context[entry]
         return row
@@ -205,7 +216,9 @@ class Encoding:
             if row[slot] is nan:
                 row[slot] = code
             elif row[slot] != code and code is not nan:
-                raise self._contradiction(arm, name, row[slot], value)
+                if name not in arm or not self.problem.stands_for(name, code, row[slot]):
+                    raise self._contradiction(arm, name, row[slot], value)
+                row[slot] = code
         reward = row[self._reward]
         if reward is nan:
             raise DataError(
@@ -224,8 +237,9 @@ class Encoding:
             return DataError(
                 f"The decision's context had {name}={self.decode(name, code)}, not {quote(value)}."
             )
+        gap = ", which is more than a rounding away" * (name not in self.problem.codes)
         return DataError(
-            f"The decision was {label(arm)}, but the result has {name}={value}. If what is asked is not always "
+            f"The decision was {label(arm)}, but the result has {name}={value}{gap}. If what is asked is not always "
             f"done, model that non-compliance: add a manipulable variable for the request, with an edge into "
             f"{quote(name)}, and make {quote(name)} non-manipulable."
         )

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 from dobandit.errors import DataError, ProblemError, TooLarge, listing, quote, whole_number
+from dobandit.problems.ranges import Range
 from dobandit.problems.spelling import Matcher, written
 
 MAX_LEVELS = 100_000
@@ -34,16 +35,25 @@ class Array:
         return math.prod(self.shape)
 
 
-Domain = tuple[Level, ...] | type[float] | Array
-"""A variable's levels, `float` when it is numeric, or an array's shape."""
+Domain = tuple[Level, ...] | type[float] | Range | Array
+"""A variable's levels, `float` or a range when it is numeric, or an array's shape."""
 
 
 def domain(name: str, stated: Any) -> Domain:
     """Check what was stated as a variable's levels."""
     if stated is float or (isinstance(stated, str) and stated == "float"):
         return float
-    if isinstance(stated, Array):
+    if isinstance(stated, Array | Range):
         return stated
+    if isinstance(stated, Mapping) and stated.keys() & {"low", "high"}:
+        if not {"low", "high"} <= stated.keys() <= {"low", "high", "step", "log"}:
+            raise ProblemError(
+                f"The range of {quote(name)} takes low and high, and perhaps step and log, not {listing(stated)}."
+            )
+        try:
+            return Range(**stated)
+        except ProblemError as error:
+            raise ProblemError(f"{quote(name)}: {error}") from None
     if (
         isinstance(stated, Mapping)
         and list(stated) == ["shape"]
@@ -51,7 +61,7 @@ def domain(name: str, stated: Any) -> Domain:
     ):
         return Array(tuple(stated["shape"]))
     if isinstance(stated, str | Mapping) or not isinstance(stated, Iterable):
-        raise ProblemError(f"The levels of {quote(name)} must be a list, or float for a numeric variable.")
+        raise ProblemError(f"The levels of {quote(name)} must be a list, a range, or float for a numeric variable.")
     levels: list[Level] = []
     for level in stated:
         level = level.item() if hasattr(level, "item") else level
@@ -67,26 +77,6 @@ def domain(name: str, stated: Any) -> Domain:
             f"{quote(name)} needs one level or more, all different, but has {listing(levels)}."
         )
     return tuple(sorted(levels, key=str) if isinstance(stated, set | frozenset) else levels)
-
-
-def number(value: Any, what: str, error: type[ValueError] = ProblemError) -> float:
-    value = value.item() if getattr(value, "ndim", None) == 0 else value
-    if isinstance(value, Real | Decimal):
-        with suppress(OverflowError, ValueError):
-            if math.isfinite(value):
-                return float(value)
-    raise error(f"{what} must be a finite number, not {quote(value)}.")
-
-
-def non_negative(value: Any, what: str) -> None:
-    if number(value, what) < 0:
-        raise ProblemError(f"{what} cannot be negative.")
-
-
-def share(value: Any, what: str) -> float:
-    if isinstance(value, bool) or not 0 <= (found := number(value, what)) <= 1:
-        raise ProblemError(f"{what} must be a share from 0 to 1, such as 0.05, not {quote(value)}.")
-    return found
 
 
 class Codes(dict[Any, int]):

@@ -5,22 +5,27 @@ from typing import Any
 
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import ProblemError, quote
-from dobandit.problems.levels import Codes, Level, number
+from dobandit.problems.levels import Codes, Domain, Level
+from dobandit.problems.numbers import number
+from dobandit.problems.ranges import Range
+
+Settable = tuple[Level, ...] | Range
 
 
 def manipulable_of(
     diagram: Diagram,
     reward: str,
     context: Collection[str],
-    codes: Mapping[str, Codes],
+    bounded: Collection[str],
     allowed: tuple[str, ...] | None,
     barred: Iterable[str] | None,
 ) -> tuple[str, ...]:
+    """`bounded` are the variables that have levels or a range, or some that they can be set to."""
     if allowed is not None and barred is not None:
         raise ProblemError("Give manipulable or non_manipulable, not both.")
     if reward in diagram.ancestors(context):
         raise ProblemError(f"The reward {quote(reward)} and its effects cannot be context.")
-    fixed = {name: "is numeric; give it levels" for name in diagram.observed if name not in codes}
+    fixed = {name: "is numeric; give it levels or a range" for name in diagram.observed if name not in bounded}
     fixed |= dict.fromkeys(context, "is context") | {reward: "is the reward"}
     if allowed is None:
         barred = {*(barred or ()), *fixed}
@@ -38,18 +43,34 @@ def manipulable_of(
 
 
 def settable_of(
-    manipulable: Iterable[str], reward: str, codes: Mapping[str, Codes], stated: Mapping[str, Any]
-) -> dict[str, tuple[Level, ...]]:
-    settable = {name: codes[name].levels for name in manipulable}
+    manipulable: Collection[str], reward: str, levels: Mapping[str, Domain], stated: Mapping[str, Domain]
+) -> dict[str, Settable]:
     # A lab's list of what it can set may well include the reward.
-    for name in stated.keys() - {reward}:
-        if name not in settable:
-            raise ProblemError(f"settable names {quote(name)}, which is not manipulable.")
-        if not isinstance(values := stated[name], tuple):
-            raise ProblemError(f"settable must list levels of {quote(name)}.")
-        chosen = {codes[name].of(value, ProblemError) for value in values}
-        settable[name] = tuple(settable[name][code] for code in sorted(chosen))
-    return settable
+    if strays := stated.keys() - {reward, *manipulable}:
+        raise ProblemError(f"settable names {quote(min(strays))}, which is not manipulable.")
+    return {name: _part(name, levels[name], stated.get(name, levels[name])) for name in manipulable}
+
+
+def _part(name: str, whole: Domain, part: Domain) -> Settable:
+    if not isinstance(part, tuple | Range):
+        raise ProblemError(f"settable must list levels of {quote(name)}, or give a range.")
+    if isinstance(whole, tuple):
+        if isinstance(part, Range):
+            raise ProblemError(f"{quote(name)} has levels, so settable must list some. For a range, make it float.")
+        if part is whole:
+            return whole
+        codes = Codes(name, whole)
+        return tuple(whole[code] for code in sorted({codes.of(value, ProblemError) for value in part}))
+    if isinstance(part, tuple):
+        part = tuple(sorted(number(value, f"A setting of {quote(name)}") for value in part))
+    if isinstance(whole, Range) and not whole.low <= ends(part)[0] <= ends(part)[1] <= whole.high:
+        raise ProblemError(f"settable goes beyond the range of {quote(name)}, which is {whole}.")
+    return part
+
+
+def ends(settable: Settable) -> tuple[float, float]:
+    """Of a numeric lever."""
+    return (settable.low, settable.high) if isinstance(settable, Range) else (float(settable[0]), float(settable[-1]))
 
 
 def costs_of(settable: Collection[str], stated: Mapping[str, Any]) -> dict[str, float]:

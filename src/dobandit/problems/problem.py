@@ -17,7 +17,9 @@ from dobandit.problems import file
 from dobandit.problems.discovery import Choice, Roles, Seen, choose, doubts
 from dobandit.problems.explain import Explanation, explain
 from dobandit.problems.levels import Array, Codes, Domain, Level, domain
-from dobandit.problems.levers import costs_of, manipulable_of, settable_of
+from dobandit.problems.levers import Settable, costs_of, ends, manipulable_of, settable_of
+from dobandit.problems.numbers import number
+from dobandit.problems.ranges import Range
 from dobandit.problems.rewards import implied_levels, values_of
 from dobandit.problems.sets import Limits, Search
 
@@ -43,7 +45,7 @@ class Problem:
     reward_values: Mapping[Level, float] | None
     """The number for each of the reward's levels, or `None` when the reward is numeric."""
     minimize: bool
-    settable: Mapping[str, tuple[Level, ...]]
+    settable: Mapping[str, Settable]
     max_set_size: int | None
     costs: Mapping[str, float]
     allow_observe: bool
@@ -64,7 +66,7 @@ class Problem:
         reward_values: Mapping[Any, float] | None = None,
         minimize: bool = False,
         context: Iterable[str] = (),
-        settable: Mapping[str, Iterable[Level]] | None = None,
+        settable: Mapping[str, Iterable[Level] | Range] | None = None,
         max_set_size: int | None = None,
         costs: Mapping[str, float] | None = None,
         allow_observe: bool = True,
@@ -88,13 +90,16 @@ class Problem:
         if non_manipulable is not None:
             non_manipulable = diagram.known(non_manipulable, "non_manipulable")
         allowed = None if manipulable is None else self._observed(manipulable, "manipulable")
+        bounded = {*limits, *(name for name, own in self.levels.items() if isinstance(own, tuple | Range))}
         fields["manipulable"] = manipulable_of(
-            diagram, reward, self.context, self.codes, allowed, non_manipulable
+            diagram, reward, self.context, bounded, allowed, non_manipulable
         )
         for name, stated in stated_levels.items():
             if isinstance(stated, Array) and not (has_proxy and name in self.context):
                 raise ProblemError(f"{quote(name)} cannot hold arrays: only a proxy can.")
-        fields["settable"] = settable_of(self.manipulable, reward, self.codes, limits)
+        fields["settable"] = settable_of(self.manipulable, reward, self.levels, limits)
+        if has_proxy and self.numeric_levers:
+            raise ProblemError(f"A proxy problem needs levels for {quote(self.numeric_levers[0])}, not a range.")
         fields["costs"] = costs_of(self.settable, self._by_name(costs, "costs"))
         fields["max_set_size"] = None if max_set_size is None else whole_number(max_set_size, "max_set_size")
         for name, flag in {
@@ -219,10 +224,10 @@ class Problem:
 
     def settings(self, bits: int) -> Iterator[Arm]:
         names = self.diagram.graph.named(bits)
-        return (
-            dict(zip(names, values, strict=True))
-            for values in product(*map(self.settable.__getitem__, names))
-        )
+        listed = [own for name in names if isinstance(own := self.settable[name], tuple)]
+        if len(listed) < len(names):
+            raise ProblemError("The settings of a range cannot be listed. Use intervention_sets.")
+        return (dict(zip(names, values, strict=True)) for values in product(*listed))
 
     def explain(self, variables: Iterable[str]) -> str:
         """Whether setting these variables is worth trying, or else which set equals or dominates them."""
@@ -243,10 +248,29 @@ class Problem:
         stated = self._by_name(stated, "The arm")
         arm = {}
         for name in self._observed(stated, "The arm"):
-            if name == self.reward or name not in self.codes:
-                raise ProblemError(f"The arm sets {quote(name)}, which is the reward or is numeric.")
-            arm[name] = self.codes[name].levels[self.codes[name].of(stated[name], ProblemError)]
+            if name == self.reward or not (name in self.codes or name in self.settable):
+                raise ProblemError(f"The arm sets {quote(name)}, which is the reward or a number that is no lever.")
+            if name in self.codes:
+                arm[name] = self.codes[name].levels[self.codes[name].of(stated[name], ProblemError)]
+                continue
+            value = arm[name] = number(stated[name], f"The setting of {quote(name)}")
+            if isinstance(own := self.levels[name], Range) and not own.reach()[0] <= value <= own.reach()[1]:
+                raise ProblemError(f"The arm sets {quote(name)} to {value:g}, outside its range of {own}.")
         return arm
+
+    def stands_for(self, name: str, recorded: float, asked: float) -> bool:
+        """Whether a lever that is a number was set as asked, give or take a rounding."""
+        if name not in self.numeric_levers:
+            return False
+        if isinstance(own := self.settable[name], Range):
+            return own.stands_for(recorded, asked)
+        return min(own, key=lambda value: abs(float(value) - recorded)) == asked and (
+            len(own) > 1 and Range(*ends(own)).stands_for(recorded, asked)
+        )
+
+    @cached_property
+    def numeric_levers(self) -> tuple[str, ...]:
+        return tuple(name for name in self.manipulable if name not in self.codes)
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from dobandit.errors import ProblemError, listing, quote
-from dobandit.problems.levels import Codes, Domain, Level, domain, number
+from dobandit.problems.levels import Codes, Domain, Level, domain
+from dobandit.problems.numbers import number
+from dobandit.problems.ranges import Range
 
 
 def values_of(
@@ -42,7 +44,8 @@ def implied_levels(
     mentioned = dict(settable)
     if success is not None or (values and isinstance(values, Mapping)):
         mentioned[reward] = domain(reward, values.keys() if success is None else [success])
-    return {
+    numbers: dict[str, Domain] = {name: float for name, own in settable.items() if isinstance(own, Range)}
+    return numbers | {
         name: levels
         for name, levels in mentioned.items()
         if isinstance(levels, tuple) and not all(level in (0, 1, "0", "1") for level in levels)

@@ -12,7 +12,8 @@ from numpy.random import Generator
 from dobandit.arrays import Floats
 from dobandit.data.setup import Setup
 from dobandit.errors import DataError, ProblemError, quote, suggestion
-from dobandit.problems.levels import Codes, number
+from dobandit.problems.levels import Codes
+from dobandit.problems.numbers import number
 from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.model import Model, causes, distribution, random_table
 from dobandit.worlds.rehearsal import Rehearsal

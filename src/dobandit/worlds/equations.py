@@ -11,7 +11,8 @@ import numpy as np
 
 from dobandit.diagrams.diagram import Diagram, names_in
 from dobandit.errors import InputError, ProblemError, quote, suggestion
-from dobandit.problems.levels import Codes, Domain, Level, domain, number
+from dobandit.problems.levels import Codes, Domain, Level, domain
+from dobandit.problems.numbers import number
 from dobandit.problems.problem import Problem
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.expressions import Expression

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.special import ndtr
 
 from dobandit.errors import ProblemError
-from dobandit.problems.levels import number
+from dobandit.problems.numbers import number
 from dobandit.problems.problem import Problem
 from dobandit.worlds.proxy import ProxyWorld, Units
 

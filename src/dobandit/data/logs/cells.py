@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from dobandit.data.logs.sheets import Sheet
 from dobandit.errors import DataError, listing, quote, suggestion
-from dobandit.problems.encoding import MAX_REWARD
+from dobandit.problems.numbers import MAX_REWARD
 from dobandit.problems.levels import Array
+from dobandit.problems.encoding import outside
+from dobandit.problems.ranges import Range
 from dobandit.problems.problem import Problem
 from dobandit.problems.spelling import Matcher, is_blank, numbers, written
 
@@ -108,6 +111,8 @@ def variable_reader(column: Column, problem: Problem, name: str) -> Callable[[pl
     """Reads a batch's values of a variable: positions among its levels or numbers, and null where blank."""
     if isinstance(kind := problem.levels[name], Array):
         return lambda batch: pl.Series(column.arrays(batch, kind.shape).reshape(-1, kind.size))
+    if isinstance(kind, Range):
+        return partial(_within_range, column, problem, name, kind)
     if (codes := problem.codes.get(name)) is None:
         return column.numbers
     matcher = Matcher(codes.items())
@@ -128,6 +133,13 @@ def variable_reader(column: Column, problem: Problem, name: str) -> Callable[[pl
 
     dtype = pl.UInt8 if len(codes) <= 256 else pl.UInt32
     return lambda batch: column.translated(batch, code, dtype)
+
+
+def _within_range(column: Column, problem: Problem, name: str, own: Range, batch: pl.DataFrame) -> pl.Series:
+    values = column.numbers(batch)
+    if (beyond := ~values.is_between(*own.reach()).fill_null(True)).any():
+        raise column.refusal(batch, beyond, outside(problem, name, values.filter(beyond)[0]))
+    return values
 
 
 def set_names(cell: Any, names: Matcher[str], problem: Problem) -> list[str]:

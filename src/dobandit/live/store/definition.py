@@ -20,7 +20,8 @@ from dobandit.live.store.schema import FORMAT, HEAD, LOGS, METADATA, STUDY
 from dobandit.live.terms import Terms
 from dobandit.policies.catalogue import POLICIES, built_in, configured, resolve
 from dobandit.policies.policy import Policy
-from dobandit.problems.levels import Array, share
+from dobandit.problems.levels import Array
+from dobandit.problems.numbers import share
 from dobandit.problems.problem import Arm, Problem
 
 

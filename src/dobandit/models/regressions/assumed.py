@@ -1,6 +1,8 @@
 """All that the regressions take from a problem, as plain numbers. Sets of variables are bits, by their slots."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_, or_
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +11,9 @@ from dobandit.arrays import Floats
 from dobandit.data.setup import Setup
 from dobandit.diagrams.graph import closure
 from dobandit.models.regressions import bases
+from dobandit.models.regressions.waves import Extent
+from dobandit.problems.levers import ends
+from dobandit.problems.ranges import Range
 
 
 class Mend(NamedTuple):
@@ -46,6 +51,8 @@ class Assumed(NamedTuple):
     """For each log."""
     latest: int
     """The source from which on rows are a study's, and so speak for the present."""
+    extents: tuple[Extent | None, ...]
+    """Of each lever that is a number."""
     ignored: int = 0
     """Variables that are left out although they are recorded."""
     jumps: tuple[tuple[int, float], ...] = ()
@@ -65,7 +72,7 @@ class Assumed(NamedTuple):
 
 def assumed(setup: Setup, given: Sequence[str]) -> Assumed:
     problem, graph, values = setup.problem, setup.problem.diagram.graph, setup.problem.reward_values
-    is_set, levers = ~np.isnan(setup.actions.values), np.array(problem.manipulable, dtype=object)
+    sets = [graph.bits(names) for names in setup.by_set]
     return Assumed(
         parents=graph.parents,
         siblings=graph.siblings,
@@ -77,12 +84,18 @@ def assumed(setup: Setup, given: Sequence[str]) -> Assumed:
         reward=graph.position[problem.reward],
         rewards=None if values is None else np.array(list(values.values()), dtype=np.float64),
         sign=setup.encoding.sign,
-        scale=max(1.0, float(setup.costs.max())),
+        scale=max([1.0, *map(problem.cost, setup.by_set)]),
         given=tuple(graph.position[name] for name in given),
         levers=tuple(graph.position[name] for name in problem.manipulable),
-        offered=graph.bits(levers[is_set.any(axis=0)]),
-        forced=graph.bits(levers[is_set.all(axis=0)]),
+        offered=reduce(or_, sets, 0),
+        forced=reduce(and_, sets, graph.bits(problem.manipulable)),
         chosen_on=graph.bits(name for log in setup.logs for name in log.chosen_on),
         shifted=tuple(graph.bits(log.shifted) for log in setup.logs),
         latest=len(setup.logs) - any(log.is_study for log in setup.logs[-1:]),
+        extents=tuple(
+            Extent(*ends(own := problem.settable[name]), log=isinstance(own, Range) and own.log)
+            if name in problem.numeric_levers
+            else None
+            for name in graph.names
+        ),
     )

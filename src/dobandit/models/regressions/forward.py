@@ -23,7 +23,16 @@ _VALUES = 500_000  # that a step holds at one time, so that they stay in the pro
 class Forward:
     """So many draws or, without a generator, the posterior's centre. All that no context changes is worked out here."""
 
-    def __init__(self, network: Network, paths: Paths, rng: Generator | None, draws: int) -> None:
+    def __init__(
+        self,
+        network: Network,
+        paths: Paths,
+        rng: Generator | None,
+        draws: int,
+        width: Floats | float = 1.0,
+        is_free: bool = False,
+    ) -> None:
+        """If it `is_free`, the paths are of setting nothing, and each context brings settings of its own."""
         self.network, self.paths, self.draws = network, paths, draws
         self.predictors: dict[int, list[Predictor]] = {}
         self.inputs: dict[int, list[tuple[int, Ints]]] = {}
@@ -41,9 +50,9 @@ class Forward:
             regressions = (
                 mechanism.regressions if step is paths.steps[-1] else mechanisms.drawn_for_outcomes(mechanism)
             )
-            is_fixed = not varying.intersection(map(self.source, places))
+            is_fixed = not is_free and not varying.intersection(map(self.source, places))
             self.predictors[step.column] = [
-                Predictor(own, rng, draws, len(codes[-1]), levels if is_fixed else None)
+                Predictor(own, rng, draws, len(codes[-1]), levels if is_fixed else None, width)
                 for own in regressions
             ]
             varying |= {step.column} if len(step.points) else set()
@@ -51,14 +60,19 @@ class Forward:
                 for index, bands in own.terms.bands[True].items():
                     self.bands.setdefault(places[index], set()).update(bands)
 
-    def means(self, rng: Generator, contexts: Floats) -> Floats:
-        """[context, draw, action]"""
+    def means(self, rng: Generator, contexts: Floats, settings: Floats | None = None) -> Floats:
+        """[context, draw, action]. `settings` are [context, draw, lever], and may have one entry for all draws."""
         reward = self.network.mechanisms[self.paths.steps[-1].column]
         assert not isinstance(reward, Labelled)
         found = np.empty((len(contexts), self.draws, len(self.paths.starts)))
         size = max(_VALUES // (self.paths.effort * self.draws), 1)
+        seed = 0 if settings is None else int(rng.integers(2**62))
         for start in range(0, len(contexts), size):
-            means = _Run(self, rng, contexts[start : start + size]).means()
+            part = slice(start, start + size)
+            if settings is None:
+                means = _Run(self, rng, contexts[part], None).means()
+            else:
+                means = _Run(self, np.random.default_rng(seed), contexts[part], settings[part]).means()
             np.multiply(
                 means.transpose(1, 2, 0), np.float64(reward.units[1]), out=found[start : start + size]
             )
@@ -75,8 +89,8 @@ class Forward:
 class _Run:
     """One pass forward for the chances and values, and one back for the means."""
 
-    def __init__(self, forward: Forward, rng: Generator, contexts: Floats) -> None:
-        self.forward, self.network, self.rng = forward, forward.network, rng
+    def __init__(self, forward: Forward, rng: Generator, contexts: Floats, settings: Floats | None) -> None:
+        self.forward, self.network, self.rng, self.settings = forward, forward.network, rng, settings
         self.shape, self.points = (len(contexts), forward.draws), 1
         self.values: dict[int, Floats] = {}
         self.given = {
@@ -120,7 +134,9 @@ class _Run:
         # A Latin hypercube with a random shift, so that the error of so few points is no bias.
         settings, points = step.points.T
         order = generator(0, step.column).permutation(self.points)
-        tickets = ((order[:, None, None] / self.points + self.rng.random(self.shape)) % 1).astype(np.float32)
+        # Settings share their shifts, or else a search would find the luckiest.
+        shifts = self.rng.random(self.shape if self.settings is None else (1, self.shape[1]))
+        tickets = ((order[:, None, None] / self.points + shifts) % 1).astype(np.float32)
         if isinstance(mechanism, Labelled):
             below = mechanism.chances(predictors)[:-1].cumsum(axis=0)
             self.values[step.column] = (below[:, settings] < tickets[points]).sum(axis=0, dtype=np.float32)
@@ -130,7 +146,7 @@ class _Run:
         values = mechanism.outcome([own[settings] for own in predictors], noise[points])
         above = expit(predictors[1]) if isinstance(mechanism, Amount) and len(predictors) > 1 else None
         if above is not None and len(step.children) == 1:
-            values *= self.rng.random(values.shape) < above[settings]
+            values *= self.rng.random((len(values), *shifts.shape)) < above[settings]
         elif above is not None:
             values = np.concatenate([values, np.zeros((1, *self.shape), dtype=np.float32)])
         self.values[step.column] = mechanism.units[0] + np.float64(mechanism.units[1]) * values
@@ -152,4 +168,14 @@ class _Run:
                     if rows.min() >= 0
                     else np.where(rows[:, None, None] < 0, inputs[index], values[rows.clip(0)])
                 )
+            if self.settings is not None:
+                inputs[index] = self._as_set(place, self.settings, inputs[index])
         return [own.at(inputs, features, self.shape[0]) for own in self.forward.predictors[step.column]]
+
+    def _as_set(self, place: int, settings: Floats, unset: Floats) -> Floats:
+        (slot, role, *_), levers = self.network.columns[place], self.network.assumed.levers
+        if role in (Role.GIVEN, Role.NATURAL) or slot not in levers:
+            return unset
+        own = settings[None, :, :, levers.index(slot)]
+        when_set = np.full((1, 1, 1), np.nan) if role == Role.MASKED else own
+        return np.where(is_unset, unset, when_set) if (is_unset := np.isnan(own)).any() else when_set

@@ -40,7 +40,7 @@ def jumps(regression: Regression, values: Floats, scores: Floats, variances: Flo
     factors: Any = np.vstack([np.concatenate(contrasts)[: 1 + _CONTRASTS], *sides[:_SIDES]])
     columns = np.array([factors * scores, factors**2 * variances, np.square(factors * scores)])
     for index, (basis, *_) in enumerate(inputs):
-        if not isinstance(basis, Number):
+        if not isinstance(basis, Number) or regression.terms.is_process:
             continue
         order = np.argsort(values[index])[: np.count_nonzero(~np.isnan(values[index]))]
         ordered, sums = (

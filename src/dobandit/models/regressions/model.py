@@ -16,6 +16,7 @@ from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.misfit import mended
 from dobandit.models.regressions.network import Care, Network, fitted
 from dobandit.models.regressions.paths import Paths
+from dobandit.models.regressions.smooth import FEW_ROWS
 
 MOST_KEPT = 60_000
 """Different rows that are kept for refitting. Later ones are linearised once, which by then loses next to nothing."""
@@ -26,6 +27,7 @@ _POINTS = (
     6  # for a number between the arm and the reward. Their error is random, and below the draws' own spread.
 )
 _REFIT_GROWTH = 0.3  # All refits together then cost about four times the last.
+_EARLY_GROWTH = 0.1  # A few rows can change a Gaussian process's scales, and are costly to get.
 _LOGGED_ROWS = 20  # So many of a log's rows put a refit off as long as one of the study's own.
 
 
@@ -83,8 +85,9 @@ class Regressions:
         """A study's own rows count apart, since they may be unlike those of a long log."""
         own = kept.weights[kept.sources == len(self.network.assumed.shifted)].sum()
         new = sum(np.abs(rows.weights).sum() for rows in self.since)
+        is_learning_scales = any(self.network.assumed.extents) and len(kept.weights) < FEW_ROWS
         return bool(
-            new >= _REFIT_GROWTH * (own + min(len(kept.weights), kept.weights.sum() - own) / _LOGGED_ROWS)
+            new >= (_EARLY_GROWTH if is_learning_scales else _REFIT_GROWTH) * (own + min(len(kept.weights), kept.weights.sum() - own) / _LOGGED_ROWS)
         )
 
 

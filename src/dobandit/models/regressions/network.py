@@ -19,6 +19,7 @@ from dobandit.models.regressions.paths import Paths, plan
 from dobandit.models.regressions.regression import Link, Regression, regression
 from dobandit.models.regressions.sample import Sample
 from dobandit.models.regressions.selection import selected
+from dobandit.models.regressions.smooth import smooth
 from dobandit.models.regressions.structure import Column, Role, structure, tabulated
 from dobandit.models.regressions.terms import Input, choose_terms
 
@@ -41,6 +42,8 @@ class Care(NamedTuple):
     """Newton's method stops at a step of so many posterior standard deviations."""
     selects: bool = False
     """Whether it takes only the terms that the rows call for, which is enough for testing the diagram."""
+    starts: int = 1
+    """Of the search for a Gaussian process's scales."""
 
 
 @dataclass
@@ -133,7 +136,11 @@ def _mechanism(
             fits.get(link),
             choose_terms(inputs, budget, strength=_LOG_STRENGTH if link == "log" else 1.0),
         )
-        found = regression(terms, link, care.least_scale, before)
+        if any(assumed.extents):
+            extents = [assumed.extents[column.slot] for column in columns]
+            found = smooth(terms, extents, link, own, care.least_scale, care.starts, before)
+        else:
+            found = regression(terms, link, care.least_scale, before)
         found.fit(own, care.tolerance)
         if link != "logit" and found.freedom > _ROWS_FOR_SPREAD and inputs and np.ptp(own.targets):
             plain = [own._replace(confused=False) for own in inputs]

@@ -24,6 +24,7 @@ class Predictor:
         draws: int,
         settings: int,
         fixed: Sequence[Floats] | None,
+        width: Floats | float = 1.0,
     ) -> None:
         self.regression, self.settings, terms = regression, settings, regression.terms
         drawn = regression.mean.astype(np.float32)[:, None].repeat(draws, axis=1)
@@ -31,11 +32,13 @@ class Predictor:
             half = regression.root.T @ rng.standard_normal((len(drawn), (draws + 1) // 2), dtype=np.float32)
             if regression.link != "logit":  # The dispersion is uncertain too.
                 half *= np.sqrt(regression.freedom / rng.chisquare(regression.freedom, half.shape[1]))
-            drawn[:, ::2] += half
-            drawn[:, 1::2] -= half[:, : draws // 2]
+            widths = np.broadcast_to(np.float32(width), draws)
+            drawn[:, ::2] += half * widths[::2]
+            drawn[:, 1::2] -= half[:, : draws // 2] * widths[1::2]
         self._offset = None if rng is None else int(rng.integers(_NOISES))
         # Most features of the context are paired with nothing but the constant, which is the first of the others.
         others, given = terms.spots
+        drawn, self._waves = drawn[: len(others)], drawn[len(others) :]
         self._alone = np.zeros((terms.side_widths[True], draws), dtype=np.float32)
         self._alone[given[others == 0]] = drawn[others == 0]
         self._paired, places = np.unique(given[others > 0], return_inverse=True)
@@ -58,6 +61,8 @@ class Predictor:
         elif not self._is_folded:
             found = np.tensordot(self._others, found, 1)
         found += features.T @ self._alone
+        if terms.waves is not None:
+            found += terms.waves.drawn(values, self._waves)
         for number, (table, cells) in enumerate(zip(self.regression.tables, terms.cells, strict=True)):
             slots, slopes = terms.slots(cells, values)
             effects = table.means[slots].astype(np.float32)

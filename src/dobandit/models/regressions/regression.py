@@ -85,6 +85,8 @@ class Regression:
     """The degrees of freedom of the dispersion."""
     spread: "Regression | None" = None
     """Of the squared residuals, if the dispersion differs between rows."""
+    guess: float | None = None
+    """The dispersion's prior, if the rows have already been asked about it."""
 
     def fit(self, sample: Sample, tolerance: float) -> None:
         """Newton's method, until a step is within so many standard deviations."""
@@ -92,13 +94,15 @@ class Regression:
         for _ in range(_MOST_PASSES if blocks else 0):
             before, dispersion, cells = self.mean, self.dispersion, [table.means for table in self.tables]
             squares = self._pass(blocks)
-            for _ in range(_SWEEPS):
+            for _ in range(0 if self.terms.is_process else _SWEEPS):
                 used = self._solve(rescale=True)
-            self._solve()
+            settled = self._solve()
+            used = settled if self.terms.is_process else used
             if self.link != "logit":
                 self.freedom = _PRIOR_ROWS + max(float(sample.weights.sum()) - used, 0.0)
                 prior = _PRIOR_SQUARES[self.link]
-                self.dispersion = max((squares + prior) / (self.freedom - _PRIOR_ROWS + 2 * prior), 1e-12)
+                guessed = prior if self.guess is None else 2 * prior * self.guess
+                self.dispersion = max((squares + guessed) / (self.freedom - _PRIOR_ROWS + 2 * prior), 1e-12)
             step = self.mean - before
             if (reach := max(self._reach(block, step) for block in blocks)) > _MOST_STEP:
                 self.mean = before + step * _MOST_STEP / reach
@@ -268,13 +272,13 @@ class Regression:
     def _solve(self, rescale: bool = False) -> float:
         """Returns the effective number of coefficients."""
         sizes = self.terms.sizes
-        scale = (self.multiples * [group.scale for group in self.terms.groups]).repeat(sizes)
+        scale = (self.multiples * self.terms.scales).repeat(sizes)
         whitened = self.precision * np.outer(scale, scale / self.dispersion)
         root = inverse_root(whitened)
         mean = root.T @ (root @ (scale * self.shift / self.dispersion))
         self.mean, self.root = scale * mean, (root * scale).astype(np.float32)
         if not rescale:
-            return 0.0
+            return float(len(root) - np.vdot(root, root))
         variances, means = scales.rotated(root.T @ root, mean, sizes)
         found = np.maximum(scales.matched(variances, means, sizes, self.multiples), self.least[: len(sizes)])
         self.multiples = self.multiples**0.3 * found**0.7  # All groups move at once, which can overshoot.
@@ -284,10 +288,11 @@ class Regression:
 
 def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression | None) -> Regression:
     """One without rows. Newton's method will start from an earlier fit, as far as that had the same terms."""
-    count, groups = int(terms.sizes.sum()), len(terms.groups)
+    count, groups = int(terms.sizes.sum()), len(terms.sizes)
     # Cells are independent in the posterior, so a floor under their scale would widen every average over them.
     least = np.array(
         [1.0 if group.unidentified else least_scale for group in terms.groups]
+        + [1.0] * (terms.waves is not None)
         + [float(cells.unidentified) for cells in terms.cells]
     )
     fresh = Regression(

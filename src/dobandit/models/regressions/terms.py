@@ -21,6 +21,7 @@ from dobandit.models.regressions.bases import (
     Basis,
     Levels,
 )
+from dobandit.models.regressions.waves import Waves
 
 MAX_TERMS = 2_000
 """A fit takes time in the square of its terms for each row, and in their cube for each solution."""
@@ -80,6 +81,8 @@ class Terms:
     inputs: tuple[Input, ...]
     groups: tuple[Group, ...]
     cells: tuple[Cells, ...]
+    waves: Waves | None = None
+    """A last group, which is of all the inputs together."""
 
     def __post_init__(self) -> None:
         self._blocks: list[dict[tuple[Part, ...], range]] = [{}, {}]
@@ -94,7 +97,11 @@ class Terms:
                     blocks[parts] = range(start, self.side_widths[given])
                 own.append(blocks[parts])
             spots.append(list(product(*own)))
-        self.sizes = np.array(list(map(len, spots)))
+        waves = [] if self.waves is None else [len(self.waves.heights)]
+        self.sizes = np.array([*map(len, spots), *waves])
+        self.scales = np.array([group.scale for group in self.groups] + [1.0] * len(waves))
+        self.breadth = self.side_widths[False] + sum(waves)
+        """The features that are worked out for each setting."""
         self._ends = self.sizes.cumsum()
         self.spots = np.concatenate(spots).T
         """For each term, its feature of the other inputs, and its feature of the given ones."""
@@ -129,7 +136,12 @@ class Terms:
         others, given = (self.side(side, list(values), values.shape[1:]) for side in (False, True))
         design = others.take(self.spots[0], axis=0)
         design *= given.take(self.spots[1], axis=0)
-        return design
+        return design if self.waves is None else np.concatenate([design, self.waves.features(list(values))])
+
+    @property
+    def is_process(self) -> bool:
+        """Whether the waves stand in for all the groups whose scales would be learned."""
+        return self.waves is not None and all(group.unidentified for group in self.groups)
 
     def slots(self, cells: Cells, values: Sequence[Floats]) -> tuple[Ints, Floats | float]:
         """Each row's cell, and what its effect is multiplied by."""

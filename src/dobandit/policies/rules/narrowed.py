@@ -68,15 +68,17 @@ class Narrowed:
 def narrowed(
     setup: Setup, model: Model, scale: float | None = None, optimism: float = 0.0, whole: int = 0
 ) -> Narrowed:
-    """The luckiest of n draws overshoots by about sqrt(2 log n). The default scale keeps that below five arms'.
-
-    So many of every few draws stay `whole`, which gives an unlucky arm its chance. Those also steady a close call.
-    """
+    """So many of every few draws stay `whole`, which gives an unlucky arm its chance. Those also steady a close call."""
     if scale is None:
-        scale = _SCALE * math.sqrt(math.log(_FEW_ARMS) / math.log(max(len(setup.arms), _FEW_ARMS)))
+        scale = narrowing(len(setup.arms))
     scales = np.where(np.arange(FEW_DRAWS) < whole, 1.0, scale)
     close = _CLOSE if setup.propensities and not whole else 1.0
     return Narrowed(model, setup.actions, setup.costs, draws_for(setup), scales, optimism, close, Lag(GROWTH))
+
+
+def narrowing(arms: float) -> float:
+    """The luckiest of n draws overshoots by about sqrt(2 log n). This scale keeps that below five arms'."""
+    return _SCALE * math.sqrt(math.log(_FEW_ARMS) / math.log(max(arms, _FEW_ARMS)))
 
 
 @tiered

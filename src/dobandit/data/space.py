@@ -1,0 +1,113 @@
+"""The actions of a problem whose arms are not listed. A *position* gives each lever's setting as a share from 0 to 1."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from dobandit.arrays import Bools, Floats
+from dobandit.problems.problem import Arm, Problem
+from dobandit.problems.ranges import Range
+
+_SETTINGS_OF_A_RANGE = 8  # It is about as hard to learn as so many levels.
+
+
+class Space(NamedTuple):
+    """Arrays end with the levers, and hold NaN for one that is left alone."""
+
+    axes: tuple[Range | Floats, ...]
+    """For each lever, its range, or the values that it can be set to as rows hold them, in rising order."""
+    labelled: Bools
+    """Whether a lever's neighbouring values have nothing in common."""
+    sets: Bools  # [intervention set, lever]
+    costs: Floats
+
+    def values(self, positions: Floats) -> Floats:
+        found = np.empty_like(positions)
+        for lever, axis in enumerate(self.axes):
+            shares = positions[..., lever]
+            if not isinstance(axis, Range):
+                places = (np.nan_to_num(shares) * len(axis)).astype(np.intp)
+                found[..., lever] = axis.take(places, mode="clip") + 0 * shares
+                continue
+            low, high, step = axis.low, axis.high, axis.step
+            own = low * (high / low) ** shares if axis.log else low + (high - low) * shares
+            if step is not None:
+                own = low + step * np.minimum(np.rint((own - low) / step), axis.steps)
+            found[..., lever] = own
+        return found
+
+    def positions(self, values: Floats) -> Floats:
+        """Of the nearest settings that can be set."""
+        found = np.empty_like(values)
+        for lever, axis in enumerate(self.axes):
+            if isinstance(axis, Range):
+                scale = np.log if axis.log else np.asarray
+                low, high, own = map(scale, (axis.low, axis.high, values[..., lever].clip(axis.low, axis.high)))
+                found[..., lever] = (own - low) / (high - low)
+            else:
+                places = np.searchsorted((axis[:-1] + axis[1:]) / 2, values[..., lever])
+                found[..., lever] = (places + 0.5) / len(axis) + 0 * values[..., lever]
+        return found
+
+    def cost(self, positions: Floats) -> Floats:
+        return ~np.isnan(positions) @ self.costs
+
+    def holds(self, positions: Floats) -> Bools:
+        """Whether the levers that are set make up one of the sets."""
+        return (~np.isnan(positions)[..., None, :] == self.sets).all(axis=-1).any(axis=-1)
+
+    def random(self, rng: Generator, shape: tuple[int, ...]) -> Floats:
+        """Each set is as likely as any other, and so is each position within it."""
+        sets = self.sets[rng.integers(len(self.sets), size=shape)]
+        return np.where(sets, rng.random(sets.shape), np.nan)
+
+    def spread(self, rng: Generator, numbers: Sequence[int]) -> Floats:
+        """These members of a sequence in which the sets take turns, and any stretch of a set's covers it evenly."""
+        laps, turns = np.divmod(np.array(numbers), len(self.sets))
+        shares = evenly(laps, len(self.axes)) + rng.random(self.sets.shape)[turns]
+        return np.where(self.sets[rng.permutation(len(self.sets))[turns]], shares % 1, np.nan)
+
+    @property
+    def size(self) -> float:
+        """The number of arms that would be as hard to choose among."""
+        sizes = [
+            min(axis.steps + 1, _SETTINGS_OF_A_RANGE) if isinstance(axis, Range) else len(axis) for axis in self.axes
+        ]
+        return float(np.exp((self.sets @ np.log(sizes)).clip(max=math.log(1e300))).sum())
+
+
+def space(problem: Problem, sets: Sequence[tuple[str, ...]]) -> Space:
+    levers, axes = problem.manipulable, list[Range | Floats]()
+    for name, own in problem.settable.items():
+        if isinstance(own, Range):
+            axes.append(own)
+        else:
+            axes.append(np.array([problem.codes[name][level] for level in own] if name in problem.codes else own, float))
+    return Space(
+        axes=tuple(axes),
+        labelled=np.array([name in problem.codes for name in levers], dtype=bool),
+        sets=np.array([[name in names for name in levers] for names in sets], dtype=bool),
+        costs=np.array([problem.cost([name]) for name in levers], dtype=np.float64),
+    )
+
+
+def action_of(problem: Problem, values: Floats) -> Arm:
+    """The action as a user gets it, from one row of values."""
+    action: Arm = {}
+    for (name, own), value in zip(problem.settable.items(), values.tolist(), strict=True):
+        if math.isnan(value):
+            continue
+        if name in problem.codes:
+            action[name] = problem.codes[name].levels[int(value)]
+        else:
+            action[name] = own.nearest(value) if isinstance(own, Range) else value
+    return action
+
+
+def evenly(numbers: Floats, dimensions: int) -> Floats:
+    """[number, dimension]: points of a Kronecker sequence, which leaves no large gap in the unit cube."""
+    primes = [n for n in range(2, 20 * dimensions + 2) if all(n % k for k in range(2, math.isqrt(n) + 1))]
+    return np.multiply.outer(numbers, np.sqrt(primes[:dimensions])) % 1

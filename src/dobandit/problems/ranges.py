@@ -1,0 +1,91 @@
+"""The numbers between two ends, as a lever's levels."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from dobandit.errors import ProblemError, quote
+from dobandit.problems.numbers import MAX_REWARD, number
+
+_DIGITS = 4  # A setting is given to so many digits of the range's width, or of itself on a log scale.
+_NEAR = 0.05  # The share of a range by which a setting may be missed, or an end overshot.
+_COARSEST = 0.25  # A rounding that moves a setting by a larger share of its range is another setting.
+
+
+@dataclass(frozen=True, repr=False)
+class Range:
+    """Any number from `low` to `high`, both included.
+
+    Parameters
+    ----------
+    step
+        Only `low`, `low + step` and so on can be set.
+    log
+        Ratios matter rather than differences, as with a concentration from 0.001 to 10.
+
+    Examples
+    --------
+    >>> Range(60, 140, step=5).nearest(72.4)
+    70.0
+    """
+
+    low: float
+    high: float
+    step: float | None = None
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("low", "high", "step")[: 2 if self.step is None else 3]:
+            if isinstance(stated := getattr(self, name), bool):
+                raise ProblemError(f"A range's {name} must be a number, not {quote(stated)}.")
+            object.__setattr__(self, name, number(stated, f"A range's {name}"))
+        if (largest := max(-self.low, self.high)) > MAX_REWARD:
+            raise ProblemError(f"A range's ends may be at most {MAX_REWARD:g} from 0. Use larger units.")
+        if self.high - self.low <= max(1e-9 * largest, 1 / MAX_REWARD):
+            raise ProblemError(f"A range needs low below high, but has {self.low:g} and {self.high:g}.")
+        if self.log not in (True, False):
+            raise ProblemError(f"A range's log must be true or false, not {quote(self.log)}.")
+        if self.log and self.low < 1 / MAX_REWARD:
+            raise ProblemError(f"A range on a log scale needs low above 0, not {self.low:g}.")
+        if self.step is not None and not 1e-12 * largest < self.step <= (self.high - self.low) * (1 + 1e-9):
+            raise ProblemError(f"A range's step must be above 0 and fit between its ends, but is {self.step:g}.")
+
+    @property
+    def steps(self) -> float:
+        """How many settings lie above the lowest."""
+        return math.inf if self.step is None else math.floor((self.high - self.low) / self.step + 1e-9)
+
+    def nearest(self, value: float) -> float:
+        """The closest setting that can be asked for, in no more digits than matter."""
+        if self.step is not None:
+            steps = int(min(max(round((value - self.low) / self.step), 0), self.steps))
+            return float(Decimal(repr(self.low)) + steps * Decimal(repr(self.step)))
+        width = min(self.high - self.low, value if self.log and value > 0 else math.inf)
+        rounded = round(value, _DIGITS - 1 - math.floor(math.log10(width)))
+        return min(max(rounded, self.low), self.high) + 0.0
+
+    def reach(self) -> tuple[float, float]:
+        """The lowest and highest values that may be recorded, which lie a little beyond the ends."""
+        if self.log:
+            factor = (self.high / self.low) ** _NEAR
+            return self.low / factor, self.high * factor
+        margin = _NEAR * (self.high - self.low)
+        return self.low - margin, self.high + margin
+
+    def stands_for(self, recorded: float, asked: float) -> bool:
+        """Whether the one is close to the other, or is the other in fewer decimals."""
+        if self.log and min(recorded, asked) <= 0:
+            return recorded == asked
+        scale: Any = math.log if self.log else float
+        share = abs(scale(recorded) - scale(asked)) / (scale(self.high) - scale(self.low))
+        last_digit = 10.0 ** min(int(Decimal(repr(recorded)).normalize().as_tuple().exponent), 0)
+        return share <= _NEAR or (share <= _COARSEST and abs(recorded - asked) <= last_digit / 2 * (1 + 1e-9))
+
+    def __str__(self) -> str:
+        steps = "" if self.step is None else f" in steps of {self.step:g}"
+        return f"{self.low:g} to {self.high:g}{steps}" + " on a log scale" * self.log
+
+    def __repr__(self) -> str:
+        step = "" if self.step is None else f", step={self.step!r}"
+        return f"Range({self.low!r}, {self.high!r}{step}{', log=True' * self.log})"
