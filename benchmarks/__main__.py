@@ -20,6 +20,8 @@ SECTIONS = [
     "log_answers",
     "wide_regret",
     "wide_speed",
+    "continuous",
+    "continuous_answers",
     "papers_2019",
     "default_regret",
     "wrong_assumptions",

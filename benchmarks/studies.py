@@ -29,12 +29,16 @@ class Study(NamedTuple):
 
 
 @cache
-def wide_worlds() -> Any:
-    if not (path := DATA.parent / "wide_worlds.py").exists():
-        raise Unavailable("../shared/wide_worlds.py is absent")
-    spec = importlib.util.spec_from_file_location("wide_worlds", path)
+def shared_module(name: str) -> Any:
+    if not (path := DATA.parent / f"{name}.py").exists():
+        raise Unavailable(f"../shared/{name}.py is absent")
+    spec = importlib.util.spec_from_file_location(name, path)
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     return module
+
+
+def wide_worlds() -> Any:
+    return shared_module("wide_worlds")
 
 
 def sigmoid(logit: Any) -> Any:

@@ -86,10 +86,11 @@ def test_a_lever_keeps_its_levels(column, stated, described):
 
 @pytest.mark.parametrize(("stated", "described"), LEVERS)
 @pytest.mark.parametrize("rows", [40, ROWS])
-def test_a_numeric_lever_is_refused_with_the_way_out(stated, described, rows):
+def test_a_lever_with_many_fractions_gets_their_range(stated, described, rows):
     log = db.Log({"W": COIN[:rows], "X": CENTS[:rows], "Y": COIN[:rows], "how": ["X"] * rows}, **described)
-    with pytest.raises(db.DataError, match=r'"X".*numeric lever cannot be set yet. Group'):
-        db.Problem("{W X} -> Y", "Y", **stated).with_levels_from(log)
+    with pytest.warns(UserWarning, match='"X" as a range'):
+        problem = db.Problem("{W X} -> Y", "Y", **stated).with_levels_from(log)
+    assert problem.settable["X"] == db.Range(min(CENTS[:rows]), max(CENTS[:rows]))
 
 
 def test_the_last_thing_left_to_set_is_the_lever():

@@ -3,6 +3,8 @@
 Each is made when it is first needed. `means.py` chooses among them.
 """
 
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -16,7 +18,7 @@ from dobandit.analysis.bootstrap import Bootstrap
 from dobandit.analysis.contradictions import once_each
 from dobandit.analysis.population import Group, Population, covariates, groups, parts, population
 from dobandit.analysis.question import Question
-from dobandit.analysis.regressed import Regressed, tested
+from dobandit.analysis.regressed import Fit, Regressed, tested
 from dobandit.analysis.strata import strata_mends
 from dobandit.arrays import Floats
 from dobandit.data.logs.counts import Counts, Lack, recorded_values
@@ -31,6 +33,7 @@ from dobandit.models.regressions.model import DECIDING
 from dobandit.models.tables.start import start
 from dobandit.models.tables.structure import suits_tables, table_sizes
 from dobandit.models.weighting import weighted
+from dobandit.problems.problem import Arm
 
 MAX_ROWS = 1_000_000
 """Arms times groups in one table."""
@@ -48,28 +51,44 @@ class Analysis:
 
     def __init__(self, setup: Setup, undecided: Floats | None = None, by_design: bool = False) -> None:
         self._as_read, self.problem, self.setup = setup, setup.problem, (setup := weighted(setup))
-        self.by_design, self._is_logged = by_design, by_design or are_mostly_logs(setup.logs)
+        self.by_design, self._is_logged = (
+            by_design,
+            not setup.searched and (by_design or are_mostly_logs(setup.logs)),
+        )
         self._undecided = np.empty((0, len(self.problem.context))) if undecided is None else undecided
         self.rng = generator(setup.seed, Purpose.SUMMARY)
         self._populations: dict[bool, Population] = {}
+        self._fits: dict[str, Fit] = {}
+        self._views: dict[str, Regressed] = {}
         recorded = {self.problem.diagram.nodes[slot] for log in setup.logs for slot in log.slots}
         chosen_on = [name for log in setup.logs for name in log.chosen_on]
-        self.has_tables = suits_tables(self.problem, recorded, chosen_on)
+        self.has_tables = not setup.searched and suits_tables(self.problem, recorded, chosen_on)
         sizes = table_sizes(self.problem, recorded, chosen_on)
         # An arm that was chosen by context has few rows in the contexts where it lost, and unlucky ones.
         self.has_formulas = (
-            sizes.small_causes
+            not setup.searched
+            and sizes.small_causes
             and (sizes.small_reward or sizes.confounded)
             and not (self.problem.context and chosen_on)
             and len(origins(self.problem, setup.logs)) <= _MOST_SOURCES
         )
+
+    def listing(self, arms: Sequence[Arm]) -> "Analysis":
+        """Of some of the searched arms. It shares this one's fits."""
+        self.mends  # noqa: B018
+        other = copy(self)
+        other.setup, other._as_read, other._views = self.setup.listing(arms), self._as_read.listing(arms), {}
+        other.rng = generator(self.setup.seed, Purpose.SUMMARY)
+        return other
 
     @cached_property
     def mends(self) -> list[Mend]:
         """What the rows say against the assumptions, the strongest first."""
         if self.has_tables:
             return self._strata
-        found = tested(self.setup, self._given, self._strata) if self._is_logged else self._regressions.mends
+        found = (
+            tested(self.setup, self._given, self._strata) if self._is_logged else self._regressions.fit.mends
+        )
         return once_each([*self._strata, *found])
 
     @cached_property
@@ -176,6 +195,8 @@ class Analysis:
     def forecasts(self, rows: Rows) -> Floats:
         """The score that the regressions expect of each of a study's rows, or NaN for a retired arm's."""
         units = rows.observations[:, [self.setup.encoding.slots[name] for name in self._given]]
+        if self.setup.searched:
+            return self.setup.encoding.sign * self._regressions.at(units, rows.actions.values)
         arms, found = rows.actions.arms, np.empty(len(units))
         for part in parts(len(units), len(self.setup.arms)):
             found[part] = np.take_along_axis(
@@ -183,14 +204,18 @@ class Analysis:
             )[:, 0]
         return np.where(arms == NOT_OFFERED, np.nan, self.setup.encoding.sign * found)
 
-    @cached_property
+    @property
     def deciding(self) -> Regressed:
         """By context, and with the priors of a policy. The wide ones of intervals would favour little-known arms."""
-        return Regressed(self._mended, self.problem.context, self.mends, DECIDING)
+        if self.problem.numeric_levers:  # A Gaussian process's prior serves both.
+            return self.regressed(by_context=True)
+        return self._view("deciding", lambda: Fit(self._mended, self.problem.context, self.mends, DECIDING))
 
     def regressed(self, by_context: bool) -> Regressed:
         """Unless they are `by_context`, its units hold the other covariates too."""
-        return self._by_context_alone if by_context and self._covariates else self._regressions
+        if by_context and self._covariates:
+            return self._view("by context", lambda: Fit(self._mended, self.problem.context, self.mends))
+        return self._regressions
 
     @cached_property
     def reward_range(self) -> tuple[float, float]:
@@ -244,10 +269,13 @@ class Analysis:
     def _covariates(self) -> list[str]:
         return covariates(self.setup)
 
-    @cached_property
+    @property
     def _regressions(self) -> Regressed:
-        return Regressed(self._mended, self._given, self.mends if self._is_logged else self._strata)
+        return self._view(
+            "whole", lambda: Fit(self._mended, self._given, self.mends if self._is_logged else self._strata)
+        )
 
-    @cached_property
-    def _by_context_alone(self) -> Regressed:
-        return Regressed(self._mended, self.problem.context, self.mends)
+    def _view(self, name: str, fit: Callable[[], Fit]) -> Regressed:
+        if name not in self._fits:
+            self._fits[name] = fit()
+        return self._views.setdefault(name, Regressed(self.setup, self._fits[name]))

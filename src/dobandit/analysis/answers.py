@@ -60,7 +60,10 @@ class Answers:
         """[lower | upper, replicate]. They are NaN for a numeric reward, whose unseen cases could be anything."""
         if self.problem.reward_values is None:
             return np.full((2, REPLICATES), np.nan)
-        tables = [] if np.isnan(list(self.context.values())).any() else self._bounds
+        has_numbers = (
+            np.isnan(list(self.context.values())).any() or not arm.keys() <= self.problem.codes.keys()
+        )
+        tables = [] if has_numbers else self._bounds
         candidates = [self._at(table, arm) for table in tables]
         low, high = max(candidates, key=lambda value: value[:, 0].sum(), default=np.zeros((2, REPLICATES)))
         return self._scaled(np.array([high, np.maximum(1 - low, high)]))

@@ -14,13 +14,16 @@ from dobandit.analysis.answers import Answers
 from dobandit.analysis.bootstrap import REPLICATES
 from dobandit.analysis.contradictions import sentences
 from dobandit.analysis.identified import Identified, identified, lacking
+from dobandit.analysis.leading import Leading, distinct_arms
 from dobandit.analysis.means import MODELLED, Means, means
 from dobandit.analysis.question import Question, measuring, question
 from dobandit.analysis.table import interval, labelled
 from dobandit.data.logs.log import Log, read_logs
+from dobandit.data.rows import NOT_OFFERED
 from dobandit.data.setup import Setup
+from dobandit.data.space import space
 from dobandit.errors import ProblemError, whole_number
-from dobandit.problems.counting import playable_arms
+from dobandit.problems.counting import offered
 from dobandit.problems.problem import Arm, Problem
 
 
@@ -50,7 +53,8 @@ def estimate(
 
     Returns
     -------
-    A row for each arm, with the same means and intervals as an agent's summary of these rows.
+    A row for each arm, with the same means and intervals as an agent's summary of these rows. Where the arms cannot
+    be listed, the rows follow each lever from end to end, with the others at their best.
 
     Examples
     --------
@@ -59,15 +63,33 @@ def estimate(
     [0.5, 0.0]
     """
     check_problem(problem)
-    listed = playable_arms(problem, arms)
-    asked = question(Setup(problem, listed), context, baseline, by)
-    every = listed if asked.baseline is None or asked.baseline in listed else [*listed, asked.baseline]
-    setup = measuring(Setup(allowing(problem, [asked.baseline or {}]), every), of)
-    analysis = Analysis(replace(setup, logs=read_logs(logs, problem), seed=whole_number(seed, "seed")))
+    offer = Setup(problem, (found := offered(problem, arms)).arms, searched=found.searched)
+    asked, listed = question(offer, context, baseline, by), found.arms
+    offer = replace(offer, logs=read_logs(logs, problem), seed=whole_number(seed, "seed"))
+    if offer.searched:
+        analysis, listed = _along_curves(offer, asked, of)
+    else:
+        analysis = Analysis(
+            measuring(including(offer, [] if asked.baseline is None else [asked.baseline]), of)
+        )
     parts = [(group, own.head(len(listed))) for group, own in tables(analysis, asked)]
     table = labelled(problem, listed, by, parts)
-    found = sentences(problem, analysis.setup.logs, analysis.mends)
-    return table.with_columns(contradicted=pl.lit(" ".join(found))) if found else table
+    doubts = sentences(problem, analysis.setup.logs, analysis.mends)
+    return table.with_columns(contradicted=pl.lit(" ".join(doubts))) if doubts else table
+
+
+def _along_curves(offer: Setup, asked: Question, of: str | None) -> tuple[Analysis, list[Arm]]:
+    """Each lever from end to end, with the others at their best."""
+    extra = [] if asked.baseline is None else [asked.baseline]
+    analysis = Analysis(setup := including(offer, extra))
+    (group,) = analysis.groups(Question(asked.context))
+    curves = Leading(analysis, space(setup.problem, offer.searched)).curves(group.population)
+    listed = distinct_arms(
+        [*[{}] * (() in offer.searched), *(arm for arms in curves.values() for arm in arms)]
+    )
+    if (measured := measuring(setup, of)) is not setup:
+        analysis = Analysis(measured)
+    return analysis.listing(distinct_arms([*listed, *extra])), listed
 
 
 def check_problem(problem: Problem) -> None:
@@ -79,13 +101,21 @@ def check_problem(problem: Problem) -> None:
         )
 
 
-def allowing(problem: Problem, arms: Sequence[Arm]) -> Problem:
-    """A baseline or a rule may set what no arm on offer can."""
-    if all(level in problem.settable.get(name, ()) for arm in arms for name, level in arm.items()):
-        return problem
-    return problem.replace(
-        manipulable=set(problem.manipulable).union(*arms), settable={}, levels=dict(problem.levels)
-    )
+def including(setup: Setup, arms: Sequence[Arm]) -> Setup:
+    """With these arms too. A baseline or a rule may set what no arm on offer can."""
+    problem = setup.problem
+    settable = {name: problem.settable[name] for name in problem.numeric_levers}
+    if not all(
+        name in settable or level in problem.settable.get(name, ())  # type: ignore[operator]
+        for arm in arms
+        for name, level in arm.items()
+    ):
+        levers = set(problem.manipulable).union(*arms)
+        problem = problem.replace(manipulable=levers, settable=settable, levels=dict(problem.levels))
+    every = [*setup.arms, *(arm for arm in arms if setup.position(arm) == NOT_OFFERED)]
+    is_modelled = setup.searched or any(name in settable for arm in arms for name in arm)
+    searched = tuple(dict.fromkeys([*setup.searched, *map(tuple, every)])) if is_modelled else ()
+    return replace(setup, problem=problem, arms=every, searched=searched, _plans={})
 
 
 def tables(analysis: Analysis, asked: Question) -> Iterator[tuple[Any, pl.DataFrame]]:

@@ -1,7 +1,6 @@
 """What a rule would have earned, from logs."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from dobandit.analysis.adjustment.adjusted import Adjusted, adjusted
 from dobandit.analysis.adjustment.scores import Scores
 from dobandit.analysis.analysis import Analysis
 from dobandit.analysis.contradictions import sentences
-from dobandit.analysis.estimate import allowing, check_problem, tables
+from dobandit.analysis.estimate import check_problem, including, tables
 from dobandit.analysis.identified import identified
 from dobandit.analysis.means import MODELLED, MORE_DRAWS, SCORED, Means, finished
 from dobandit.analysis.question import Question
@@ -19,9 +18,10 @@ from dobandit.analysis.rules import OVERSTATED, Choices, Rule
 from dobandit.analysis.table import interval
 from dobandit.data.logs.log import Log, read_logs
 from dobandit.data.setup import Setup
-from dobandit.errors import DataError, whole_number
+from dobandit.errors import DataError, TooLarge, whole_number
 from dobandit.problems.problem import Problem
 
+_MOST_SETTINGS = 256  # of numbers. The model is asked about each in every case.
 _COLUMNS = "mean", "low", "high"
 _DIFFERENCES = "difference", "difference_low", "difference_high"
 
@@ -60,7 +60,11 @@ def evaluate(
     if not any(map(len, setup.logs)):
         raise DataError("The logs have no rows to evaluate a rule on.")
     choices = Choices(setup, [rule] if baseline is None else [rule, baseline])
-    setup = replace(setup, problem=allowing(problem, choices.arms), arms=choices.arms, _plans={})
+    setup = including(setup, choices.arms)
+    if setup.searched and len(setup.arms) > _MOST_SETTINGS:
+        raise TooLarge(
+            f"The rules ask for {len(setup.arms):,} settings, and the limit is {_MOST_SETTINGS}. Round them."
+        )
     # A single arm gets the answer of `estimate`, unless there are propensities to rest on.
     by_design = choices.constant is None or any("propensity" in log.table for log in setup.logs)
     analysis = Analysis(setup, by_design=by_design)

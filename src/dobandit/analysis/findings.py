@@ -1,14 +1,13 @@
 """What a study's rows say: its table of arms, its verdict, and the rule to ship."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from dobandit.analysis.contradictions import sentences
-from dobandit.analysis.estimate import allowing
+from dobandit.analysis.estimate import including
 from dobandit.analysis.means import Means, leader, within_reach
 from dobandit.analysis.present import Present
 from dobandit.analysis.proxy import default_model, proxy_means, proxy_surface
@@ -42,29 +41,29 @@ class Findings:
         belief: Belief | None,
         corrected: Sequence[int] = (),
     ) -> None:
-        self._setup, self._results, self._undecided, self._belief = setup, results, undecided, belief
+        self.setup, self._results, self._undecided, self._belief = setup, results, undecided, belief
         self._corrected = corrected
         self._found: dict[tuple[bytes | None, str | None], list[Means]] = {}
 
     @cached_property
     def present(self) -> Present:
-        return Present(self._setup, self._results, self._undecided, self._corrected)
+        return Present(self.setup, self._results, self._undecided, self._corrected)
 
     def contradictions(self) -> list[str]:
         """The diagram of a proxy problem is our own, and claims nothing."""
-        if self._setup.problem.has_proxy:
+        if self.setup.problem.has_proxy:
             return list(self._belief.doubts) if self._belief else []
-        return sentences(self._setup.problem, self.present.analysis.setup.logs, self.present.analysis.mends)
+        return sentences(self.setup.problem, self.present.analysis.setup.logs, self.present.analysis.mends)
 
     def summary(self, question: Question, of: str | None) -> pl.DataFrame:
-        own = self if (ranked := of in (None, self._setup.problem.reward)) else self._measuring(of)
+        own = self if (ranked := of in (None, self.setup.problem.reward)) else self._measuring(of)
         found, leads = own._means(question), own._leads(question)
-        table = summarise(self._setup, question, found, leads, self._results, ranked, own._is_bounded)
+        table = summarise(self.setup, question, found, leads, self._results, ranked, own._is_bounded)
         return table.with_columns(*(pl.lit(told).alias("drift") for told in _told(own.present)))
 
     def recommend(self, trial: Trial, question: Question, tolerance: float) -> Recommendation:
         """A model may settle only what the trial cannot, and only while the rows do not contradict it."""
-        setup, present, (found,) = self._setup, self.present, self._means(question)
+        setup, present, (found,) = self.setup, self.present, self._means(question)
         kept, share = (trial.rows.order >= present.since) & (trial.rows.order <= present.ripe), 1.0
         is_point = False
         if (context := question.context) is not None:
@@ -77,9 +76,17 @@ class Findings:
         spread = present.analysis.reward_spread if any(map(len, present.with_results.logs)) else 0.0
         spread *= not present.analysis.is_constant
         own = verdict(trial, found, leader(present.analysis, found), tolerance, spread, trusts_model)
-        doubts = ["the rows contradict an assumption, so it is done without"] * bool(self.contradictions())
         if own.rounds_left is not None:
             own = own._replace(rounds_left=None if is_point else own.rounds_left / share)
+        return self.announced(own, question, tolerance, [])
+
+    def announced(
+        self, own: Verdict, question: Question, tolerance: float, doubts: list[str]
+    ) -> Recommendation:
+        present, (found,) = self.present, self._means(question)
+        doubts = ["the rows contradict an assumption, so it is done without"] * bool(
+            self.contradictions()
+        ) + doubts
         if probation := present.probation(own.arm):
             own = Verdict(own.arm, settled=False, rounds_left=max(own.rounds_left or 0, probation))
             doubts.insert(0, "it is too soon to tell whether the change will last")
@@ -99,28 +106,28 @@ class Findings:
     def rule(self, contexts: Floats, baseline: Arm | None) -> pl.DataFrame:
         own, present = self._with(baseline), self.present
         table = rule_table(
-            own._setup,
+            own.setup,
             own._surface(),
             self._merits,
             contexts,
-            None if baseline is None else own._setup.position(baseline),
+            None if baseline is None else own.setup.position(baseline),
             partial(own.present.moved, of_arms=False)
-            if self._setup.problem.context
+            if self.setup.problem.context
             else partial(within_reach, own.present.analysis),
             self._is_bounded,
-            generator(self._setup.seed, Purpose.SUMMARY),
+            generator(self.setup.seed, Purpose.SUMMARY),
         )
         notes = [*self.contradictions(), *_told(present)]
         if not any(map(len, present.with_results.logs)):
             notes.append("There are no results yet.")
-        elif len(self._results.order):
-            played = {label(self._setup.arms[arm]) for arm in set(self._results.actions.arms) - {NOT_OFFERED}}
+        elif len(self._results.order) and not self.setup.searched:
+            played = {label(self.setup.arms[arm]) for arm in set(self._results.actions.arms) - {NOT_OFFERED}}
             if unplayed := sorted(set(table["arm"].unique()) - played):
                 notes.append(f"The study has no result yet of {listing(unplayed)}.")
         return table.with_columns(note=pl.lit(" ".join(notes) or None, pl.String))
 
     def _surface(self) -> Surface:
-        setup = self._setup
+        setup = self.setup
         if setup.problem.has_proxy:
             return proxy_surface(setup, self._proxy_model, DRAWS)
         if setup.problem.context:
@@ -131,9 +138,11 @@ class Findings:
         return Surface(lambda _: found.centres[None], lambda _: draws)
 
     def _merits(self, contexts: Floats) -> Floats:
-        setup, analysis = self._setup, self.present.analysis
+        setup, analysis = self.setup, self.present.analysis
         if not setup.problem.context:
-            return np.eye(1, len(setup.arms), leader(analysis, *self._means(Question())))
+            return np.eye(
+                1, len(setup.arms), 0 if setup.searched else leader(analysis, *self._means(Question()))
+            )
         central = self._surface().central if setup.problem.has_proxy else analysis.deciding.central
         return setup.encoding.sign * central(contexts) - setup.costs
 
@@ -141,16 +150,16 @@ class Findings:
         """For each group, the offered arms' differences from the baseline."""
         if question.baseline is None:
             return [{} for _ in self._means(question)]
-        own, count = self._with(question.baseline), len(self._setup.arms)
+        own, count = self._with(question.baseline), len(self.setup.arms)
         found = (
-            differences(group, own._setup.position(question.baseline), own._is_bounded)
+            differences(group, own.setup.position(question.baseline), own._is_bounded)
             for group in own._means(question)
         )
         return [{name: column[:count] for name, column in columns.items()} for columns in found]
 
     def _with(self, baseline: Arm | None) -> "Findings":
         """The same, but with a retired baseline as the last arm."""
-        setup, (values, arms) = self._setup, self._results.actions
+        setup, (values, arms) = self.setup, self._results.actions
         if baseline is None or setup.position(baseline) != NOT_OFFERED:
             return self
         is_own = np.isclose(values, setup.actions_of([baseline]).values, equal_nan=True).all(axis=1)
@@ -162,16 +171,14 @@ class Findings:
             raise ProblemError(
                 f'The baseline {label(baseline)} is not among the arms. arms="all" holds every feasible one.'
             )
-        wider = replace(
-            setup, problem=allowing(setup.problem, [baseline]), arms=[*setup.arms, baseline], _plans={}
-        )
+        wider = including(setup, [baseline])
         return self._of(wider, Actions(values, np.where(is_own, len(setup.arms), arms)))
 
     def _measuring(self, of: str | None) -> "Findings":
-        if self._setup.problem.has_proxy:
+        if self.setup.problem.has_proxy:
             raise ProblemError("A proxy problem has means only of its reward.")
-        setup, (values, arms) = measuring(self._setup, of), self._results.actions
-        is_lever = np.array([name != of for name in self._setup.problem.manipulable], dtype=bool)
+        setup, (values, arms) = measuring(self.setup, of), self._results.actions
+        is_lever = np.array([name != of for name in self.setup.problem.manipulable], dtype=bool)
         return self._of(setup, Actions(values[:, is_lever], arms))
 
     def _of(self, setup: Setup, actions: Actions) -> "Findings":
@@ -188,19 +195,19 @@ class Findings:
         return self._found[key]
 
     def _worked_out(self, question: Question) -> list[Means]:
-        if not self._setup.problem.has_proxy:
+        if not self.setup.problem.has_proxy:
             return self.present.means(question)
         contexts = np.concatenate([self._results.contexts, self._undecided])
-        return list(proxy_means(self._setup, self._proxy_model, question, contexts))
+        return list(proxy_means(self.setup, self._proxy_model, question, contexts))
 
     @property
     def _is_bounded(self) -> bool:
-        return self._setup.problem.has_proxy or not self.present.analysis.is_constant
+        return self.setup.problem.has_proxy or not self.present.analysis.is_constant
 
     @cached_property
     def _proxy_model(self) -> Model:
         belief = self._belief
-        return belief.model if belief and belief.transfer else default_model(self._setup, self._results)
+        return belief.model if belief and belief.transfer else default_model(self.setup, self._results)
 
 
 def _told(present: Present) -> list[str]:

@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from itertools import combinations, groupby, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from dobandit.analysis.analysis import Analysis
+from dobandit.data.logs.counts import recorded_values
 from dobandit.data.origins import origins
 from dobandit.identification.derivation import identifying
 from dobandit.identification.formula import Formula
 from dobandit.identification.sources import Source
+from dobandit.problems.levers import ends
 from dobandit.problems.problem import Arm, Problem, label
 
 _TRIALS = 50  # smaller experiments that are tried as a remedy
+_BEYOND = 0.1  # The share of its range by which a curve is followed past the values seen.
 
 
 class Identified(NamedTuple):
@@ -23,11 +28,18 @@ class Identified(NamedTuple):
 def identified(analysis: Analysis, given: Sequence[str]) -> list[Identified]:
     problem, setup, found = analysis.problem, analysis.setup, list[Identified]()
     sources = list(dict.fromkeys(origin.source for origin in origins(problem, setup.logs, numeric=True)))
-    columns = {name: str(setup.encoding.slots[name]) for name in problem.manipulable}
     seen = {
-        name: {level for log in setup.logs if column in log.table for level in log.table[column].unique()}
-        for name, column in columns.items()
+        name: np.unique(recorded_values(setup.logs, setup.encoding.slots[name]))
+        for name in problem.manipulable
     }
+
+    def is_seen(name: str, level: Any) -> bool:
+        if name in problem.codes:
+            return problem.codes[name][level] in seen[name]
+        low, high = ends(problem.settable[name])
+        margin = _BEYOND * (high - low)
+        return bool(len(seen[name]) and seen[name][0] - margin <= level <= seen[name][-1] + margin)
+
     for names, arms in groupby(setup.arms, key=tuple):
         if (way := identifying(problem.diagram, sources, problem.reward, names, given)) is None:
             lack = f"Not identifiable from these logs. {_remedy(problem, sources, names, given)} would settle it."
@@ -38,7 +50,7 @@ def identified(analysis: Analysis, given: Sequence[str]) -> list[Identified]:
         )
         matter = problem.diagram.graph.named(problem.diagram.graph.cut(way.do).ancestors(way.outcome))
         for arm in arms:
-            unseen = any(problem.codes[name][arm[name]] not in seen[name] for name in names if name in matter)
+            unseen = any(not is_seen(name, arm[name]) for name in names if name in matter)
             found.append(Identified(formula, lacking(arm) if unseen else None))
     return found
 

@@ -151,7 +151,11 @@ def finished(analysis: Analysis, found: Means, allowances: Floats) -> Means:
     """With the doubt about uncovered cases added, and within what the reward can be. Rules have no `formulas`."""
     draws, caveats = found.draws + allowances, found.caveats
     for lack, part in analysis.lacks:
-        shares = part * (lack.shares if found.formulas else np.full(len(caveats), lack.shares.max()))
+        shares = part * (
+            lack.shares
+            if found.formulas and not analysis.setup.searched
+            else np.full(len(caveats), lack.shares.max())
+        )
         if lack.of_chances:  # Scores have measured that themselves.
             shares *= [
                 method != SCORED and not caveat for method, caveat in zip(found.methods, caveats, strict=True)

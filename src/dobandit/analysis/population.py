@@ -39,7 +39,7 @@ def covariates(setup: Setup) -> list[str]:
     """
     problem, diagram = setup.problem, setup.problem.diagram
     was_set = {
-        name for names in (*setup.arms, *(own for log in setup.logs for own in log.sets)) for name in names
+        name for names in (*setup.by_set, *(own for log in setup.logs for own in log.sets)) for name in names
     }
     affected = diagram.graph.named(diagram.graph.descendants(diagram.graph.bits(was_set)))
     causes = diagram.ancestors([problem.reward]) - {problem.reward, *affected, *problem.context}

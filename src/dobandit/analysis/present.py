@@ -5,6 +5,7 @@ to one level, so that no arm gains by having been played in good times. The mean
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -20,7 +21,7 @@ from dobandit.data.rows import NOT_OFFERED, Rows, part_of
 from dobandit.data.setup import Setup
 from dobandit.models.hashing import distinct, hashed_floats
 from dobandit.models.tilting import are_growing, halves, tilted, tilts
-from dobandit.problems.problem import label
+from dobandit.problems.problem import Arm, label
 
 # With more contexts, or fewer rows for each, a regression allows for the contexts instead.
 _FEW_CONTEXTS, _ROWS_FOR_CELL = 8, 100
@@ -53,6 +54,12 @@ class Present:
             self._analyse(self.rows)
         if self._baseline is not None:
             self._analyse(self._levelled(self._baseline))
+
+    def listing(self, arms: Sequence[Arm]) -> "Present":
+        """With some of the searched arms listed."""
+        other = copy(self)
+        other.with_results, other.analysis = self.with_results.listing(arms), self.analysis.listing(arms)
+        return other
 
     def probation(self, arm: int) -> int:
         """The decisions that must still come before a change that put this arm ahead counts as lasting."""
@@ -124,7 +131,10 @@ class Present:
         if len((rows := self._scored).order) < _FEWEST_ROWS or self._setup.problem.has_proxy:
             return False
         scores, keys, roughness = rows.observations[:, -1], rows.actions.values, 0.0
-        if len(distinct(hashed_floats(rows.contexts))[0]) <= min(_FEW_CONTEXTS, len(scores) / _ROWS_FOR_CELL):
+        causes, few = rows.contexts, min(_FEW_CONTEXTS, len(scores) / _ROWS_FOR_CELL)
+        if self._setup.searched:  # No setting comes twice, so the levers are treated as the contexts are.
+            causes, keys, few = np.hstack([keys, causes]), 1.0 * np.isnan(keys), 0
+        if len(distinct(hashed_floats(causes))[0]) <= few:
             keys = np.hstack([keys, rows.contexts])
         else:
             forecasts = self.analysis.forecasts(rows)
@@ -133,7 +143,7 @@ class Present:
         cells = distinct(hashed_floats(keys))[1]
         if (count := period_count(scores, cells)) < 2:
             return False
-        found = Drift(scores, refined(scores, cells, rows.contexts, count) if roughness else cells, count)
+        found = Drift(scores, refined(scores, cells, causes, count) if roughness else cells, count)
         if not (first := found.change(roughness)) or self._are_totals(rows):
             is_plain = found.has_moved and np.ptp(found.levels) > roughness * scores.std()
             self._baseline = found if is_plain else None
@@ -151,6 +161,8 @@ class Present:
 
     def _leader(self, rows: Rows, own: Drift | None) -> int:
         """By a cautious reading of each arm's own rows. With contexts, those say nothing of its mean over all."""
+        if self._setup.searched:
+            return NOT_OFFERED
         arms, scores = rows.actions.arms, rows.observations[:, -1]
         if own is not None:
             scores = scores - own.levels[own.periods[: len(scores)]]

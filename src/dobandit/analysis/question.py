@@ -47,7 +47,7 @@ def measuring(setup: Setup, of: Any) -> Setup:
         raise ProblemError(
             f"of must name one recorded variable, not {quote(of)} {suggestion(of, problem.variables)}."
         )
-    if of in problem.diagram.ancestors(problem.context) or any(of in arm for arm in setup.arms):
+    if of in problem.diagram.ancestors(problem.context) or any(of in names for names in setup.by_set):
         raise ProblemError(
             f"{quote(of)} is settled by the context or by an arm, so it has no mean of each arm's."
         )

@@ -19,7 +19,7 @@ from dobandit.models.regressions.network import Care, Network
 from dobandit.models.regressions.structure import Role, structure
 
 # Where a decision may take a small effect for none, an interval has to allow for it.
-_CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2)
+_CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2, starts=3)
 _WORK = 60_000_000  # Values in all the draws of the means, which take about a second,
 _UNITS = 24, 512  # though each draw looks at no fewer units than these, and no more.
 _POINTS = 12, 48  # for numbers between the arm and the reward: with many units or much work, and otherwise
@@ -38,14 +38,42 @@ def tested(setup: Setup, given: Sequence[str], known: Sequence[Mend]) -> list[Me
     return mended(own, rows, _CARE._replace(selects=True), None)[1] if claims else []
 
 
-class Regressed:
+class Fit:
     """`given` are the variables that a unit holds, and `known` the faults that were found already."""
 
     def __init__(self, setup: Setup, given: Sequence[str], known: Sequence[Mend], care: Care = _CARE) -> None:
-        self.setup, self._rows = setup, sampled(setup)
+        self._setup, self._rows = setup, sampled(setup)
         self._first, self.mends = mended(
             reduce(Assumed.mended, known, assumed(setup, given)), self._rows, care, None
         )
+
+    @cached_property
+    def network(self) -> Network:
+        add_the_rest(self._first, self._setup)
+        return self._first
+
+    @cached_property
+    def direct(self) -> Network | None:
+        """Without the numeric mediators, if there are any."""
+        own = self.network.assumed
+        mediators = sum(
+            1 << slot
+            for slot, role, *_ in self.network.columns[:-1]
+            if role == Role.NATURAL
+            and not own.levels[slot]
+            and closure(own.parents, 1 << slot, -1) & own.offered
+        )
+        if not mediators:
+            return None
+        add_the_rest(
+            network := mended(own._replace(ignored=mediators), self._rows, _CARE, None)[0], self._setup
+        )
+        return network
+
+
+class Regressed:
+    def __init__(self, setup: Setup, fit: Fit) -> None:
+        self.setup, self.fit = setup, fit
 
     def draws(self, own: Population, count: int, share: float, picks: Picks | None = None) -> Floats:
         """[draw, arm], or [draw, rule] with `picks`, for this share of the work.
@@ -54,9 +82,9 @@ class Regressed:
         a model without such mediators does nearly as well, or disagrees (Hausman 1978), that one answers.
         """
         mediated = self._draws(self.network, own, count, share, picks)
-        if self._direct is None:
+        if self.fit.direct is None:
             return mediated
-        direct = self._draws(self._direct, own, count, share, picks)
+        direct = self._draws(self.fit.direct, own, count, share, picks)
         narrow, wide = mediated.var(axis=0), direct.var(axis=0)
         bar = -ndtri(_CONFLICT / 2 / len(wide)) * np.sqrt(np.maximum(wide - narrow, wide / 4))
         if (np.abs(mediated.mean(axis=0) - direct.mean(axis=0)) > bar).any():
@@ -73,6 +101,11 @@ class Regressed:
         """[unit, arm]"""
         return self._centre.means(generator(0), units)[:, 0]
 
+    def at(self, units: Floats, actions: Floats) -> Floats:
+        """Each unit's mean under its own action."""
+        centre = Forward(self.network, self.network.free_paths(_POINTS[0]), None, 1)
+        return centre.at(units, actions[None, :, None])[0, :, 0]
+
     def drawn(self, count: int) -> Callable[[Floats], Floats]:
         """Gives [unit, draw, arm]."""
         rng = generator(self.setup.seed, Purpose.SUMMARY, 3)
@@ -82,33 +115,15 @@ class Regressed:
     def _centre(self) -> Forward:
         return Forward(self.network, self.network.paths(self.setup.actions.values, _POINTS[0]), None, 1)
 
-    @cached_property
+    @property
     def network(self) -> Network:
-        add_the_rest(self._first, self.setup)
-        return self._first
-
-    @cached_property
-    def _direct(self) -> Network | None:
-        own = self.network.assumed
-        mediators = sum(
-            1 << slot
-            for slot, role, *_ in self.network.columns[:-1]
-            if role == Role.NATURAL
-            and not own.levels[slot]
-            and closure(own.parents, 1 << slot, -1) & own.offered
-        )
-        if not mediators:
-            return None
-        add_the_rest(
-            network := mended(own._replace(ignored=mediators), self._rows, _CARE, None)[0], self.setup
-        )
-        return network
+        return self.fit.network
 
     def _draws(
         self, network: Network, own: Population, count: int, share: float, picks: Picks | None
     ) -> Floats:
         """Both models get the same resamples of the units. Which of them answers must not depend on a seed."""
-        seed = self.setup.seed if self._direct is None else 0
+        seed = self.setup.seed if self.fit.direct is None else 0
         rng, arms = generator(seed, Purpose.SUMMARY, 1, network is self.network), self.setup.actions.values
         paths = network.paths(arms, _POINTS[0])
         if len(own.counts) < _UNITS[0] and paths.effort * count * _POINTS[1] <= _WORK * _POINTS[0]:

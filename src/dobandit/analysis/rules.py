@@ -104,6 +104,10 @@ class Choices:
             raise ProblemError(
                 f"The agent's context has {listing(absent)}, which this problem's must have too, with the same levels."
             )
+        if agent.searched:
+            raise ProblemError(
+                "An agent whose arms are searched cannot be evaluated. Use the value that its recommend_many gives."
+            )
         if theirs.has_proxy:
             raise ProblemError(
                 "An agent with a proxy cannot be evaluated, since its rule depends on the present population."

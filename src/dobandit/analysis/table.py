@@ -29,7 +29,9 @@ def labelled(
 ) -> pl.DataFrame:
     """Each group's rows, with the group and the arm in front, and the arm's values last."""
     levers = [
-        pl.Series(name, [*problem.codes[name].levels, None], strict=False).gather(
+        pl.Series(name, [arm.get(name) for arm in arms], pl.Float64)
+        if name not in problem.codes
+        else pl.Series(name, [*problem.codes[name].levels, None], strict=False).gather(
             [problem.codes[name][arm[name]] if name in arm else -1 for arm in arms]
         )
         for name in problem.manipulable

@@ -1,7 +1,7 @@
 """`dobandit arms`."""
 
 from itertools import islice
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import click
@@ -32,7 +32,7 @@ def arms(
 
     PROBLEM is a TOML file, a diagram file with flags, or the name of a built-in world.
     """
-    from dobandit.problems.counting import count, small_first
+    from dobandit.problems.counting import count, settings_of, small_first
     from dobandit.problems.explain import described
 
     problem = load_problem(source, flags, needs_values=False)
@@ -51,7 +51,7 @@ def arms(
     kind = kind.lower() if kind else "pomis" if search.pomis_is_safe else None
     counts = {family: count(problem, family) for family in dict.fromkeys([*_FAMILIES, kind])}
     listed: list[dict[str, Any]] = [
-        {"set": names, "arms": prod(len(problem.settable[name]) for name in names)}
+        {"set": names, "arms": prod(settings_of(problem, name) for name in names)}
         for names in first(kind, limit)
     ]
     others = (problem.explanation(names) for names in first("all", 1_000))
@@ -80,7 +80,9 @@ def arms(
         ]
     )
     chosen, everything = counts[kind], counts["all"].arms
-    if chosen.exact:
+    if everything == inf:
+        say(f"\nListing the sets that are {names[kind]}. A range has endless arms, so an agent searches it.")
+    elif chosen.exact:
         saved = everything - chosen.arms
         say(
             f"\nListing the sets that are {names[kind]}. This saves {_amount(saved)} of {_amount(everything)} arms."
@@ -97,9 +99,11 @@ def arms(
     return None
 
 
-def _amount(number: int, exact: bool = True) -> int | str:
+def _amount(number: float, exact: bool = True) -> float | str:
     from decimal import Decimal
 
+    if number == inf:
+        return "endless"
     if exact and number < 10**15:
         return number
     text = f"{number:,}" if number < 10**15 else f"{Decimal(number):.2e}"

@@ -106,7 +106,7 @@ def start(
     ) as agent:
         if json:
             return show_json(_terms(agent))
-        return say(f"Started a study of {len(agent.arms):,} arms. Ask for a decision with dobandit next.")
+        return say(f"Started a study of {agent.setup.in_words}. Ask for a decision with dobandit next.")
 
 
 @click.command()
@@ -172,7 +172,10 @@ def status(
     if report is not None:
         from dobandit.reports import pages
 
-        note(f"Wrote {pages.write(report, pages.status_page(agent.problem, found, reading.transfer))}")
+        curves = reading.curves(assignments(context, agent.problem))
+        note(
+            f"Wrote {pages.write(report, pages.status_page(agent.problem, found, reading.transfer, curves))}"
+        )
     if json:
         return show_json(found)
     if verdict := found["verdict"]:

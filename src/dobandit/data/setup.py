@@ -12,7 +12,7 @@ import numpy as np
 from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import NOT_OFFERED, Actions, Rows
 from dobandit.data.space import Space, space
-from dobandit.errors import ProblemError, quote
+from dobandit.errors import ProblemError, listing, quote
 from dobandit.problems.counting import offered
 from dobandit.problems.encoding import Encoding
 from dobandit.problems.levels import Level
@@ -38,7 +38,10 @@ class Setup:
     goal: str = "reward"
     """`"reward"` to earn most meanwhile, or `"best"` to learn the best arm soonest."""
     searched: tuple[tuple[str, ...], ...] = ()
-    """If the arms cannot be listed: the sets of variables whose settings are searched. `arms` is then empty."""
+    """If the arms cannot be listed: the sets of variables whose settings are searched.
+
+    `arms` is then empty, except in a `listing`.
+    """
     _plans: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -52,8 +55,13 @@ class Setup:
         return cls(problem, found.arms, searched=found.searched)
 
     def listing(self, arms: Sequence[Arm]) -> Setup:
-        """The same, with just these arms."""
-        return replace(self, arms=arms, searched=(), _plans={})
+        """The same, with some of the searched arms listed, so that they can be reported on."""
+        return replace(self, arms=arms, _plans={})
+
+    @property
+    def in_words(self) -> str:
+        levers = dict.fromkeys(name for names in self.searched for name in names)
+        return f"the settings of {listing(levers)}" if self.searched else f"{len(self.arms):,} arms"
 
     @cached_property
     def space(self) -> Space:
@@ -63,7 +71,9 @@ class Setup:
         if not self.searched:
             return self.position(action) != NOT_OFFERED
         return tuple(action) in self.by_set and all(
-            own.low <= float(level) <= own.high if isinstance(own := self.problem.settable[name], Range) else level in own
+            own.low <= float(level) <= own.high
+            if isinstance(own := self.problem.settable[name], Range)
+            else level in own
             for name, level in action.items()
         )
 

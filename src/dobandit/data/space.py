@@ -1,4 +1,4 @@
-"""The actions of a problem whose arms are not listed. A *position* gives each lever's setting as a share from 0 to 1."""
+"""The actions of a problem whose arms are not listed. A *position* has each lever's setting as a share from 0 to 1."""
 
 import math
 from collections.abc import Sequence
@@ -45,7 +45,9 @@ class Space(NamedTuple):
         for lever, axis in enumerate(self.axes):
             if isinstance(axis, Range):
                 scale = np.log if axis.log else np.asarray
-                low, high, own = map(scale, (axis.low, axis.high, values[..., lever].clip(axis.low, axis.high)))
+                low, high, own = map(
+                    scale, (axis.low, axis.high, values[..., lever].clip(axis.low, axis.high))
+                )
                 found[..., lever] = (own - low) / (high - low)
             else:
                 places = np.searchsorted((axis[:-1] + axis[1:]) / 2, values[..., lever])
@@ -74,7 +76,8 @@ class Space(NamedTuple):
     def size(self) -> float:
         """The number of arms that would be as hard to choose among."""
         sizes = [
-            min(axis.steps + 1, _SETTINGS_OF_A_RANGE) if isinstance(axis, Range) else len(axis) for axis in self.axes
+            min(axis.steps + 1, _SETTINGS_OF_A_RANGE) if isinstance(axis, Range) else len(axis)
+            for axis in self.axes
         ]
         return float(np.exp((self.sets @ np.log(sizes)).clip(max=math.log(1e300))).sum())
 
@@ -85,7 +88,11 @@ def space(problem: Problem, sets: Sequence[tuple[str, ...]]) -> Space:
         if isinstance(own, Range):
             axes.append(own)
         else:
-            axes.append(np.array([problem.codes[name][level] for level in own] if name in problem.codes else own, float))
+            axes.append(
+                np.array(
+                    [problem.codes[name][level] for level in own] if name in problem.codes else own, float
+                )
+            )
     return Space(
         axes=tuple(axes),
         labelled=np.array([name in problem.codes for name in levers], dtype=bool),

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from dobandit.arrays import Ints
 from dobandit.compiler.marks import can_compile
@@ -25,6 +26,7 @@ from dobandit.worlds.truth import Truth
 
 if TYPE_CHECKING:
     from dobandit.experiments.judge import Judge
+    from dobandit.experiments.searched import Run, Trace
     from dobandit.models.proxy.transfer import Transfer
 
 _ROWS = 20_000  # of the first run that are held against the assumptions
@@ -43,7 +45,7 @@ class Played(NamedTuple):
     ending: Ending | None = None
 
 
-Kept = tuple[loop.Record, Ending | None]
+Kept = tuple["loop.Record | Trace", Ending | None]
 """All that outlasts a run."""
 
 
@@ -62,15 +64,7 @@ class Contest(NamedTuple):
 
     def play(self, run: int, rows: int = 0, check: Callable[[], None] = lambda: None) -> Played:
         """`rows` asks for the first so many rows, in place of an ending."""
-        policy_rng, world_rng, log_rng = (generator(self.seed, self.place, run, part) for part in range(3))
-        logs = read_logs(self.world.logs(log_rng), self.world.problem)
-        setup = replace(
-            self.setup,
-            logs=logs,
-            seed=int(log_rng.integers(2**63)),
-            propensities=self.judge is not None,
-            goal="best" if self.judge and follows_goal(self.policy) else "reward",
-        )
+        setup, policy_rng, world_rng = self._dealt(run)
         world = self.world.lasting(int(self.ends[-1])).start(setup, world_rng)
         rule = rule_of(self.policy, weighted(setup))
         play = partial(
@@ -95,9 +89,37 @@ class Contest(NamedTuple):
             record, setup, rule, compiled=False, ending=None if rows else looks.ending(recorder, world_rng)
         )
 
+    def kept(self, run: int, check: Callable[[], None]) -> tuple[Kept, bool]:
+        """And whether the run was compiled."""
+        if not self.setup.searched:
+            played = self.play(run, check=check)
+            return (played.record, played.ending), played.compiled
+        searched = self._searched(run)
+        return (searched.play(self.ends, check), self.judge and searched.ending()), False
+
     def play_block(self, runs: range, check: Callable[[], None] = lambda: None) -> list[Kept]:
-        played = (self.play(run, check=check) for run in runs)
-        return [(own.record, own.ending) for own in played]
+        return [self.kept(run, check)[0] for run in runs]
+
+    def _dealt(self, run: int) -> tuple[Setup, Generator, Generator]:
+        """The run's setup, and the policy's and the world's random numbers."""
+        policy_rng, world_rng, log_rng = (generator(self.seed, self.place, run, part) for part in range(3))
+        logs = read_logs(self.world.logs(log_rng), self.world.problem)
+        setup = replace(
+            self.setup,
+            logs=logs,
+            seed=int(log_rng.integers(2**63)),
+            propensities=self.judge is not None,
+            goal="best" if self.judge and follows_goal(self.policy) else "reward",
+        )
+        return setup, policy_rng, world_rng
+
+    def _searched(self, run: int) -> Run:
+        from dobandit.experiments.searched import Run
+        from dobandit.live.terms import Terms
+
+        setup, _, world_rng = self._dealt(run)
+        terms = Terms(setup, self.policy, self.floor, None, None)
+        return Run(self.world, terms, world_rng, self.judge and self.judge.tolerance)
 
     def findings(self) -> Findings:
         """What an agent's summary would say after the first run, which is played again to see its rows."""
@@ -105,6 +127,9 @@ class Contest(NamedTuple):
         from dobandit.analysis.contradictions import sentences
         from dobandit.analysis.study import with_results
 
+        if self.setup.searched:
+            (searched := self._searched(0)).play(self.ends[-1:].clip(max=_ROWS), lambda: None)
+            return Findings(searched.reading().contradictions(), None)
         if self.setup.problem.has_proxy:
             rule = self.play(0, rows=1).rule
             return (

@@ -22,6 +22,8 @@ from dobandit.reports.verdicts import durations
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from dobandit.experiments.searched import Trace
+
 
 class Outcome:
     """One policy's runs in one world, folded into running means so that memory does not grow with them."""
@@ -32,9 +34,9 @@ class Outcome:
         self.mean, self.squares, self.best = np.zeros((3, len(self.ends)))
         self.finals = array("d")
         self.endings: list[Ending] = []
-        self.traces: list[Record] | None = [] if traces else None
+        self.traces: list[Record | Trace] | None = [] if traces else None
 
-    def add(self, record: Record, ending: Ending | None) -> None:
+    def add(self, record: Record | Trace, ending: Ending | None) -> None:
         self.finals.append(float(record.regret[-1]))
         surprise = record.regret - self.mean
         self.mean += surprise / len(self.finals)
@@ -73,7 +75,7 @@ class Results:
         """
         return pl.concat(
             outcome.table(
-                n_arms=[len(outcome.arms)],
+                n_arms=pl.Series([len(outcome.arms) or None], dtype=pl.Int64),
                 rounds=[int(outcome.ends[-1])],
                 runs=[len(outcome.finals)],
                 regret=outcome.mean[-1:],
@@ -120,7 +122,10 @@ class Results:
             labels = pl.Series([label(arm) for arm in outcome.arms])
             tables += [
                 outcome.table(
-                    run=run, round=record.ends, arm=labels.gather(record.arms), regret=record.regret
+                    run=run,
+                    round=record.ends,
+                    arm=labels.gather(record.arms) if isinstance(record, Record) else record.arms,
+                    regret=record.regret,
                 )
                 for run, record in enumerate(outcome.traces)
             ]

@@ -49,7 +49,7 @@ def simulate(
 ) -> Results:
     """Play every policy, on every kind of arms, in every world. Any number of workers gives the same results.
 
-    Rounds and runs default to the first world's: 10,000 and 100, or with a proxy 1,000 and 20.
+    Rounds and runs default to the first world's: 10,000 and 100, with a proxy 1,000 and 20, with a range 100 and 10.
     `floor` is as for an agent, and `traces` keeps every round of every run.
     With `goal="best"`, the policies that can follow it do, and the results also say how many rounds it takes until
     `Agent.recommend` is settled, given this `tolerance`, and how far the last recommendation falls short.
@@ -109,9 +109,9 @@ def _records(contest: Contest, runs: int, workers: int | None, stop: Stop) -> Ge
     done, seconds, compiled = 0, 0.0, False
     while done < min(runs, 2) and not (compiled and done):
         start = perf_counter()
-        record, _, _, compiled, ending = contest.play(done, check=stop.check)
+        kept, compiled = contest.kept(done, stop.check)
         done, seconds = done + 1, perf_counter() - start
-        yield record, ending
+        yield kept
     if workers is None:
         workers = joblib.cpu_count() if compiled or seconds * (runs - done) > _WORTH_PROCESSES else 1
     size = max(1, min(_BLOCK_RUNS, int(_BLOCK_SECONDS / seconds), (runs - done) // (16 * workers)))

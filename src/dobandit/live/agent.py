@@ -125,6 +125,7 @@ class Agent:
 
     @property
     def arms(self) -> list[Arm]:
+        """Empty where they are searched, since a lever is a number or they are too many to list."""
         return [dict(arm) for arm in self.setup.arms]
 
     @property
@@ -347,7 +348,7 @@ class Agent:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Agent: {self.policy.name} on {len(self.setup.arms):,} arms>"
+        return f"<Agent: {self.policy.name} on {self.setup.in_words}>"
 
 
 def _pairs(results: Iterable[Report] | Mapping[int, Mapping[str, Any]], caller: str) -> list[Report]:

@@ -1,11 +1,10 @@
 """New terms for a running study: what may change, what may not, and what has."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dobandit.data.forks import check_tables_work
-from dobandit.data.rows import NOT_OFFERED
 from dobandit.data.setup import Setup
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import ProblemError, listing, quote
@@ -14,6 +13,7 @@ from dobandit.live.records import Entry
 from dobandit.live.terms import Terms
 from dobandit.problems.levels import Array, Domain, Level
 from dobandit.problems.problem import Arm, Problem, label
+from dobandit.problems.ranges import Range
 
 _ARMS_SHOWN = 12
 _START_ANEW = "To change that, export the study and start another."
@@ -39,8 +39,8 @@ class Amendment:
     def between(cls, old: Terms, new: Terms) -> "Amendment":
         before, after = _amendable(old), _amendable(new)
         return cls(
-            added=[dict(arm) for arm in new.setup.arms if old.setup.position(arm) == NOT_OFFERED],
-            retired=[dict(arm) for arm in old.setup.arms if new.setup.position(arm) == NOT_OFFERED],
+            added=[dict(arm) for arm in new.setup.arms if not old.setup.offers(arm)],
+            retired=[dict(arm) for arm in old.setup.arms if not new.setup.offers(arm)],
             changed={
                 name: (before[name], after[name])
                 for name in before
@@ -67,23 +67,19 @@ class Amendment:
 
 def amended(terms: Terms, problem: Problem | None, goal: str | None, floor: float | None) -> Terms:
     """The very same terms, if nothing differs."""
-    arms = terms.setup.arms
-    if problem is not None:
-        problem = _as_successor(terms.setup.problem, problem)
-        arms = Setup.of(problem, terms.kind).arms
+    offer = (
+        terms.setup if problem is None else Setup.of(_as_successor(terms.setup.problem, problem), terms.kind)
+    )
     new = succeeded(
-        terms,
-        problem or terms.setup.problem,
-        list(arms),
-        goal or terms.setup.goal,
-        terms.floor if floor is None else floor,
+        terms, replace(offer, goal=goal or terms.setup.goal), terms.floor if floor is None else floor
     )
     return new if Amendment.between(terms, new) else terms
 
 
-def succeeded(terms: Terms, problem: Problem, arms: list[Arm], goal: str, floor: float) -> Terms:
-    logs = RecodedLogs(terms.setup, problem)
-    return terms._replace(setup=Setup(problem, arms, logs, terms.setup.seed, goal=goal), floor=floor)
+def succeeded(terms: Terms, offer: Setup, floor: float) -> Terms:
+    """The study keeps its logs and its seed."""
+    logs = RecodedLogs(terms.setup, offer.problem)
+    return terms._replace(setup=replace(offer, logs=logs, seed=terms.setup.seed), floor=floor)
 
 
 def check_nothing_is_lost(old: Terms, new: Problem, entries: Iterable[Entry]) -> None:
@@ -95,9 +91,22 @@ def check_nothing_is_lost(old: Terms, new: Problem, entries: Iterable[Entry]) ->
         for name, codes in problem.codes.items()
         if (gone := {code: level for level, code in codes.items() if level not in new.codes[name]})
     }
+    narrowed = {
+        name: own.reach()
+        for name, own in new.levels.items()
+        if isinstance(own, Range) and own != problem.levels[name]
+    }
+
+    def check_reach(name: str, values: Iterable[float], user: str) -> None:
+        low, high = narrowed[name]
+        if (beyond := next((value for value in values if value < low or value > high), None)) is not None:
+            raise ProblemError(
+                f"{user} has {name}={beyond:g}, so that must stay within its range. To set less, use settable."
+            )
+
     if old.expiry and old.expiry.reward in removed.get(problem.reward, {}).values():
         raise _in_use(problem, problem.reward, old.expiry.reward, "The expiry")
-    for entry in entries if levers or removed else ():
+    for entry in entries if levers or removed or narrowed else ():
         for name in levers:
             if name in entry.action:
                 raise ProblemError(
@@ -107,8 +116,12 @@ def check_nothing_is_lost(old: Terms, new: Problem, entries: Iterable[Entry]) ->
             for name, gone in removed.items():
                 if (code := row[encoding.slots[name]]) in gone:
                     raise _in_use(problem, name, gone[int(code)], f"Decision {entry.id}")
-    for log in old.setup.logs if removed else ():
+            for name in narrowed:
+                check_reach(name, [row[encoding.slots[name]]], f"Decision {entry.id}")
+    for log in old.setup.logs if removed or narrowed else ():
         check_tables_work()
+        for name in narrowed:
+            check_reach(name, log.column(encoding.slots[name]).tolist(), f"The log {log.name}")
         for name, gone in removed.items():
             if used := gone.keys() & set(log.column(encoding.slots[name]).tolist()):
                 raise _in_use(problem, name, gone[int(min(used))], f"The log {log.name}")
@@ -177,7 +190,7 @@ def _parts(diagram: Diagram) -> dict[str, set[str]]:
 def _kind(domain: Domain) -> str:
     if isinstance(domain, Array):
         return f"arrays of shape {domain.shape}"
-    return "numbers" if domain is float else "levels"
+    return "levels" if isinstance(domain, tuple) else "numbers"
 
 
 def _amendable(terms: Terms) -> dict[str, Any]:
@@ -185,6 +198,11 @@ def _amendable(terms: Terms) -> dict[str, Any]:
     problem = terms.setup.problem
     return {
         **{f"levels of {name}": codes.levels for name, codes in problem.codes.items()},
+        **{
+            f"range of {name}": own if isinstance(own, Range) else None
+            for name, own in problem.levels.items()
+            if name not in problem.codes
+        },
         "manipulable variables": problem.manipulable,
         **{
             f"settable levels of {name}": None if levels == problem.levels[name] else levels
@@ -201,6 +219,8 @@ def _amendable(terms: Terms) -> dict[str, Any]:
 def _shown(value: Any) -> str:
     if value is None:
         return "no limit"
+    if isinstance(value, Range):
+        return f"[{value}]"
     if isinstance(value, tuple):
         return f"[{listing(value)}]"
     return f"{value:g}" if isinstance(value, float) else quote(value)

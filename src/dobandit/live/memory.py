@@ -95,8 +95,8 @@ class Memory:
     def _decide(self, contexts: Sequence[Row]) -> list[Decision]:
         now, entries = self._expiry and self._expire(), self._entries
         made: list[Decision] = []
-        for arm, propensity, rivals in self._learner.choose(len(entries) + 1, contexts):
-            number, action, context = len(entries) + 1, self._setup.arms[arm], contexts[len(made)]
+        for action, propensity, rivals in self._learner.choose(len(entries) + 1, contexts):
+            number, context = len(entries) + 1, contexts[len(made)]
             entries.append(
                 tuple.__new__(Entry, (number, action, propensity, context, None, now, rivals, None))
             )

@@ -12,6 +12,7 @@ import polars as pl
 from dobandit.analysis.findings import Findings
 from dobandit.analysis.question import question
 from dobandit.analysis.recommendation import Recommendation
+from dobandit.analysis.searched import Curve, Searched
 from dobandit.analysis.table import as_rows
 from dobandit.analysis.trial import Trial, chances_of
 from dobandit.data.forks import check_tables_work
@@ -57,8 +58,18 @@ class Reading:
         tolerance: float = 0,
     ) -> Recommendation:
         non_negative(tolerance, "tolerance")
-        return self._findings.recommend(
-            self._trial, question(self._setup, context, baseline, None), float(tolerance)
+        findings, asked = self._findings, question(self._setup, context, baseline, None)
+        if isinstance(findings, Searched):
+            return findings.recommend(asked, float(tolerance))
+        return findings.recommend(self._trial, asked, float(tolerance))
+
+    def curves(self, context: Mapping[str, Any] | None = None) -> list[Curve]:
+        """None where the arms are listed."""
+        findings = self._findings
+        return (
+            findings.curves(question(self._setup, context, None, None))
+            if isinstance(findings, Searched)
+            else []
         )
 
     def recommend_many(
@@ -141,17 +152,19 @@ class Reading:
     @cached_property
     def _trial(self) -> Trial:
         setup, offers, order = self._setup, self._moment.offers, self._results.order
-        places = [np.array(list(map(setup.position, offer.arms))) for offer in offers]
+        places = [np.array(list(map(setup.position, offer.arms)), dtype=np.int64) for offer in offers]
         offered = np.searchsorted([offer.first for offer in offers], order, "right") - 1
         chances = chances_of([entry.rivals for entry in self._answered], offered, places, len(setup.arms))
         return Trial(setup, self._results, chances)
 
     @cached_property
-    def _findings(self) -> Findings:
+    def _findings(self) -> Findings | Searched:
         check_tables_work()
         waiting = [entry.context for entry in self._entries if not entry.observation]
         shape = len(waiting), len(self._setup.encoding.context_names)
         undecided = np.array(waiting, dtype=np.float64).reshape(shape)
+        if self._setup.searched:
+            return Searched(self._setup, self._results, undecided, self._moment.corrected())
         return Findings(self._setup, self._results, undecided, self._belief, self._moment.corrected())
 
     @property

@@ -32,6 +32,8 @@ def result_values(encoding: Encoding, observation: Row) -> dict[str, Any]:
 
 
 def result_from(encoding: Encoding, action: Arm, context: Row, values: Mapping[str, Any]) -> Row:
+    if numbers := encoding.problem.numeric_levers:  # What was recorded stands, whatever the range is now.
+        action = action | {name: values[name] for name in numbers if name in action and name in values}
     try:
         return encoding.observation(action, context, values)
     # The result may differ from a label of the context that has only since been made a level.

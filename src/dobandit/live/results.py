@@ -34,7 +34,11 @@ def new_results(
     confirmed: dict[int, Entry] = {}
     for decision, result in reports:
         entry, expired, original = standing(number := number_of(decision, made))
-        if isinstance(decision, Decision) and decision.action != entry.action:
+        if (
+            isinstance(decision, Decision)
+            and decision.action != entry.action
+            and not _is_rounded(encoding, decision, entry)
+        ):
             raise DataError(
                 f"This agent's decision {number} was {label(entry.action)}, not {label(decision.action)}."
             )
@@ -59,6 +63,19 @@ def new_results(
                 "(record --correct on the command line, /corrections over HTTP)."
             )
     return new
+
+
+def _is_rounded(encoding: Encoding, decision: Decision, entry: Entry) -> bool:
+    """A filled-in batch has the settings as they were made."""
+    return decision.action.keys() == entry.action.keys() and all(
+        value == (asked := entry.action[name])
+        or (
+            isinstance(value, float)
+            and isinstance(asked, float)
+            and encoding.problem.stands_for(name, value, asked)
+        )
+        for name, value in decision.action.items()
+    )
 
 
 def _repeats(encoding: Encoding, entry: Entry, original: Mapping[str, Any] | None, observation: Row) -> bool:

@@ -39,7 +39,7 @@ def batch(setup: Setup, entries: Sequence[Entry], others: pl.DataFrame) -> pl.Da
 
 def shipped(setup: Setup, rule: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame:
     """The cases, each followed by what `recommend_many` sets in it, that arm's name, and its mean."""
-    used = {name for arm in setup.arms for name in arm}
+    used = {name for names in setup.by_set for name in names}
     levers = [rule["action"].struct.field(name) for name in setup.problem.manipulable if name in used]
     for column in (*levers, rule["arm"], rule["mean"]):
         cases = cases.with_columns(column.alias(free_name(column.name, cases.columns)))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from dobandit.data.rows import NOT_OFFERED
 from dobandit.data.setup import Setup
 from dobandit.errors import DataError, quote
 from dobandit.live.records import Decision, Entry, Row
@@ -47,9 +46,7 @@ def one_for_each_unit(
 ) -> list[Decision]:
     """Each row's decision. `latest` has those of the units that have one, and `decide` makes the others."""
     held: dict[str | int, Decision] = {
-        unit: entry.decision()
-        for unit, entry in latest.items()
-        if setup.position(entry.action) != NOT_OFFERED
+        unit: entry.decision() for unit, entry in latest.items() if setup.offers(entry.action)
     }
     names = [row if unit is None else unit for row, unit in enumerate(units)]
     first_rows: dict[str | int, int] = {}

@@ -46,7 +46,8 @@ def _best(found: Peaks, count: int) -> Peaks:
     is_copy = np.diff(merits, axis=0, prepend=np.inf) == 0
     order = np.take_along_axis(order, np.argsort(is_copy, axis=0, kind="stable")[:count], axis=0)
     return Peaks(
-        np.take_along_axis(found.positions, order[..., None], axis=0), np.take_along_axis(found.merits, order, axis=0)
+        np.take_along_axis(found.positions, order[..., None], axis=0),
+        np.take_along_axis(found.merits, order, axis=0),
     )
 
 
@@ -59,10 +60,17 @@ def _moved(space: Space, kept: Floats, stride: float, count: int, rng: Generator
     # One lever anew; a step; a mix with another position; a step as far as two others are apart.
     keys = np.where(np.isnan(parent), -1, rng.random(shape))
     anew = np.where(keys == keys.max(axis=-1, keepdims=True), rng.random(parent.shape), parent)
-    steps = stride * _SHORTER ** -rng.random(kinds.shape) * rng.standard_normal(shape) * (coins | (rng.random(kinds.shape) < 0.5))
+    steps = (
+        stride
+        * _SHORTER ** -rng.random(kinds.shape)
+        * rng.standard_normal(shape)
+        * (coins | (rng.random(kinds.shape) < 0.5))
+    )
     stepped = np.where(space.labelled, anew, parent + steps)
     mixed = np.where(coins, one, parent)
-    leaped = np.where(space.labelled, np.where(coins, other, anew), parent + rng.random(kinds.shape) * (one - other))
+    leaped = np.where(
+        space.labelled, np.where(coins, other, anew), parent + rng.random(kinds.shape) * (one - other)
+    )
     moved = np.choose(kinds, [anew, stepped, mixed, leaped])
     moved = np.where(np.isnan(moved), stepped, moved).clip(0, 1)
     is_set = ~np.isnan(parent)

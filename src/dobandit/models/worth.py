@@ -22,6 +22,7 @@ def counted(setup: Setup, log: Counts) -> Counts:
     """Uneven weights hold less information than their sum, so they are scaled to add up to Kish's effective size.
 
     Where arms are independent of everything else, each can have its own scale. Otherwise the least serves all.
+    Searched arms have no rows of their own, so each set of variables counts as one arm.
     """
     table = log.table if "weight" in log.table else log.table.with_columns(weight=pl.lit(1.0))
     units, weight = pl.col("count"), pl.col("weight") / (pl.col("propensity") if log.chosen_on_more else 1)
@@ -29,17 +30,17 @@ def counted(setup: Setup, log: Counts) -> Counts:
     arm = [pl.col("set")] + [
         pl.when(pl.col("set").is_in(sets)).then(slot).alias(f"set {name}")
         for name, slot in slots.items()
-        if (sets := [index for index, names in enumerate(log.sets) if name in names])
+        if (sets := [index for index, names in enumerate(log.sets) if name in names]) and not setup.searched
     ]
     total, squares = (units * weight).sum(), (units * weight**2).sum()
-    levers = {slots[name] for names in setup.by_set for name in names if name in slots}
+    levers = {slots[name] for names in setup.by_set for name in names if name in slots and not setup.searched}
     table = table.with_columns(
         scale=pl.min_horizontal(
             (total / squares).over([*arm, *own]) for own in ([], *([slot] for slot in levers))
         )
     )
     scale, lacks = pl.col("scale").min() if log.chosen_on else pl.col("scale").min().over(arm), log.lacks
-    if log.chosen_on_more:
+    if log.chosen_on_more and not setup.searched:
         cases = table.select((units * pl.col("weight")).sum()).item()
         reach, error = total.over(arm) / cases, (squares - total**2 / cases).clip(0).sqrt().over(arm) / cases
         table = table.with_columns(

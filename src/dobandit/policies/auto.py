@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dobandit.data.setup import Setup
 from dobandit.policies.ruled import RuledPolicy
-from dobandit.policies.rules.rule import Rule
+from dobandit.policies.rules.rule import Rule, Searcher
 
 
 @dataclass(frozen=True)
@@ -20,3 +20,8 @@ class Auto(RuledPolicy):
         from dobandit.policies.posterior import CausalPosterior
 
         return CausalPosterior().rule(setup)
+
+    def searcher(self, setup: Setup) -> Searcher | None:
+        from dobandit.policies.posterior import CausalPosterior
+
+        return CausalPosterior().searcher(setup)

@@ -9,8 +9,9 @@ from dobandit.errors import ProblemError, quote, suggestion
 from dobandit.policies.policy import Policy
 from dobandit.policies.ruled import RuledPolicy
 from dobandit.policies.rules.own import Own
-from dobandit.policies.rules.rule import Lag, Rule
+from dobandit.policies.rules.rule import Lag, Rule, Searcher
 from dobandit.policies.rules.top_two import top_two
+from dobandit.problems.counting import unlisted
 from dobandit.problems.file import check_keys
 
 POLICIES = {
@@ -54,11 +55,15 @@ def follows_goal(policy: Policy) -> bool:
     return (ours := _ruled(policy)) is not None and ours.samples
 
 
+def searcher_of(policy: Policy, setup: Setup) -> Searcher:
+    if (ours := _ruled(policy)) is None or (found := ours.searcher(setup)) is None:
+        raise unlisted(setup.problem, setup.searched, f"The policy {quote(policy.name)}")
+    _check_goal(policy, setup)
+    return found
+
+
 def rule_of(policy: Policy, setup: Setup) -> Rule | Own:
-    if setup.goal == "best" and not follows_goal(policy):
-        raise ProblemError(
-            f'{quote(policy.name)} cannot follow goal="best". Use policy="auto" or "thompson".'
-        )
+    _check_goal(policy, setup)
     if (ours := _ruled(policy)) is not None:
         return top_two(setup, ours.rule(setup)) if setup.goal == "best" else ours.rule(setup)
     state = policy.start(setup)
@@ -66,6 +71,13 @@ def rule_of(policy: Policy, setup: Setup) -> Rule | Own:
         if not callable(getattr(state, verb, None)):
             raise ProblemError(f"The state that {policy.name} starts has no method {verb}.")
     return Own(state, len(setup.arms), Lag())
+
+
+def _check_goal(policy: Policy, setup: Setup) -> None:
+    if setup.goal == "best" and not follows_goal(policy):
+        raise ProblemError(
+            f'{quote(policy.name)} cannot follow goal="best". Use policy="auto" or "thompson".'
+        )
 
 
 def _ruled(policy: Policy) -> RuledPolicy | None:

@@ -17,7 +17,7 @@ from dobandit.policies.rules.audit import audit
 from dobandit.policies.rules.drifting import drifting
 from dobandit.policies.rules.guard import Guard
 from dobandit.policies.rules.narrowed import narrowed
-from dobandit.policies.rules.rule import Rule, draws_for
+from dobandit.policies.rules.rule import Rule, Searcher, draws_for
 from dobandit.policies.rules.watch import Vigilance, watch
 
 _WHOLE_DRAWS = 4  # Regressions get few challenges, so their own draws must give an unlucky arm its chance.
@@ -60,6 +60,12 @@ class CausalPosterior(RuledPolicy):
         if tables is not None:
             audit(setup, guard)
         return drifting(setup, guard)
+
+    def searcher(self, setup: Setup) -> Searcher:
+        from dobandit.models.regressions.model import regressions
+        from dobandit.policies.rules.searching import searching
+
+        return searching(setup, regressions(setup, self.guard))
 
 
 def _fallback(setup: Setup) -> PlainModel:

@@ -11,7 +11,7 @@ from dobandit.arrays import Floats
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.policies.policy import Policy, State
-from dobandit.policies.rules.rule import Rule
+from dobandit.policies.rules.rule import Rule, Searcher
 
 
 class RuledPolicy(Policy):
@@ -21,6 +21,10 @@ class RuledPolicy(Policy):
     @abstractmethod
     def rule(self, setup: Setup) -> Rule:
         """A fresh rule, which has learned the logs, and shares nothing that changes with any other."""
+
+    def searcher(self, setup: Setup) -> Searcher | None:
+        """The same where the arms cannot be listed, if it can do without a list."""
+        return None
 
     def start(self, setup: Setup) -> State:
         """The rule behind a state's methods, for a user's policy to build on. Agents and simulations take the rule."""

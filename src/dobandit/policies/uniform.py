@@ -12,7 +12,7 @@ from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
 from dobandit.models.model import Model
 from dobandit.policies.ruled import RuledPolicy
-from dobandit.policies.rules.rule import GROWTH, Belief, Lag, Rule
+from dobandit.policies.rules.rule import GROWTH, Belief, Lag, Rule, Searcher
 from dobandit.policies.thompson import Thompson, plain_model
 
 
@@ -22,6 +22,11 @@ class Uniform(RuledPolicy):
 
     def rule(self, setup: Setup) -> Rule:
         return UniformRule(Thompson().warmed(plain_model(setup), setup), len(setup.arms), Lag(GROWTH))
+
+    def searcher(self, setup: Setup) -> Searcher:
+        from dobandit.policies.rules.searching import Scattering
+
+        return Scattering(setup.space)
 
 
 @compiled

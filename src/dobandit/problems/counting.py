@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from dobandit.diagrams.graph import members, neighbours
 from dobandit.errors import InputError, ProblemError, TooLarge, quote
-from dobandit.problems.ranges import Range
 from dobandit.problems.problem import Arm, Problem
+from dobandit.problems.ranges import Range
 
 MAX_ARMS = 100_000
 """With more, the arms are searched rather than listed."""

@@ -9,6 +9,7 @@ from dobandit.errors import DataError, quote
 from dobandit.problems import kinds
 from dobandit.problems.labels import labels_of
 from dobandit.problems.levels import MAX_LEVELS, Array, Domain, domain
+from dobandit.problems.ranges import Range
 from dobandit.problems.spelling import as_number, is_blank, readings
 
 _MOST_REWARD_LEVELS = 20  # A reward with more whole numbers than this is an amount.
@@ -26,6 +27,8 @@ class Seen(NamedTuple):
     categories: set[str]
     """The variables whose type says that they are labels, in the order of their cells."""
     was_set: set[str]
+    spans: dict[str, tuple[float, float]]
+    """The least and greatest of each variable that is plainly numbers."""
 
 
 class Roles(NamedTuple):
@@ -48,7 +51,7 @@ class Choice(NamedTuple):
 
 
 def choose(logs: Sequence[Seen], roles: Roles) -> dict[str, Choice]:
-    """A lever keeps its values as levels, since arms need levels."""
+    """A lever keeps its values as levels, unless they are too many to have come from a list."""
     plain = {name: kind for log in reversed(logs) for name, kind in log.kinds.items()}
     cells: dict[str, Counter[str]] = defaultdict(Counter)
     for log in logs:
@@ -61,7 +64,8 @@ def choose(logs: Sequence[Seen], roles: Roles) -> dict[str, Choice]:
         if name not in plain:
             return _choice(name, cells[name], roles, is_lever, name in categories)
         if is_lever:
-            raise _numeric_lever(name)
+            listed = (value for value in map(as_number, cells.get(name, ())) if value is not None)
+            return _range(name, [*listed, *(end for log in logs for end in log.spans.get(name, ()))])
         return Choice(plain[name], fractions=True)
 
     found = {name: choice(name, name in levers) for name in [*cells, *plain] if name in plain or cells[name]}
@@ -110,7 +114,7 @@ def _choice(name: str, cells: Counter[str], roles: Roles, is_lever: bool, is_cat
             if not is_lever:
                 return Choice(float, fractions=True)
             if len(cells) > (_MOST_SETTINGS if not rows or kinds.repeat(rows) else kinds.SEVERAL):
-                raise _numeric_lever(name)
+                return _range(name, [] if doubtful else rows)
         elif not is_padded:
             whole = _whole_numbers(name, rows, roles, is_lever)
             if whole.domain is float or not words:
@@ -126,7 +130,7 @@ def _whole_numbers(name: str, rows: Counter[float], roles: Roles, is_lever: bool
         return Choice(float if len(rows) > _MOST_REWARD_LEVELS else _levels(name, sorted(rows)))
     is_lever = is_lever or (name in roles.allowed and roles.deliberate)
     if is_lever and len(rows) > MAX_LEVELS:
-        raise _numeric_lever(name)
+        return _range(name, rows)
     may_be_lever = is_lever or (name in roles.allowed and kinds.names_a_lever(name))
     if len(rows) > MAX_LEVELS or (not may_be_lever and kinds.are_amounts(name, rows)):
         return Choice(float, f"numbers ({min(rows):,.0f} to {max(rows):,.0f})")
@@ -138,12 +142,14 @@ def _levels(name: str, values: Collection[float]) -> Domain:
     return (0, 1) if {*values} <= {0, 1} else domain(name, [v if v % 1 else int(v) for v in values])
 
 
-def _numeric_lever(name: str) -> DataError:
-    return DataError(
-        f"{quote(name)} is a lever, but the logs hold it as an amount with many different values, and a numeric "
-        "lever cannot be set yet. Group its values into a few levels, by rounding or with pandas.cut, or state "
-        "its levels to make each value an arm. If it is not to be set, name what is in manipulable."
-    )
+def _range(name: str, values: Collection[float]) -> Choice:
+    if len(set(values)) < 2:
+        raise DataError(
+            f"{quote(name)} is a lever, but the logs do not show its range, since its numbers could be read in two "
+            "ways. State its levels, or its range with low and high."
+        )
+    found = Range(min(values), max(values))
+    return Choice(found, f"a range ({found})", fractions=True)
 
 
 def doubts(choices: Mapping[str, Choice]) -> str:

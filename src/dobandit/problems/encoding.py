@@ -16,8 +16,8 @@ from dobandit.arrays import Floats
 from dobandit.errors import DataError, listing, quote, suggestion
 from dobandit.problems.levels import Array
 from dobandit.problems.numbers import MAX_REWARD, number
-from dobandit.problems.ranges import Range
 from dobandit.problems.problem import Problem, label
+from dobandit.problems.ranges import Range
 
 _LABEL_LENGTH = 200  # Characters of a stray label that are kept.
 _FLOAT = frozenset([float, np.float64])

@@ -2,11 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 from dobandit.errors import DataError, ProblemError, TooLarge, listing, quote, whole_number
@@ -61,7 +58,9 @@ def domain(name: str, stated: Any) -> Domain:
     ):
         return Array(tuple(stated["shape"]))
     if isinstance(stated, str | Mapping) or not isinstance(stated, Iterable):
-        raise ProblemError(f"The levels of {quote(name)} must be a list, a range, or float for a numeric variable.")
+        raise ProblemError(
+            f"The levels of {quote(name)} must be a list, a range, or float for a numeric variable."
+        )
     levels: list[Level] = []
     for level in stated:
         level = level.item() if hasattr(level, "item") else level

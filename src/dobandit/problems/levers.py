@@ -25,7 +25,9 @@ def manipulable_of(
         raise ProblemError("Give manipulable or non_manipulable, not both.")
     if reward in diagram.ancestors(context):
         raise ProblemError(f"The reward {quote(reward)} and its effects cannot be context.")
-    fixed = {name: "is numeric; give it levels or a range" for name in diagram.observed if name not in bounded}
+    fixed = {
+        name: "is numeric; give it levels or a range" for name in diagram.observed if name not in bounded
+    }
     fixed |= dict.fromkeys(context, "is context") | {reward: "is the reward"}
     if allowed is None:
         barred = {*(barred or ()), *fixed}
@@ -56,7 +58,9 @@ def _part(name: str, whole: Domain, part: Domain) -> Settable:
         raise ProblemError(f"settable must list levels of {quote(name)}, or give a range.")
     if isinstance(whole, tuple):
         if isinstance(part, Range):
-            raise ProblemError(f"{quote(name)} has levels, so settable must list some. For a range, make it float.")
+            raise ProblemError(
+                f"{quote(name)} has levels, so settable must list some. For a range, make it float."
+            )
         if part is whole:
             return whole
         codes = Codes(name, whole)
@@ -70,7 +74,11 @@ def _part(name: str, whole: Domain, part: Domain) -> Settable:
 
 def ends(settable: Settable) -> tuple[float, float]:
     """Of a numeric lever."""
-    return (settable.low, settable.high) if isinstance(settable, Range) else (float(settable[0]), float(settable[-1]))
+    return (
+        (settable.low, settable.high)
+        if isinstance(settable, Range)
+        else (float(settable[0]), float(settable[-1]))
+    )
 
 
 def costs_of(settable: Collection[str], stated: Mapping[str, Any]) -> dict[str, float]:

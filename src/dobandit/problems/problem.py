@@ -99,7 +99,9 @@ class Problem:
                 raise ProblemError(f"{quote(name)} cannot hold arrays: only a proxy can.")
         fields["settable"] = settable_of(self.manipulable, reward, self.levels, limits)
         if has_proxy and self.numeric_levers:
-            raise ProblemError(f"A proxy problem needs levels for {quote(self.numeric_levers[0])}, not a range.")
+            raise ProblemError(
+                f"A proxy problem needs levels for {quote(self.numeric_levers[0])}, not a range."
+            )
         fields["costs"] = costs_of(self.settable, self._by_name(costs, "costs"))
         fields["max_set_size"] = None if max_set_size is None else whole_number(max_set_size, "max_set_size")
         for name, flag in {
@@ -249,7 +251,9 @@ class Problem:
         arm = {}
         for name in self._observed(stated, "The arm"):
             if name == self.reward or not (name in self.codes or name in self.settable):
-                raise ProblemError(f"The arm sets {quote(name)}, which is the reward or a number that is no lever.")
+                raise ProblemError(
+                    f"The arm sets {quote(name)}, which is the reward or a number that is no lever."
+                )
             if name in self.codes:
                 arm[name] = self.codes[name].levels[self.codes[name].of(stated[name], ProblemError)]
                 continue

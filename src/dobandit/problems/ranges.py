@@ -49,7 +49,9 @@ class Range:
         if self.log and self.low < 1 / MAX_REWARD:
             raise ProblemError(f"A range on a log scale needs low above 0, not {self.low:g}.")
         if self.step is not None and not 1e-12 * largest < self.step <= (self.high - self.low) * (1 + 1e-9):
-            raise ProblemError(f"A range's step must be above 0 and fit between its ends, but is {self.step:g}.")
+            raise ProblemError(
+                f"A range's step must be above 0 and fit between its ends, but is {self.step:g}."
+            )
 
     @property
     def steps(self) -> float:

@@ -9,11 +9,14 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
+from dobandit.analysis.searched import Curve
 from dobandit.errors import InputError
 from dobandit.problems.problem import Problem
 from dobandit.reports import plots
 from dobandit.reports.cells import cell
 from dobandit.reports.verdicts import durations, split
+
+_LEADING = "Plays are the runs close to a setting, and its chance of being best is among those shown."
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("dobandit.reports"),
@@ -79,7 +82,9 @@ def _verdict_note(tolerance: float) -> str:
     )
 
 
-def status_page(problem: Problem, status: Mapping[str, Any], transfer: Any) -> str:
+def status_page(
+    problem: Problem, status: Mapping[str, Any], transfer: Any, curves: Sequence[Curve] = ()
+) -> str:
     arms = pl.DataFrame([row | {"action": None, "note": None} for row in status["arms"]]).drop(
         "action", "note"
     )
@@ -98,6 +103,15 @@ def status_page(problem: Problem, status: Mapping[str, Any], transfer: Any) -> s
         {"name": "Diagram", "problem": problem},
         *transfer_sections(transfer, "The population"),
     ]
+    if curves:
+        text = (
+            f"The line is the mean {problem.reward} as one lever moves and the others stay at their best, with a 95% "
+            "band. A dashed line marks the recommended setting. Dots are the runs so far, and hollow ones are from "
+            "logs. They had other settings of the other levers, so they need not lie near the line."
+        )
+        figure = plots.lever_curves(problem, curves[: plots.MAX_PANELS])
+        sections.insert(0, {"name": "Levers", "text": text, "figure": figure})
+        sections[1] |= {"name": "Leading settings", "note": _LEADING}
     if verdict := status["verdict"]:
         sections.insert(0, {"name": "Verdict", "text": verdict})
     if status["latest_pending"]:

@@ -1,6 +1,7 @@
 """Figures, from plain tables."""
 
 import warnings
+from collections.abc import Sequence
 from io import StringIO
 from typing import Any
 
@@ -9,7 +10,9 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from dobandit.analysis.searched import Curve
 from dobandit.errors import TooLarge
+from dobandit.problems.problem import Problem
 
 MAX_PANELS = 40
 
@@ -93,6 +96,32 @@ def intervals(arms: pl.DataFrame) -> Figure:
         left.set(xlabel="mean reward", ylim=(arms.height - 0.5, -0.5))
         right.barh(spots, arms["chance_best"], 0.6, color=_COLOURS[1])
         right.set(xlabel="chance of being best", xlim=(0, 1))
+    return figure
+
+
+def lever_curves(problem: Problem, curves: Sequence[Curve]) -> Figure:
+    across = min(len(curves), 3)
+    rows, colour = -(-len(curves) // across), _COLOURS[0]
+    with mpl.rc_context(STYLE):
+        figure = Figure(figsize=(11, 3.4 * rows), layout="constrained")
+        for place, (lever, best, means, runs) in enumerate(curves, start=1):
+            axes = figure.add_subplot(rows, across, place, sharey=next(iter(figure.axes), None))
+            spots: Any = means["setting"]
+            if lever in problem.codes:
+                spots = spots.cast(pl.String).to_list()
+                axes.vlines(spots, means["low"], means["high"], color=colour, alpha=0.3, linewidth=12)
+                axes.plot(spots, means["mean"], "_", color=colour, markersize=20, markeredgewidth=2)
+                runs = runs.cast({"setting": pl.String}).filter(pl.col("setting").is_in(spots))
+            else:
+                axes.fill_between(spots, means["low"], means["high"], color=colour, alpha=0.18, linewidth=0)
+                axes.plot(spots, means["mean"], color=colour, linewidth=1.8)
+                if lever in best:
+                    axes.axvline(float(best[lever]), color=_COLOURS[2], linestyle="--", linewidth=1)
+                axes.set_xscale("log" if getattr(problem.settable[lever], "log", False) else "linear")
+            for (is_own,), own in runs.partition_by("is_own", as_dict=True).items():
+                style: Any = {"color": _COLOURS[1], "alpha": 0.6, "fillstyle": "full" if is_own else "none"}
+                axes.plot(own["setting"].to_list(), own["reward"], "o", markersize=4, **style)
+            axes.set(xlabel=lever, ylabel=problem.reward * (place % across == 1 % across))
     return figure
 
 

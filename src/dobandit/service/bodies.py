@@ -129,9 +129,11 @@ class Amend(Body):
 
     goal: Literal["reward", "best"] | None = None
     floor: StrictFloat | None = Field(None, description="This share of decisions is uniform over the arms.")
-    levels: dict[str, list[Any]] = Field({}, description="All the levels of each variable that is named.")
-    settable: dict[str, list[Any] | None] = Field(
-        {}, description="The levels to which each lever that is named may be set, or null for all."
+    levels: dict[str, list[Any] | dict[str, Any]] = Field(
+        {}, description="All the levels of each variable that is named, or its range with low and high."
+    )
+    settable: dict[str, list[Any] | dict[str, Any] | None] = Field(
+        {}, description="The levels or range to which each lever that is named may be set, or null for all."
     )
     costs: dict[str, StrictFloat | None] = Field(
         {}, description="The cost of each lever that is named, or null for none."

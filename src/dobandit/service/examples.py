@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dobandit.data.space import action_of
 from dobandit.live.agent import Agent
 from dobandit.problems.levels import Array, Domain
 from dobandit.problems.problem import Arm, Problem
+from dobandit.problems.ranges import Range
 
 _SEARCHED = 100  # The earliest decisions, which are the likeliest to have a result.
 
@@ -44,7 +46,9 @@ def examples_of(agent: Agent) -> Examples:
         goal=setup.goal,
         floor=floor,
         context={name: _value(problem.levels[name]) for name in problem.context},
-        arm=setup.arms[0],
+        arm=action_of(problem, setup.space.values(np.where(setup.space.sets[0], 0.5, np.nan)))
+        if setup.searched
+        else setup.arms[0],
         known=next(known, None),
         made_up={"decision": 1, "result": {problem.reward: _value(problem.levels[problem.reward])}},
     )
@@ -53,4 +57,6 @@ def examples_of(agent: Agent) -> Examples:
 def _value(domain: Domain) -> Any:
     if isinstance(domain, Array):
         return np.zeros(domain.shape).tolist()
+    if isinstance(domain, Range):
+        return domain.low
     return domain[0] if isinstance(domain, tuple) else 1.0

@@ -107,4 +107,4 @@ def _page(agent: Agent) -> str:
     from dobandit.reports.pages import status_page
 
     reading = agent.reading()
-    return status_page(agent.problem, reading.status(), reading.transfer)
+    return status_page(agent.problem, reading.status(), reading.transfer, reading.curves())

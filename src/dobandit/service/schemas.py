@@ -9,6 +9,7 @@ from typing import Any
 from dobandit.live.units import MAX_LENGTH
 from dobandit.problems.levels import Array, Domain
 from dobandit.problems.problem import Problem
+from dobandit.problems.ranges import Range
 
 Schema = dict[str, Any]
 
@@ -70,6 +71,10 @@ def _values(domain: Domain, optional: bool) -> Schema:
     if isinstance(domain, tuple):
         return {"enum": [*domain, None] if optional else list(domain)}
     schema: Schema = {"type": "number"}
+    if isinstance(domain, Range):  # Only an action keeps within the ends exactly.
+        schema |= zip(
+            ("minimum", "maximum"), domain.reach() if optional else (domain.low, domain.high), strict=True
+        )
     for size in reversed(domain.shape if isinstance(domain, Array) else ()):
         schema = _array(schema) | {"minItems": size, "maxItems": size}
     return schema | {"type": [schema["type"], "null"]} if optional else schema

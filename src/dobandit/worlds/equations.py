@@ -14,6 +14,7 @@ from dobandit.errors import InputError, ProblemError, quote, suggestion
 from dobandit.problems.levels import Codes, Domain, Level, domain
 from dobandit.problems.numbers import number
 from dobandit.problems.problem import Problem
+from dobandit.problems.ranges import Range
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.expressions import Expression
 from dobandit.worlds.formulas import Formula, Formulas, continuous_noise, discrete_noise, evaluate
@@ -52,9 +53,13 @@ def from_equations(
         hidden=[*common, *names_in(hidden, "hidden")],
     )
     stated = {variable: domain(variable, levels[variable]) for variable in levels} if levels else {}
-    if any(isinstance(own, str) for own in noise.values()):
+    limits = keywords.get("settable")
+    limits = {name: domain(name, own) for name, own in limits.items()} if isinstance(limits, Mapping) else {}
+    ranges = {name: own for name, own in (stated | limits).items() if isinstance(own, Range)}
+    if ranges or any(isinstance(own, str) for own in noise.values()):
+        stated = dict.fromkeys(ranges, float) | stated
         ordered = {variable: functions[variable] for variable in diagram.nodes if variable in equations}
-        formulas, domains = _formulas(ordered, noise, stated)
+        formulas, domains = _formulas(ordered, noise, stated, ranges)
         levels = {variable: domains[variable] for variable in diagram.nodes} | stated
         return NumericWorld(formulas, Problem(diagram, levels=levels, **keywords), name)
     model = {source: _noise(source, noise[source]) for source in noise}
@@ -73,8 +78,9 @@ def _formulas(
     functions: Mapping[str, tuple[Callable[..., Any], list[str]]],
     noise: Mapping[str, Any],
     stated: Mapping[str, Domain],
+    ranges: Mapping[str, Range],
 ) -> tuple[Formulas, dict[str, Domain]]:
-    """A variable is numeric if trial rows show many values. In half of them, labels are set at random."""
+    """A variable is numeric if trial rows show many values. In half of them, labels and ranges are set at random."""
     formulas = {
         name: continuous_noise(name, own) if isinstance(own, str) else discrete_noise(*_noise(name, own)[::2])
         for name, own in noise.items()
@@ -91,6 +97,9 @@ def _formulas(
         )
         if isinstance(own, tuple):
             trial[name] = np.where(rng.random(POINTS) < 0.5, rng.choice(np.array(own), POINTS), trial[name])
+        elif name in ranges:
+            settings = rng.uniform(ranges[name].low, ranges[name].high, POINTS)
+            trial[name] = np.where(rng.random(POINTS) < 0.5, settings, trial[name])
     return formulas, domains
 
 

@@ -15,7 +15,7 @@ from dobandit.diagrams.formats.reading import format_of, text_of
 from dobandit.errors import InputError, ProblemError, quote, suggestion
 from dobandit.problems.file import check_keys, diagram_of, diagram_path, is_toml, overridden, parse_toml
 from dobandit.problems.problem import KEYS, Problem
-from dobandit.worlds.catalogue import NAMES, PROXY_TASKS, TASKS
+from dobandit.worlds.catalogue import NAMES, PROXY_TASKS, RANGE_TASKS, TASKS
 from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.drifting import Drifting
 from dobandit.worlds.equations import from_equations
@@ -35,7 +35,7 @@ def named(name: str, changes: Mapping[str, Any]) -> Truth:
         build = pkgutil.resolve_name(PROXY_TASKS[name])
         check_keys(changes, signature(build).parameters)
         return build(**changes)
-    return read(TASKS[name], changes)
+    return read((TASKS | RANGE_TASKS)[name], changes)
 
 
 def read(path: str | PathLike[str], changes: Mapping[str, Any]) -> Rehearsal:

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
+from dobandit.data.space import space
 from dobandit.errors import DataError, ProblemError, quote, suggestion
 from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.formulas import Formula, Formulas, discrete_noise, evaluate
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 POINTS = 2**16
 _POINTS_EACH_ROUND = 2**10  # With numbers in the context, every round needs means of its own.
+_COSTLY_ROUNDS = 100  # Studies of settings are mostly short.
 _VALUES = 1_000_000  # of one variable that are worked out at one time
 
 Columns = dict[str, Any]
@@ -38,9 +40,14 @@ class NumericWorld(Rehearsal):
             if name not in formulas:
                 raise ProblemError(f"The world has no {quote(name)} {suggestion(name, formulas)}.")
         self._check_conditions(problem.context)
+        if problem.numeric_levers:
+            self.rounds = _COSTLY_ROUNDS
 
     def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
         return float(self.means([self.problem.arm(arm)], self._given(context), POINTS)[0, 0])
+
+    def means_of(self, arms: Sequence[Arm], context: Mapping[str, Any], exact: bool) -> Floats:
+        return self.means(arms, self._given(context), POINTS if exact else _POINTS_EACH_ROUND)[0]
 
     def means(self, arms: Sequence[Arm], contexts: Columns, points: int) -> Floats:
         """[context, arm]"""
@@ -93,9 +100,15 @@ class NumericWorld(Rehearsal):
 
         fixed = {}
         for name in self.problem.diagram.known(do, "do"):
-            if name not in self.problem.codes:
-                raise ProblemError(f"A log cannot set {quote(name)} at random, since it has no levels.")
-            fixed[name] = rng.choice(self.problem.codes[name].levels, rows)
+            if name in self.problem.codes:
+                fixed[name] = rng.choice(self.problem.codes[name].levels, rows)
+            elif name in self.problem.settable:
+                own = space(self.problem, [(name,)])
+                fixed[name] = own.values(own.random(rng, (rows,)))[:, self.problem.manipulable.index(name)]
+            else:
+                raise ProblemError(
+                    f"A log cannot set {quote(name)} at random, since it has no levels or range."
+                )
         return pl.DataFrame(self.draw(rng, rows, self.problem.variables, fixed))
 
     def remade(self, problem: Problem, rng: Generator | None = None, shifted: Sequence[str] = ()) -> Self:

@@ -10,6 +10,7 @@ from scipy.special import expit, ndtri, softmax
 
 from dobandit.errors import ProblemError, quote
 from dobandit.problems.problem import Problem
+from dobandit.problems.ranges import Range
 from dobandit.worlds.formulas import Formula, Formulas
 
 _PILOT_ROWS = 2_000  # They show each variable's mean and spread, by which its effects are scaled.
@@ -49,6 +50,8 @@ def random_formulas(problem: Problem, rng: Generator, amounts: Collection[str]) 
             function, expected = _label(
                 problem.codes[name].levels, [predictor() for _ in problem.codes[name]], worth
             )
+        elif isinstance(ends := problem.levels[name], Range):
+            function, expected = _within(ends, predictor()), None
         else:
             function, expected = (
                 _amount(predictor(), predictor()) if name in amounts else _number(predictor())
@@ -95,6 +98,10 @@ def _predictor(rng: Generator, domains: Sequence[Any], pilots: Sequence[Any]) ->
 
 def _number(mean: Effect) -> tuple[Effect, Effect]:
     return lambda *inputs: mean(*inputs[:-1]) + ndtri(inputs[-1]), mean
+
+
+def _within(ends: Range, mean: Effect) -> Effect:
+    return lambda *inputs: ends.low + (ends.high - ends.low) * expit(mean(*inputs[:-1]) + ndtri(inputs[-1]))
 
 
 def _amount(logit: Effect, log_size: Effect) -> tuple[Effect, Effect]:

@@ -47,6 +47,10 @@ class Truth(ABC):
     def sample(self, rng: Generator, arm: Arm, context: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
         """One result of playing the arm, as `Agent.update` takes it."""
 
+    def means_of(self, arms: Sequence[Arm], context: Mapping[str, Any], exact: bool) -> Floats:
+        """Unless they must be `exact`, a world may be quicker and rougher."""
+        return np.array([self.mean(dict(arm), context) for arm in arms], dtype=np.float64)
+
     def sample_context(self, rng: Generator) -> Mapping[str, Any]:
         return {}
 

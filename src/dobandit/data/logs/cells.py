@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from dobandit.data.logs.sheets import Sheet
 from dobandit.errors import DataError, listing, quote, suggestion
-from dobandit.problems.numbers import MAX_REWARD
-from dobandit.problems.levels import Array
 from dobandit.problems.encoding import outside
-from dobandit.problems.ranges import Range
+from dobandit.problems.levels import Array
+from dobandit.problems.numbers import MAX_REWARD
 from dobandit.problems.problem import Problem
+from dobandit.problems.ranges import Range
 from dobandit.problems.spelling import Matcher, is_blank, numbers, written
 
 

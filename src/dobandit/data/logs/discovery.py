@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
 import polars as pl
 
@@ -24,7 +25,7 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
         columns[""] = Column(layout.sheet, layout.do_column, log.recode.get(log.do_column or ""))
     kinds: dict[str, Domain] = {}
     tallies: dict[str, pl.DataFrame] = {}
-    categories = set()
+    categories, spans = set(), dict[str, tuple[float, float]]()
     weights = None if layout.weight is None else Column(layout.sheet, layout.weight)
     positions = [column.position for column in (*columns.values(), weights) if column]
     for batch in layout.sheet.batches(positions) if asked else ():
@@ -44,6 +45,12 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
             tallies[name] = _tallied(column.cells(batch), units, tallies.get(name))
             if name not in {*log.recode, *categories} and _plainly_numeric(tallies[name]["cell"]):
                 kinds[name] = float
+        for name in (name for name, kind in kinds.items() if kind is float and name in problem.manipulable):
+            values = columns[name].cells(batch).cast(pl.Float64, strict=False)
+            ends: Any = pl.concat(
+                [values.filter(values.is_finite()), pl.Series(spans.get(name, ()), dtype=pl.Float64)]
+            )
+            spans[name] = ends.min(), ends.max()
     cells = {name: _as_text(tally, columns[name]) for name, tally in tallies.items() if name not in kinds}
     listed = {folded(part) for cell in cells.pop("", ()) for part in cell.split(";")}
     return Seen(
@@ -51,6 +58,7 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
         cells=cells,
         categories=categories | {name for name in cells if tallies[name]["cell"].dtype.is_temporal()},
         was_set={*log.do, *(name for name in asked if folded(name) in listed)},
+        spans=spans,
     )
 
 

@@ -7,9 +7,10 @@ from dobandit.data.rivals import Rivals
 from dobandit.data.streams import Purpose, generator
 from dobandit.live.records import Entry, Row
 from dobandit.policies.rules.rule import Belief
+from dobandit.problems.problem import Arm
 
-Choice = tuple[int, float | None, Rivals | None]
-"""An arm's position among those on offer, its propensity, and the other arms' chances."""
+Choice = tuple[Arm, float | None, Rivals | None]
+"""An action, which must not be changed, its propensity, and the other arms' chances."""
 
 _TICKETS = 1_024  # how many are drawn at one time
 

@@ -62,13 +62,9 @@ class OwnLearner:
         choices: list[Choice] = []
         for number, context in enumerate(contexts, first):
             arm, ticket = self._choose(context), self._tickets.of(number)
-            choices.append(
-                (
-                    int(ticket / self._floor * len(self._setup.arms)) if ticket < self._floor else arm,
-                    None,
-                    None,
-                )
-            )
+            if ticket < self._floor:
+                arm = int(ticket / self._floor * len(self._setup.arms))
+            choices.append((self._setup.arms[arm], None, None))
         return choices
 
     def recall(self, decision: Entry) -> None:

@@ -1,9 +1,9 @@
-"""Decisions drawn from a rule's chances. Choosing changes nothing, so replaying needs only the results."""
+"""Decisions drawn from a rule's chances."""
 
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,28 +12,16 @@ import numpy as np
 from dobandit.data.rivals import Rivals, rivals_of
 from dobandit.data.rows import MAX_BLOCK
 from dobandit.data.setup import Setup
-from dobandit.data.streams import Purpose, Streams
-from dobandit.live.learners.learner import Choice, Tickets
-from dobandit.live.records import Entry, Row, rows_of
-from dobandit.policies.rules.rule import DRAWS, Belief, Rule, next_block
+from dobandit.data.streams import Purpose
+from dobandit.live.learners.blocks import BlockLearner, Learned
+from dobandit.live.learners.learner import Choice
+from dobandit.live.records import Row
+from dobandit.policies.rules.rule import DRAWS, Belief, Rule
 
 # With so many, a draw serves one decision of a batch. With fewer, one set misses no likely arm.
 _MANY_ARMS = 64
 _VALUES = 2_000_000  # Draws of means that are held at one time.
 _CACHED = 50_000  # Chances that are kept for contexts that come again.
-
-
-@dataclass
-class Learned:
-    """All that a snapshot has to hold."""
-
-    rule: Rule
-    rows: int = 0
-    newest: int = 0
-    """The rows that the rule has been given, and the highest decision among the last block of them."""
-    waiting: list[Entry] = field(default_factory=list)
-    weights: list[float] = field(default_factory=list)
-    """The rows that will make up its next block."""
 
 
 class _Odds(NamedTuple):
@@ -42,11 +30,9 @@ class _Odds(NamedTuple):
     rivals: Rivals
 
 
-class RuledLearner:
-    def __init__(self, setup: Setup, floor: float, learned: Learned) -> None:
-        self.setup, self.floor, self.learned = setup, floor, learned
-        self._streams, self._tickets = Streams(setup.seed), Tickets(setup.seed)
-        self._block = next_block(learned.rule.lag, learned.rows)
+class RuledLearner(BlockLearner[Rule]):
+    def __init__(self, setup: Setup, floor: float, learned: Learned[Rule]) -> None:
+        super().__init__(setup, floor, learned)
         self._served = min(DRAWS * max(_MANY_ARMS // len(setup.arms), 1), MAX_BLOCK)
         self._together = max(_VALUES // (DRAWS * len(setup.arms)), 1)
         self._cache: dict[tuple[int, tuple[Row, ...]], list[_Odds]] = {}
@@ -67,19 +53,6 @@ class RuledLearner:
                 self._pick(number, found[context]) for number, context in enumerate(served, first + done)
             )
         return choices
-
-    def recall(self, decision: Entry) -> None:
-        pass
-
-    def learn(self, entry: Entry, replaced: Entry | None = None) -> None:
-        learned = self.learned
-        learned.waiting.append(entry)
-        learned.weights.append(1.0)
-        if replaced is not None:
-            learned.waiting.append(replaced)
-            learned.weights.append(-1.0)
-        if len(learned.waiting) >= self._block:
-            self._update()
 
     def frozen(self) -> Callable[[], Belief | None]:
         if not self.setup.problem.has_proxy:
@@ -110,7 +83,7 @@ class RuledLearner:
     def _pick(self, number: int, odds: _Odds) -> Choice:
         chances, cumulative, rivals = odds
         arm = bisect(cumulative, self._tickets.of(number) * cumulative[-1])
-        return arm, chances[arm] / cumulative[-1], rivals
+        return self.setup.arms[arm], chances[arm] / cumulative[-1], rivals
 
     def _odds(self, turn: int, contexts: tuple[Row, ...]) -> list[_Odds]:
         """The draws are keyed by the rows and the turn, so the cache never changes an answer."""
@@ -129,12 +102,5 @@ class RuledLearner:
         return found
 
     def _update(self) -> None:
-        learned = self.learned
-        rows = rows_of(self.setup, learned.waiting, np.array(learned.weights))
-        learned.rule.update(self._streams.at(Purpose.LEARN, learned.rows), rows)
-        learned.rows += len(rows.order)
-        learned.newest = int(rows.order.max())
-        learned.waiting = []
-        learned.weights = []
-        self._block = next_block(learned.rule.lag, learned.rows)
+        super()._update()
         self._cache.clear()

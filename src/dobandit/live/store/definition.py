@@ -1,7 +1,7 @@
 """What a study is, as JSON and Parquet. `docs/store.md` describes the format."""
 
 import json
-from dataclasses import fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass, replace
 from io import BytesIO
 from typing import Any
 
@@ -20,9 +20,10 @@ from dobandit.live.store.schema import FORMAT, HEAD, LOGS, METADATA, STUDY
 from dobandit.live.terms import Terms
 from dobandit.policies.catalogue import POLICIES, built_in, configured, resolve
 from dobandit.policies.policy import Policy
-from dobandit.problems.levels import Array
+from dobandit.problems.levels import Array, Domain
 from dobandit.problems.numbers import share
-from dobandit.problems.problem import Arm, Problem
+from dobandit.problems.problem import Problem
+from dobandit.problems.ranges import Range
 
 
 def create(database: Database, terms: Terms) -> None:
@@ -83,8 +84,8 @@ def load(database: Database, policy: Policy | str | None) -> Terms:
         counts = [_counts(json.loads(log.definition), log.counts) for log in logs]
         if version == 1:
             described |= {"goal": "reward", "floor": 0.0, "kind": None}
-        problem, arms, goal, floor = amendable_from(described)
-        setup, kind = Setup(problem, arms, counts, described["seed"], goal=goal), described["kind"]
+        offer, floor = amendable_from(described)
+        setup, kind = replace(offer, logs=counts, seed=described["seed"]), described["kind"]
         name, settings = described["policy"]["name"], described["policy"]["settings"]
         expiry = described["expiry"] and Expiry(*described["expiry"])
     except (LookupError, TypeError, ValueError, OSError, pl.exceptions.PolarsError) as error:
@@ -109,15 +110,17 @@ def amendable_json(terms: Terms) -> dict[str, Any]:
     return {
         "problem": _problem_json(setup.problem),
         "arms": setup.arms,
+        "searched": setup.searched,
         "goal": setup.goal,
         "floor": terms.floor,
     }
 
 
-def amendable_from(described: dict[str, Any]) -> tuple[Problem, list[Arm], str, float]:
-    """The problem, arms, goal and floor."""
+def amendable_from(described: dict[str, Any]) -> tuple[Setup, float]:
+    """A setup without logs or seed, and the floor."""
+    searched = tuple(map(tuple, described.get("searched", ())))  # Format 1 always lists its arms.
     problem, goal = _problem(described["problem"]), goal_of(described["goal"])
-    return problem, described["arms"], goal, share(described["floor"], "floor")
+    return Setup(problem, described["arms"], goal=goal, searched=searched), share(described["floor"], "floor")
 
 
 def _settings(policy: Policy) -> dict[str, Any] | None:
@@ -152,15 +155,19 @@ def _problem_json(problem: Problem) -> dict[str, Any]:
             name: getattr(diagram, name)
             for name in ("directed", "bidirected", "nodes", "hidden", "outcome", "levels")
         },
-        "levels": {
-            name: "float" if kind is float else {"shape": kind.shape} if isinstance(kind, Array) else kind
-            for name, kind in problem.keywords["levels"].items()
+        **{
+            table: {name: _domain_json(kind) for name, kind in problem.keywords[table].items()}
+            for table in ("levels", "settable")
         },
         "manipulable": problem.manipulable,
         "non_manipulable": None,
         "success": None,
         "reward_values": values and list(values.items()),
     }
+
+
+def _domain_json(kind: Domain) -> Any:
+    return "float" if kind is float else asdict(kind) if isinstance(kind, Array | Range) else kind
 
 
 def _problem(stated: dict[str, Any]) -> Problem:

@@ -111,16 +111,14 @@ class Events:
     def __init__(self, database: Database, terms: Terms, amended_at: int) -> None:
         self.terms, self.amended_at, self._database = terms, amended_at, database
         self._encoding = terms.setup.encoding
-        self._action_text = lru_cache(_REMEMBERED)(lambda arm: json.dumps(terms.setup.arms[arm]))
+        self._action_text = lru_cache(_REMEMBERED)(lambda items: json.dumps(dict(items)))
         self._rivals_text = lru_cache(_REMEMBERED)(json.dumps)
         self._rivals = lru_cache(_REMEMBERED)(lambda text: tuple(json.loads(text)))
         self._action = lru_cache(_REMEMBERED)(self._read_action)
         self._context = lru_cache(_REMEMBERED)(self._read_context)
         self._observation = lru_cache(_REMEMBERED)(self._read_observation)
 
-    def append_decisions(
-        self, connection: sa.Connection, after: int, arms: Sequence[int], made: Sequence[Entry]
-    ) -> None:
+    def append_decisions(self, connection: sa.Connection, after: int, made: Sequence[Entry]) -> None:
         encoding, floor, kind = self._encoding, self.terms.floor, Kind.DECISION.value
         rows = [
             (
@@ -129,13 +127,13 @@ class Events:
                 kind,
                 own.decided_at,
                 json.dumps(context_values(encoding, own.context)) if own.context else "{}",
-                self._action_text(arm),
+                self._action_text(tuple(own.action.items())),
                 own.propensity,
                 floor,
                 own.rivals and self._rivals_text(own.rivals),
                 own.unit,
             )
-            for seq, (arm, own) in enumerate(zip(arms, made, strict=True), after + 1)
+            for seq, own in enumerate(made, after + 1)
         ]
         self._database.append(
             connection, "seq, decision, kind, time, body, action, propensity, floor, chances, unit", rows

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from dobandit.live.learners.blocks import BlockLearner
 from dobandit.live.learners.learner import Learner
-from dobandit.live.learners.ruled import RuledLearner
 from dobandit.live.records import Entry, Progress
 from dobandit.live.store import snapshots
 from dobandit.live.store.amendments import Amendments
@@ -48,7 +48,7 @@ class Replica:
         amended = amendments.latest(connection)
         events, terms = Events(database, amended.terms, amended.seq), amended.terms
         if (found := snapshots.loads(snapshot or b"")) and found[1].events >= amended.seq:
-            return cls(events, RuledLearner(terms.setup, terms.floor, found[0]), found[1])
+            return cls(events, terms.resumed(found[0]), found[1])
         return cls.relearned(events, amended.decisions, amended.events, connection)
 
     @classmethod
@@ -117,7 +117,7 @@ class Replica:
     def save(self, connection: sa.Connection) -> None:
         """What holds a user's code is never saved."""
         start, self._saved = time.perf_counter(), math.inf
-        if isinstance(self.learner, RuledLearner):
+        if isinstance(self.learner, BlockLearner):
             try:
                 content = snapshots.dumps((self.learner.learned, self.counts))
             except snapshots.Foreign:

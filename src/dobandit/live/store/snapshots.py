@@ -12,7 +12,14 @@ import numpy as np
 from dobandit.compiler.marks import is_ours
 from dobandit.compiler.source import source_digest
 
-_HOMES = ("dobandit.data.rows", "dobandit.live.", "dobandit.models.", "dobandit.policies.")
+_HOMES = (
+    "dobandit.data.rows",
+    "dobandit.data.space",
+    "dobandit.problems.ranges",
+    "dobandit.live.",
+    "dobandit.models.",
+    "dobandit.policies.",
+)
 
 
 class Foreign(Exception):

@@ -218,15 +218,15 @@ class Study:
         while self._expiry_is_due(connection, replica):
             self._expire(connection, replica)
         self._replica = None
-        first, arms = replica.counts.decisions + 1, replica.events.terms.setup.arms
+        first = replica.counts.decisions + 1
         choices, now = replica.learner.choose(first, contexts), time.time()
         made = [
-            Entry(number, arms[arm], propensity, context, None, now, rivals, unit)
-            for number, (context, unit, (arm, propensity, rivals)) in enumerate(
+            Entry(number, action, propensity, context, None, now, rivals, unit)
+            for number, (context, unit, (action, propensity, rivals)) in enumerate(
                 zip(contexts, units, choices, strict=True), first
             )
         ]
-        replica.events.append_decisions(connection, replica.counts.events, [arm for arm, *_ in choices], made)
+        replica.events.append_decisions(connection, replica.counts.events, made)
         replica.decided(made)
         return [entry.decision() for entry in made]
 

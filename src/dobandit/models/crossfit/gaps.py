@@ -134,10 +134,12 @@ def _lack(setup: Setup, rows: pl.DataFrame, known: list[int], slot: int, chances
     """Where only the reward is lost, an arm bears just what is lost among its own rows."""
     problem, weights = setup.problem, (rows["count"] * rows["weight"]).to_numpy()
     uncovered, name = chances.uncovered(chances.fitted)[0], problem.diagram.nodes[slot]
-    shares = np.full(len(setup.arms), overall := np.average(uncovered, weights=weights))
+    shares = np.full(
+        1 if setup.searched else len(setup.arms), overall := np.average(uncovered, weights=weights)
+    )
     for names, places in setup.by_set.items():
         slots = [setup.encoding.slots[own] for own in names]
-        if overall and set(slots) <= set(known):
+        if overall and not setup.searched and set(slots) <= set(known):
             settings = [[problem.codes[own][setup.arms[place][own]] for own in names] for place in places]
             arms = 1 + positions(
                 np.array(settings, dtype=np.int64), columns_of(rows, slots).T.astype(np.int64)

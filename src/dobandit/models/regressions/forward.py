@@ -1,6 +1,6 @@
 """The mean rewards that draws of a network imply, for any contexts. Arrays end with [context, draw]."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,8 @@ class Forward:
         rng: Generator | None,
         draws: int,
         width: Floats | float = 1.0,
-        is_free: bool = False,
     ) -> None:
-        """If it `is_free`, the paths are of setting nothing, and each context brings settings of its own."""
+        """`width` multiplies each draw's deviation from the centre."""
         self.network, self.paths, self.draws = network, paths, draws
         self.predictors: dict[int, list[Predictor]] = {}
         self.inputs: dict[int, list[tuple[int, Ints]]] = {}
@@ -50,7 +49,7 @@ class Forward:
             regressions = (
                 mechanism.regressions if step is paths.steps[-1] else mechanisms.drawn_for_outcomes(mechanism)
             )
-            is_fixed = not is_free and not varying.intersection(map(self.source, places))
+            is_fixed = paths.settings is None and not varying.intersection(map(self.source, places))
             self.predictors[step.column] = [
                 Predictor(own, rng, draws, len(codes[-1]), levels if is_fixed else None, width)
                 for own in regressions
@@ -59,20 +58,39 @@ class Forward:
             for own in regressions:
                 for index, bands in own.terms.bands[True].items():
                     self.bands.setdefault(places[index], set()).update(bands)
+        self._seed = 0 if rng is None or paths.settings is None else int(rng.integers(2**62))
 
-    def means(self, rng: Generator, contexts: Floats, settings: Floats | None = None) -> Floats:
-        """[context, draw, action]. `settings` are [context, draw, lever], and may have one entry for all draws."""
+    def means(self, rng: Generator, contexts: Floats) -> Floats:
+        """[context, draw, action]"""
+        if self.paths.settings is not None:
+            return self.at(contexts, self.paths.settings[:, None, None]).transpose(1, 2, 0)
+        return self._in_parts(
+            len(contexts), self.paths.effort, lambda part: _Run(self, rng, contexts[part], None)
+        )
+
+    def at(self, contexts: Floats, settings: Floats) -> Floats:
+        """[setting, context, draw], from [setting, context, draw, lever], on paths that take settings.
+
+        One entry may serve all contexts, or all draws. Each draw is a fixed function, so that it can be searched.
+        """
+        assert self.paths.settings is not None
+        count, _, draws, levers = settings.shape
+        each = np.broadcast_to(settings, (count, len(contexts), draws, levers)).reshape(-1, draws, levers)
+        tiled = np.tile(contexts, (count, 1))
+        found = self._in_parts(
+            len(tiled),
+            self.paths.effort // len(self.paths.settings),
+            lambda part: _Run(self, np.random.default_rng(self._seed), tiled[part], each[part]),
+        )
+        return found.reshape(count, len(contexts), self.draws)
+
+    def _in_parts(self, contexts: int, effort: int, run: "Callable[[slice], _Run]") -> Floats:
         reward = self.network.mechanisms[self.paths.steps[-1].column]
         assert not isinstance(reward, Labelled)
-        found = np.empty((len(contexts), self.draws, len(self.paths.starts)))
-        size = max(_VALUES // (self.paths.effort * self.draws), 1)
-        seed = 0 if settings is None else int(rng.integers(2**62))
-        for start in range(0, len(contexts), size):
-            part = slice(start, start + size)
-            if settings is None:
-                means = _Run(self, rng, contexts[part], None).means()
-            else:
-                means = _Run(self, np.random.default_rng(seed), contexts[part], settings[part]).means()
+        found = np.empty((contexts, self.draws, len(self.paths.starts)))
+        size = max(_VALUES // (effort * self.draws), 1)
+        for start in range(0, contexts, size):
+            means = run(slice(start, start + size)).means()
             np.multiply(
                 means.transpose(1, 2, 0), np.float64(reward.units[1]), out=found[start : start + size]
             )

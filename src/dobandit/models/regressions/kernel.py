@@ -73,7 +73,7 @@ def likeliest(points: Points, earlier: Floats | None, starts: int) -> Floats:
     centre, root = _prior(inputs)
     if len(points.targets) < 2:
         return centre
-    misfit, rng = _Misfit(points, inputs), np.random.default_rng(len(points.targets))
+    misfit, rng = Misfit(points, inputs), np.random.default_rng(len(points.targets))
 
     def cost(whitened: Floats) -> tuple[float, Floats]:
         value, slopes = misfit(centre + root @ whitened)
@@ -86,7 +86,14 @@ def likeliest(points: Points, earlier: Floats | None, starts: int) -> Floats:
         firsts.append(centre - shorter * np.r_[np.repeat([0, -0.5, 1, 0.5], inputs), 0, 1])
     bounds = [(-_REACH, _REACH)] * len(centre)
     peaks = [
-        minimize(cost, np.linalg.solve(root, own - centre), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": _STEPS, "ftol": 1e-4})
+        minimize(
+            cost,
+            np.linalg.solve(root, own - centre),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options={"maxfun": _STEPS, "ftol": 1e-4},
+        )
         for own in firsts
     ]
     return centre + root @ min(peaks, key=lambda peak: peak.fun).x
@@ -101,7 +108,7 @@ def _prior(inputs: int) -> tuple[Floats, Floats]:
     return np.log(typical * inputs**growth), (axes * np.sqrt(values)) @ axes.T
 
 
-class _Misfit:
+class Misfit:
     """The negative log marginal likelihood, and its slopes in the logarithms of the scales."""
 
     def __init__(self, points: Points, inputs: int) -> None:

@@ -87,7 +87,9 @@ class Regressions:
         new = sum(np.abs(rows.weights).sum() for rows in self.since)
         is_learning_scales = any(self.network.assumed.extents) and len(kept.weights) < FEW_ROWS
         return bool(
-            new >= (_EARLY_GROWTH if is_learning_scales else _REFIT_GROWTH) * (own + min(len(kept.weights), kept.weights.sum() - own) / _LOGGED_ROWS)
+            new
+            >= (_EARLY_GROWTH if is_learning_scales else _REFIT_GROWTH)
+            * (own + min(len(kept.weights), kept.weights.sum() - own) / _LOGGED_ROWS)
         )
 
 

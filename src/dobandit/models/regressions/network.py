@@ -72,6 +72,22 @@ class Network:
 
     def paths(self, actions: Floats, points: int) -> Paths:
         """`actions` is [action, lever]."""
+        if not any(self.assumed.extents):
+            return self._planned(actions, points)
+        free = self.free_paths(points)
+        return free._replace(effort=free.effort * len(actions), settings=actions)
+
+    def free_paths(self, points: int) -> Paths:
+        """For any settings."""
+        paths = self._planned(nothing := np.full((1, len(self.assumed.levers)), np.nan), points)
+        efforts = (
+            len(step.settings) * sum(own.terms.breadth for own in self.mechanisms[step.column].regressions)
+            for step in paths.steps
+            if step.column in self.mechanisms
+        )
+        return paths._replace(effort=max(paths.effort, *efforts), settings=nothing)
+
+    def _planned(self, actions: Floats, points: int) -> Paths:
         decisions = np.full((len(actions), len(self.columns)), np.nan)
         for place, (slot, role, *_) in enumerate(self.columns):
             if role == Role.DECISION and slot in self.assumed.levers:

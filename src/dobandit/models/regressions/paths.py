@@ -44,6 +44,8 @@ class Paths(NamedTuple):
     """The step that branches into points has no column. The last one is the reward's."""
     effort: int
     """The most values that one step holds for a context and a draw."""
+    settings: Floats | None = None
+    """[action, lever], if the steps are those of setting nothing, and the settings are put in as they run."""
 
 
 def plan(

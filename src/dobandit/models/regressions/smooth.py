@@ -33,13 +33,21 @@ def smooth(
 ) -> Regression:
     """Not yet fitted. `terms` are the ordinary ones, and `extents` are of their first inputs."""
     usable = [
-        index for index, own in enumerate(terms.inputs) if not own.confused and own.basis.size <= MOST_CONTRASTS
+        index
+        for index, own in enumerate(terms.inputs)
+        if not own.confused and own.basis.size <= MOST_CONTRASTS
     ]
     taken = [index for index in usable if len(usable) <= _MOST_INPUTS or not terms.inputs[index].given]
     if all(terms.inputs[index].basis.size for index in taken):
         return regression(terms, link, least_scale, earlier)
     axes = [
-        axis(index, own.basis, own.absent, sample.values[index], extents[index] if index < len(extents) else None)
+        axis(
+            index,
+            own.basis,
+            own.absent,
+            sample.values[index],
+            extents[index] if index < len(extents) else None,
+        )
         for index, own in enumerate(terms.inputs)
         if index in taken
     ]
@@ -49,7 +57,9 @@ def smooth(
     design = few.averaged(fixed.design(few.values) * fixed.scales.repeat(fixed.sizes)[:, None])
     targets, variances = _linearised(link, few)
     points = Points(
-        coordinates=few.averaged(np.array([part for own in axes for part in own.coordinates(few.values[own.input])], float)),
+        coordinates=few.averaged(
+            np.array([part for own in axes for part in own.coordinates(few.values[own.input])], float)
+        ),
         owners=owners_of(axes),
         numbers=np.flatnonzero([not own.labels for own in axes]),
         targets=targets,

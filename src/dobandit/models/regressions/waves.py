@@ -75,7 +75,9 @@ class Waves(NamedTuple):
 
     def _unscaled(self, values: Sequence[Floats]) -> Singles:
         own = [part for axis in self.axes for part in axis.coordinates(values[axis.input])]
-        stacked = np.ones((len(own) + 1, *np.broadcast_shapes(*(part.shape for part in own))), dtype=np.float32)
+        stacked = np.ones(
+            (len(own) + 1, *np.broadcast_shapes(*(part.shape for part in own))), dtype=np.float32
+        )
         for place, part in enumerate(own):
             stacked[place] = part
         angles = self.frequencies @ stacked.reshape(len(stacked), -1)
@@ -93,7 +95,11 @@ def axis(index: int, basis: Basis, absent: bool, values: Floats, extent: Extent 
         known = np.r_[known, np.linspace(extent.low, extent.high, len(known) + 2)]
         if extent.log:
             least = float(known[known > 0].min()) / 2
-            known = np.log(np.r_[known[: len(known) // 2 - 1].clip(least), np.geomspace(*extent[:2], len(known) // 2 + 1)])
+            known = np.log(
+                np.r_[
+                    known[: len(known) // 2 - 1].clip(least), np.geomspace(*extent[:2], len(known) // 2 + 1)
+                ]
+            )
     if not len(known) or np.ptp(known) < TINY:
         centre = float(known[0]) if len(known) else 0.0
         return Axis(index, 0, absent, centre, abs(centre) or 1.0)
@@ -118,7 +124,9 @@ def waves(axes: Sequence[Axis], logs: Floats) -> Waves:
             density = np.exp(-(grid**2) / 2)
             variances.append(scales.heights[place] ** 2 * density / density.sum())
     pairs = min(_PAIRS[0] * 3 ** (len(owners) - 1), _PAIRS[1])
-    normals = ndtri(((evenly(np.arange(pairs), len(owners)) + 0.5 / pairs) % 1).clip(0.5 / pairs, 1 - 0.5 / pairs))
+    normals = ndtri(
+        ((evenly(np.arange(pairs), len(owners)) + 0.5 / pairs) % 1).clip(0.5 / pairs, 1 - 0.5 / pairs)
+    )
     broader = _BROADER ** (1 / len(owners) ** 0.5)
     weights = np.exp(-np.square(normals).sum(axis=1) * (broader**2 - 1) / 2)
     frequencies.append(normals * broader / scales.widths[owners])
@@ -128,6 +136,8 @@ def waves(axes: Sequence[Axis], logs: Floats) -> Waves:
     return Waves(
         axes=tuple(axes),
         logs=logs,
-        frequencies=np.column_stack([np.vstack([both, both, _SLOW * np.eye(len(owners))]), phases]).astype(np.float32),
+        frequencies=np.column_stack([np.vstack([both, both, _SLOW * np.eye(len(owners))]), phases]).astype(
+            np.float32
+        ),
         heights=np.r_[heights, heights, scales.slopes[owners] / _SLOW].astype(np.float32),
     )

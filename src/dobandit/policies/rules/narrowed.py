@@ -68,7 +68,7 @@ class Narrowed:
 def narrowed(
     setup: Setup, model: Model, scale: float | None = None, optimism: float = 0.0, whole: int = 0
 ) -> Narrowed:
-    """So many of every few draws stay `whole`, which gives an unlucky arm its chance. Those also steady a close call."""
+    """So many of every few draws stay `whole`, which gives an unlucky arm its chance. Those steady a close call."""
     if scale is None:
         scale = narrowing(len(setup.arms))
     scales = np.where(np.arange(FEW_DRAWS) < whole, 1.0, scale)

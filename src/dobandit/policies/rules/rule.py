@@ -53,14 +53,23 @@ class Belief(NamedTuple):
     """The decision up to which results no longer count, since the world has changed."""
 
 
-class Rule(Protocol):
-    """Turns a model's draws into each arm's chance. A decision is drawn with those, so they are its propensity."""
-
+class Learning(Protocol):
     @property
     def lag(self) -> Lag: ...
 
     def update(self, rng: Generator, rows: Rows) -> None:
         """Give a block of rows to the model, and refresh it."""
+
+
+class Searcher(Learning, Protocol):
+    """What takes a rule's place where the arms cannot be listed."""
+
+    def actions(self, rng: Generator, first: int, contexts: Floats) -> Floats:
+        """[context, lever]: the values for the decisions that are numbered from `first`. It changes nothing."""
+
+
+class Rule(Learning, Protocol):
+    """Turns a model's draws into each arm's chance. A decision is drawn with those, so they are its propensity."""
 
     def chances(self, rng: Generator, contexts: Floats) -> Floats:
         """[context, arm], summing to 1 over the arms on offer. It changes nothing."""

@@ -1,7 +1,6 @@
 """Choice without a list of arms: each decision gets the best settings under a draw of its own."""
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -12,15 +11,18 @@ from dobandit.data.setup import Setup
 from dobandit.data.space import Space
 from dobandit.data.streams import Purpose, generator
 from dobandit.models.climbing import climbed
+from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.model import Regressions
-from dobandit.models.regressions.response import Response
 from dobandit.policies.rules.narrowed import narrowing
 from dobandit.policies.rules.rule import Lag
 
 _LAG = Lag(growth=0.03, prior_rows=-200)  # Costly runs are few, and each should count at once.
 _POINTS = 4  # for a number between the levers and the reward
 _REMEMBERED = 32  # of the latest settings, from which a search starts
-_HANDS, _MOST_IN_HAND = 16, 64  # A batch with contexts is dealt to so many draws, of so many decisions at most.
+_HANDS, _MOST_IN_HAND = (
+    16,
+    64,
+)  # A batch with contexts is dealt to so many draws, of so many decisions at most.
 _WHOLE = 0.25  # The share of the draws that are not narrowed, which gives an unlucky region its chance.
 _WIDTHS = 1.0, 1.0
 
@@ -51,14 +53,34 @@ class Searching:
         is_alike = np.array_equal(contexts[1:], contexts[:-1], equal_nan=True)
         size = _MOST_IN_HAND if is_alike else min(-(-len(contexts) // _HANDS), _MOST_IN_HAND)
         hands = (contexts[start : start + size] for start in range(0, len(contexts), size))
-        return np.concatenate([self._best(rng, *((own[:1], len(own)) if is_alike else (own, 1))) for own in hands])
+        return np.concatenate(
+            [self._best(rng, *((own[:1], len(own)) if is_alike else (own, 1))) for own in hands]
+        )
 
     def _best(self, rng: Generator, contexts: Floats, draws: int) -> Floats:
         network = self.model.network
-        response = Response(network, rng, draws, _POINTS, rng.choice(self.widths, draws))
-        starts = np.broadcast_to(self.latest[:, None, None], (len(self.latest), len(contexts), draws, len(self.space.axes)))
-        peaks = climbed(self.space, lambda own: network.assumed.sign * response.at(contexts, own), starts, rng)
+        response = Forward(network, network.free_paths(_POINTS), rng, draws, rng.choice(self.widths, draws))
+        starts = np.broadcast_to(
+            self.latest[:, None, None], (len(self.latest), len(contexts), draws, len(self.space.axes))
+        )
+        peaks = climbed(
+            self.space, lambda own: network.assumed.sign * response.at(contexts, own), starts, rng
+        )
         return self.space.values(peaks.positions.reshape(-1, len(self.space.axes)))
+
+
+@dataclass
+class Scattering:
+    """Settings at random."""
+
+    space: Space
+    lag: Lag = _LAG
+
+    def update(self, rng: Generator, rows: Rows) -> None:
+        pass
+
+    def actions(self, rng: Generator, first: int, contexts: Floats) -> Floats:
+        return self.space.values(self.space.random(rng, (len(contexts),)))
 
 
 def searching(setup: Setup, model: Regressions) -> Searching:
@@ -67,4 +89,6 @@ def searching(setup: Setup, model: Regressions) -> Searching:
     widths = _WIDTHS if setup.goal == "best" else [1.0, *[narrow] * round(1 / _WHOLE - 1)]
     wanted = 2 + 2 * int(space.sets.any(axis=0).sum())
     lacking = wanted - sum(map(len, setup.logs))
-    return Searching(model, space, setup.seed, np.array(widths), float(lacking), np.empty((0, len(space.axes))))
+    return Searching(
+        model, space, setup.seed, np.array(widths), float(lacking), np.empty((0, len(space.axes)))
+    )
