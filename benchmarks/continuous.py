@@ -34,7 +34,9 @@ class Ending(NamedTuple):
 
 def problem_of(task: Any) -> db.Problem:
     diagram = db.Diagram.parse(task.diagram)
-    levels = dict.fromkeys(diagram.nodes, float) | {name: db.Range(*ends) for name, ends in task.ranges.items()}
+    levels = dict.fromkeys(diagram.nodes, float) | {
+        name: db.Range(*ends) for name, ends in task.ranges.items()
+    }
     settable = {name: db.Range(*ends) for name, ends in task.settable.items()}
     return db.Problem(diagram, "y", levels=levels, settable=settable, context=task.context)
 
@@ -68,7 +70,9 @@ def theirs(name: str, seed: int, sampler: str) -> Ending:
     levers, start = task.ranges | task.settable, process_time()
     for _ in range(runs_of(name)):
         trial = study.ask()
-        study.tell(trial, result(task, {own: trial.suggest_float(own, *levers[own]) for own in levers}, rng)["y"])
+        study.tell(
+            trial, result(task, {own: trial.suggest_float(own, *levers[own]) for own in levers}, rng)["y"]
+        )
     return Ending(max(task.best - mean(task, study.best_params), 0), (process_time() - start) / runs_of(name))
 
 
@@ -85,7 +89,9 @@ def chain(seed: int) -> float:
     for _ in range(500):
         decision = agent.choose(context := {"x": rng.normal()})
         agent.update(decision, result(task, context | decision.action, rng))
-        means.append(decision.action.get("w", 0) + 3 * decision.action.get("z", -context["x"] / 2) * context["x"])
+        means.append(
+            decision.action.get("w", 0) + 3 * decision.action.get("z", -context["x"] / 2) * context["x"]
+        )
     return float(np.mean(means[-100:]))
 
 
@@ -96,14 +102,39 @@ def shown(values: np.ndarray) -> str:
 def figures() -> Iterator[Figure]:
     ratios, times = [], []
     for name in (*PUBLISHED, *PROCESSES):
-        own, tpe, gp = endings(ours, name, SEEDS), *(endings(theirs, name, SEEDS, kind) for kind in ("TPESampler", "GPSampler"))
+        own, tpe, gp = (
+            endings(ours, name, SEEDS),
+            *(endings(theirs, name, SEEDS, kind) for kind in ("TPESampler", "GPSampler")),
+        )
         ratios.append(max(own.shortfall.mean() / min(tpe.shortfall.mean(), gp.shortfall.mean()), 0.01))
         times.append((own.seconds.mean(), gp.seconds.mean()))
         detail = f"{shown(own.shortfall)}; TPE {shown(tpe.shortfall)}; GP {shown(gp.shortfall)}"
-        yield Figure(f"`{name}`, shortfall over the peer's", detail, ratios[-1], *((0.5, 0.15) if name in PROCESSES else (1.2,)), unit="×")
+        yield Figure(
+            f"`{name}`, shortfall over the peer's",
+            detail,
+            ratios[-1],
+            *((0.5, 0.15) if name in PROCESSES else (1.2,)),
+            unit="×",
+        )
         yield within("The same, a suggestion", times[-1][0], "GP", times[-1][1], 1, 0.33)
-    yield Figure("The published tasks' geometric mean", "", geometric_mean(ratios[: len(PUBLISHED)]), 0.33, 0.1, unit="×")
+    yield Figure(
+        "The published tasks' geometric mean",
+        "",
+        geometric_mean(ratios[: len(PUBLISHED)]),
+        0.33,
+        0.1,
+        unit="×",
+    )
     means = each(chain, ((seed,) for seed in range(SEEDS)))
     yield Figure("`chain`, the last 100 of 500 rounds", shown(means), means.mean(), 3.0, 3.3, higher=True)
-    six, ten = (each(regret, (("Layout", seed, "auto", 0, None, slots) for seed in range(10))) for slots in (6, 10))
-    yield Figure("`Layout` with 10 slots, over 6", f"{shown(ten)}; {shown(six)}", ten.mean() / six.mean(), 3, 2, unit="×")
+    six, ten = (
+        each(regret, (("Layout", seed, "auto", 0, None, slots) for seed in range(10))) for slots in (6, 10)
+    )
+    yield Figure(
+        "`Layout` with 10 slots, over 6",
+        f"{shown(ten)}; {shown(six)}",
+        ten.mean() / six.mean(),
+        3,
+        2,
+        unit="×",
+    )

@@ -1,4 +1,4 @@
-"""Smooth processes with three or four levers and recorded mediators, in plain NumPy. Each seed gives other constants."""
+"""Smooth processes with three or four levers and recorded mediators, in plain NumPy. Each seed has its constants."""
 
 from collections.abc import Callable
 from functools import cache
@@ -18,14 +18,20 @@ def reactor(k: np.ndarray) -> tuple[str, list[Any], dict[str, Any]]:
         ("decayed", "heat hours", lambda t, h: sigmoid((t - 115 * k[2] ** 0.2) / 10) * h / 10, 0.02),
         ("y", "converted decayed catalyst", lambda a, b, c: 100 * a * (1 - b) - 2.5 * k[3] * c, 2),
     ]
-    diagram = "{heat catalyst} -> rate -> converted -> y; hours -> {converted decayed}; heat -> decayed -> y; catalyst -> y"
+    diagram = "{heat catalyst} -> rate; {rate hours} -> converted; {heat hours} -> decayed; "
+    diagram += "{converted decayed catalyst} -> y"
     return diagram, steps, {"heat": (60, 140), "hours": (0.5, 8), "catalyst": (0, 10)}
 
 
 def culture(k: np.ndarray) -> tuple[str, list[Any], dict[str, Any]]:
     """Cells need the right warmth and acidity, and too much sugar for their air makes acid."""
     steps = [
-        ("growth", "warmth ph", lambda t, p: np.exp(-(((t - 33 * k[0] ** 0.3) / 6) ** 2) - ((p - 6.5 * k[1] ** 0.3) / 1.2) ** 2), 0.04),
+        (
+            "growth",
+            "warmth ph",
+            lambda t, p: np.exp(-(((t - 33 * k[0] ** 0.3) / 6) ** 2) - ((p - 6.5 * k[1] ** 0.3) / 1.2) ** 2),
+            0.04,
+        ),
         ("acid", "sugar air", lambda s, a: np.logaddexp(0, (s - 30 * k[2] * a) / 5), 0.2),
         ("mass", "growth sugar acid", lambda g, s, a: 10 * g * s / (s + 10) / (1 + np.square(a) / 8), 0.3),
         ("y", "mass air", lambda m, a: m - 2 * k[3] * a * a, 0.3),
@@ -41,7 +47,11 @@ def coating(k: np.ndarray) -> tuple[str, list[Any], dict[str, Any]]:
         ("rough", "bake speed", lambda b, v: ((b - 150 * k[1] ** 0.5) / 60) ** 2 + 0.5 / v, 0.08),
         ("y", "thickness rough", lambda d, r: 4 * np.exp(-(((d - 110 * k[2]) / 35) ** 2)) - k[3] * r, 0.2),
     ]
-    return "{speed solids} -> thickness -> y; {bake speed} -> rough -> y", steps, {"speed": (0.5, 6), "solids": (1, 8), "bake": (60, 250)}
+    return (
+        "{speed solids} -> thickness -> y; {bake speed} -> rough -> y",
+        steps,
+        {"speed": (0.5, 6), "solids": (1, 8), "bake": (60, 250)},
+    )
 
 
 def tablet(k: np.ndarray) -> tuple[str, list[Any], dict[str, Any]]:
@@ -49,7 +59,14 @@ def tablet(k: np.ndarray) -> tuple[str, list[Any], dict[str, Any]]:
     steps = [
         ("hard", "force binder wax", lambda f, b, w: np.sqrt(f) * (1 + k[0] * b / 4) * np.exp(-w / 3), 0.3),
         ("melts", "hard starch wax", lambda h, s, w: 3 * h / (1 + k[1] * s / 3) + 3 * w, 0.6),
-        ("y", "hard melts starch wax", lambda h, m, s, w: 10 * sigmoid(h - 6 * k[2]) * sigmoid((14 - m) / 3) * (1 - np.exp(-3 * w)) - 0.3 * k[3] * s, 0.3),
+        (
+            "y",
+            "hard melts starch wax",
+            lambda h, m, s, w: (
+                10 * sigmoid(h - 6 * k[2]) * sigmoid((14 - m) / 3) * (1 - np.exp(-3 * w)) - 0.3 * k[3] * s
+            ),
+            0.3,
+        ),
     ]
     diagram = "{force binder wax} -> hard -> {melts y}; {starch wax} -> {melts y}; melts -> y"
     return diagram, steps, {"force": (2, 30), "binder": (0, 8), "wax": (0, 2), "starch": (0, 10)}

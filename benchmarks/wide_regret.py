@@ -26,7 +26,9 @@ LENGTHS = {"Campaign": (20_000, 100), "Clinic": (2_000, 10), "Layout": (20_000, 
 OWN = {"Lending": Lending, "Tutor": Tutor}
 
 
-def regret(name: str, seed: int, player: str = "auto", logged: int = 0, without: Any = None, *sizes: int) -> float:
+def regret(
+    name: str, seed: int, player: str = "auto", logged: int = 0, without: Any = None, *sizes: int
+) -> float:
     """`player` is a policy or a setting of Vowpal Wabbit. `without` is a cause of the reward, or else "diagram"."""
     world, rng = (OWN.get(name) or getattr(wide_worlds(), name))(seed, *sizes), np.random.default_rng(seed)
     problem = db.Problem(**world.problem)

@@ -6,7 +6,9 @@ from dobandit.experiments.searched import Summit
 
 PUBLISHED = {"toy": 2.172, "toy-narrow": 1.464, "psa": -5.155, "dropwave": 0.743, "alpine": 48.335}
 LAB = {"levels": {"x": db.Range(0, 4)}, "reward": "y"}
-PEAK = db.World.from_equations({"x": "u", "y": "noise - (x - 3) ** 2"}, {"u": "uniform(0, 4)", "noise": "normal(0, 0.3)"}, **LAB)
+PEAK = db.World.from_equations(
+    {"x": "u", "y": "noise - (x - 3) ** 2"}, {"u": "uniform(0, 4)", "noise": "normal(0, 0.3)"}, **LAB
+)
 
 
 @pytest.mark.parametrize(("name", "best"), PUBLISHED.items())

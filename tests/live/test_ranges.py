@@ -26,6 +26,10 @@ def play(agent, rounds, batch=4, seed=0):
     return agent
 
 
+def covered(table, truth):
+    return np.mean((table["low"].to_numpy() < truth) & (truth < table["high"].to_numpy()))
+
+
 @pytest.fixture(scope="module")
 def played():
     return play(db.Agent(LAB, goal="best", seed=0), 48)
@@ -59,7 +63,7 @@ def test_an_export_gives_the_curve_along_each_lever(played):
     truth = np.array([50 + 10 * purity(*row) for row in table["heat", "salt"].iter_rows()])
     assert table.filter(salt="b")["heat"].n_unique() >= 21
     assert set(table["salt"]) == {"a", "b", "c"}
-    assert ((table["low"] < truth) & (truth < table["high"])).mean() > 0.8
+    assert covered(table, truth) > 0.8
 
 
 def test_a_batch_spreads_its_runs_before_and_after_results():
@@ -87,7 +91,8 @@ def test_a_stored_study_decides_as_one_in_memory_across_restarts(store):
             if day == 4:
                 for own in (agent, kept):
                     assert own.amend(LAB.replace(settable={"heat": db.Range(100, 110)}, allow_observe=False))
-            assert (made := agent.choose_many(3)) == kept.choose_many(3)
+            made = agent.choose_many(3)
+            assert made == kept.choose_many(3)
             results = [(own, result(rng, own.action) | {"heat": round(own.action["heat"])}) for own in made]
             for own in (agent, kept):
                 own.update_many(results)
@@ -118,7 +123,13 @@ def test_a_policy_that_needs_a_list_says_so(policy, tmp_path):
 
 @pytest.mark.parametrize(("cost", "best"), [(0, {"dose"}), (3, set())])
 def test_a_cost_can_make_leaving_the_lever_alone_best(cost, best):
-    problem = db.Problem("dose -> pain", "pain", levels={"dose": db.Range(0, 4), "pain": float}, minimize=True, costs={"dose": cost})
+    problem = db.Problem(
+        "dose -> pain",
+        "pain",
+        levels={"dose": db.Range(0, 4), "pain": float},
+        minimize=True,
+        costs={"dose": cost},
+    )
     agent, rng = db.Agent(problem, seed=0), np.random.default_rng(0)
     for _ in range(10):
         for decision in agent.choose_many(4):
@@ -128,12 +139,20 @@ def test_a_cost_can_make_leaving_the_lever_alone_best(cost, best):
 
 
 def test_the_best_price_follows_the_context():
-    problem = db.Problem("{price wealth} -> gain", "gain", context=["wealth"], levels={"price": db.Range(0, 10), "wealth": float, "gain": float})
+    problem = db.Problem(
+        "{price wealth} -> gain",
+        "gain",
+        context=["wealth"],
+        levels={"price": db.Range(0, 10), "wealth": float, "gain": float},
+    )
     agent, rng = db.Agent(problem, seed=0), np.random.default_rng(0)
     for _ in range(10):
         wealth = rng.uniform(2, 8, 10)
         made = agent.choose_many({"wealth": wealth})
-        agent.update_many((own, {"gain": rng.normal() - (own.action["price"] - w) ** 2}) for own, w in zip(made, wealth, strict=True))
+        agent.update_many(
+            (own, {"gain": rng.normal() - (own.action["price"] - w) ** 2})
+            for own, w in zip(made, wealth, strict=True)
+        )
     rule = agent.recommend_many({"wealth": [3.0, 5.0, 7.0]})
     assert rule["action"].struct.field("price").to_list() == pytest.approx([3, 5, 7], abs=0.5)
     assert rule["lead_low"][0] < 8 / 3 < rule["lead_high"][0]
@@ -158,10 +177,18 @@ def test_a_confounded_log_gives_the_curve_only_with_its_confounder(is_recorded):
     rng = np.random.default_rng(0)
     frail = rng.normal(size=600)
     dose = (2 + 0.5 * frail + rng.normal(0, 0.8, 600)).clip(0, 4)
-    table = pl.DataFrame({"frail": frail, "dose": dose, "y": np.sin(dose) - 2 * frail + rng.normal(0, 0.3, 600)})
-    problem = db.Problem("frail -> {dose y}; dose -> y", "y", levels={"frail": float, "dose": db.Range(0, 4), "y": float})
-    found = db.estimate(problem, db.Log(table if is_recorded else table.drop("frail"))).unnest("action")
+    table = pl.DataFrame(
+        {"frail": frail, "dose": dose, "y": np.sin(dose) - 2 * frail + rng.normal(0, 0.3, 600)}
+    )
+    problem = db.Problem(
+        "frail -> {dose y}; dose -> y", "y", levels={"frail": float, "dose": db.Range(0, 4), "y": float}
+    )
+    found = (
+        db.estimate(problem, db.Log(table, unrecorded=[] if is_recorded else ["frail"]))
+        .unnest("action")
+        .drop_nulls("dose")
+    )
     assert set(found["identified"]) == {is_recorded}
     truth = np.sin(found["dose"].to_numpy())
-    assert ((found["low"] < truth) & (truth < found["high"])).mean() > 0.9
+    assert covered(found, truth) > 0.9
     assert not is_recorded or (found["high"] - found["low"]).median() < 0.5

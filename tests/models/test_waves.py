@@ -26,7 +26,9 @@ def covariance(values, scales):
 
 def test_the_misfit_is_the_marginal_likelihood_and_has_its_slopes():
     targets, variances = RNG.normal(size=25), RNG.uniform(0.5, 2, 25)
-    misfit = Misfit(Points(VALUES, np.arange(3), np.arange(3), targets, variances, False, np.ones((25, 25))), 3)
+    misfit = Misfit(
+        Points(VALUES, np.arange(3), np.arange(3), targets, variances, False, np.ones((25, 25))), 3
+    )
 
     def exact(logs):
         scales = Scales.of(logs)

@@ -46,7 +46,7 @@ def test_only_a_whole_range_prunes_the_sets_before_it():
     whole = db.Problem("x -> z -> y", "y", levels=dict.fromkeys("xz", db.Range(0, 1)))
     assert sets(whole) == {frozenset("z")}
     for part in (db.Range(0, 0.5), [0.1, 0.9]):
-        assert sets(whole.replace(settable={"z": part})) == {frozenset("z"), frozenset("x")}
+        assert sets(whole.replace(settable={"z": part})) == {frozenset("z"), frozenset("x"), frozenset()}
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,9 @@ def test_what_can_be_set_must_fit_the_variable(keywords, cause):
         db.Problem("x -> y", "y", **keywords)
 
 
-@given(st.floats(1e-6, 1e6), st.floats(1.01, 1e4), st.none() | st.floats(1, 1e3), st.booleans(), st.floats(0, 1))
+@given(
+    st.floats(1e-6, 1e6), st.floats(1.01, 1e4), st.none() | st.floats(1, 1e3), st.booleans(), st.floats(0, 1)
+)
 def test_every_position_gives_a_setting_that_can_be_set(low, ratio, steps, log, position):
     own = db.Range(low, low * ratio, steps and low * (ratio - 1) / steps, log)
     setup = db.Setup.of(db.Problem("x -> y", "y", levels={"x": own}))

@@ -18,7 +18,8 @@ def test_a_range_is_served_from_its_first_run_to_an_amendment(tmp_path):
         made = call(client, "/decisions/batch", {"count": 12})[1]
         heats = {own["id"]: round(own["action"][ODD]) for own in made}
         results = [
-            {"decision": number, "result": {ODD: heat, "y": -((heat - 90) ** 2)}} for number, heat in heats.items()
+            {"decision": number, "result": {ODD: heat, "y": -((heat - 90) ** 2)}}
+            for number, heat in heats.items()
         ]
         assert call(client, "/results/batch", results) == (200, {"new": 12})
         assert call(client, "/recommendation")[1]["action"][ODD] == pytest.approx(90, abs=1)

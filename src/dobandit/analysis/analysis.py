@@ -196,7 +196,7 @@ class Analysis:
         """The score that the regressions expect of each of a study's rows, or NaN for a retired arm's."""
         units = rows.observations[:, [self.setup.encoding.slots[name] for name in self._given]]
         if self.setup.searched:
-            return self.setup.encoding.sign * self._regressions.at(units, rows.actions.values)
+            return self.setup.encoding.sign * self._regressions.fit.at(units, rows.actions.values)
         arms, found = rows.actions.arms, np.empty(len(units))
         for part in parts(len(units), len(self.setup.arms)):
             found[part] = np.take_along_axis(

@@ -106,7 +106,7 @@ def including(setup: Setup, arms: Sequence[Arm]) -> Setup:
     problem = setup.problem
     settable = {name: problem.settable[name] for name in problem.numeric_levers}
     if not all(
-        name in settable or level in problem.settable.get(name, ())  # type: ignore[operator]
+        name in settable or level in problem.listed.get(name, ())
         for arm in arms
         for name, level in arm.items()
     ):

@@ -12,13 +12,14 @@ from dobandit.data.streams import generator
 from dobandit.models.climbing import Peaks, climbed
 from dobandit.models.regressions.forward import Forward
 from dobandit.problems.problem import Arm
+from dobandit.problems.ranges import Range
 
 _UNITS = 12  # of a population, that a search averages over
 _POINTS = 24, 6  # for a number between the levers and the reward: at the posterior's centre, and in a draw
 _TRIED = 64  # of the latest rows' settings, from which a search starts
 _RIVALS = 6  # draws whose best settings are shown
 _NEAR = 0.05  # of each range, within which two settings count as one
-_STAGES = 8, 24, 96  # The draws of a verdict. Most studies fail it with the first few.
+_STAGES = 8, 24, 32, 32, 32  # The draws of a verdict. Most studies fail it with the first few.
 _CAUTION = (
     1.25  # Those draws are widened by this, which puts the worst of them about 3 standard deviations out.
 )
@@ -63,7 +64,7 @@ class Leading:
         found = {}
         for lever, position in self._through_each_lever(own).items():
             axis, name = self._space.axes[lever], self._problem.manipulable[lever]
-            count = len(axis) if self._space.labelled[lever] else _ON_A_CURVE
+            count = _ON_A_CURVE if isinstance(axis, Range) else len(axis)
             along = np.tile(position, (count, 1))
             along[:, lever] = np.linspace(0, 1, count)
             found[name] = distinct_arms(list(map(self._action, along)))
@@ -80,10 +81,10 @@ class Leading:
 
     def is_within(self, own: Population, tolerance: float) -> bool:
         """Whether in none of many draws any setting beats the best one by more than this."""
-        network = self._analysis.regressed(by_context=True).network
-        best, paths = self._peak(own, self._space), network.free_paths(_POINTS[1])
-        for draws in _STAGES:
-            drawn = Forward(network, paths, generator(0, draws), draws, _CAUTION)
+        networks, best = self._analysis.regressed(by_context=True).fit.plausible, self._peak(own, self._space)
+        for stage, draws in enumerate(_STAGES):
+            network = networks[stage % len(networks)]
+            drawn = Forward(network, network.free_paths(_POINTS[1]), generator(0, stage), draws, _CAUTION)
             kept = self._scores(drawn, own, self._space.values(best)[None, None])[0] - self._space.cost(best)
             # Single precision must not make a setting beat itself.
             slack = 1e-5 * self._analysis.reward_spread
@@ -139,9 +140,7 @@ def nearest(space: Space, marks: Floats, positions: Floats) -> Ints:
     """For each position, the closest of the marks if that sets the same levers nearly alike, or else `NOT_OFFERED`."""
     found, least = np.full(len(positions), NOT_OFFERED), np.full(len(positions), _NEAR)
     for place, mark in enumerate(marks):
-        gaps = np.nan_to_num(np.abs(positions - mark), nan=0.0)
-        gaps = np.where(space.labelled, gaps > 0, gaps) + (np.isnan(positions) != np.isnan(mark))
-        is_closer = (distances := gaps.max(axis=1, initial=0)) < least
+        is_closer = (distances := space.distances(positions, mark)) < least
         found[is_closer], least[is_closer] = place, distances[is_closer]
     return found
 

@@ -24,6 +24,7 @@ MORE_DRAWS = 4_000
 """So many steady the ends of an interval, and can be afforded for a few arms."""
 
 _FEW_ARMS = 8
+_SEARCHED_DRAWS = 400  # A process has hundreds of terms, which each draw of a mediator has to work out anew.
 _SLIGHT = 0.1  # A smaller part of an average is not mentioned.
 _WORTH_SAYING = 0.01  # of an arm's cases
 _VALUES = 5_000_000  # With very many arms, fewer draws keep memory bounded.
@@ -103,6 +104,7 @@ def _pooled(analysis: Analysis, question: Question, wanted: Sequence[bool] | Non
     groups, arms = analysis.groups(question), len(analysis.setup.arms)
     count = min(REPLICATES - 1, max(_VALUES // arms, 100))
     count = MORE_DRAWS if arms * len(groups) <= _FEW_ARMS and not analysis.has_formulas else count
+    count = min(count, _SEARCHED_DRAWS) if analysis.setup.searched else count
     answers = [analysis.answers(analysis.given(question, group)) for group in groups]
     allowed = np.ones(arms, dtype=bool) if wanted is None else np.array(wanted)
     is_open = np.array([[answer is None for answer in own] for own in answers])

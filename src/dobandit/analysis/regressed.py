@@ -6,6 +6,7 @@ from functools import cached_property, partial, reduce
 import numpy as np
 from scipy.special import ndtri
 
+from dobandit.analysis.nearby import Misses, held_against
 from dobandit.analysis.population import Population, averaged, parts
 from dobandit.arrays import Floats, Ints
 from dobandit.data.setup import Setup
@@ -15,16 +16,18 @@ from dobandit.models.regressions.assumed import Assumed, Mend, assumed
 from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.misfit import mended
 from dobandit.models.regressions.model import add_the_rest, sampled
-from dobandit.models.regressions.network import Care, Network
+from dobandit.models.regressions.network import Care, Network, fitted
+from dobandit.models.regressions.smooth import FEW_ROWS
 from dobandit.models.regressions.structure import Role, structure
 
 # Where a decision may take a small effect for none, an interval has to allow for it.
-_CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2, starts=3)
+_CARE = Care(terms=256, rows_for_term=2, least_scale=0.9, tolerance=0.2)
 _WORK = 60_000_000  # Values in all the draws of the means, which take about a second,
 _UNITS = 24, 512  # though each draw looks at no fewer units than these, and no more.
 _POINTS = 12, 48  # for numbers between the arm and the reward: with many units or much work, and otherwise
 _WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
 _TESTED_ROWS = 10_000  # They show any fault that is larger than the roughness which the tests allow for.
+_FITS = 4  # with different scales, whose draws are mixed
 _CONFLICT = 0.01  # the chance that two right models seem to differ
 
 Picks = Callable[[Floats], Ints]
@@ -42,15 +45,46 @@ class Fit:
     """`given` are the variables that a unit holds, and `known` the faults that were found already."""
 
     def __init__(self, setup: Setup, given: Sequence[str], known: Sequence[Mend], care: Care = _CARE) -> None:
-        self._setup, self._rows = setup, sampled(setup)
+        self._setup, self.rows = setup, sampled(setup)
         self._first, self.mends = mended(
-            reduce(Assumed.mended, known, assumed(setup, given)), self._rows, care, None
+            reduce(Assumed.mended, known, assumed(setup, given)), self.rows, care, None
         )
 
     @cached_property
     def network(self) -> Network:
         add_the_rest(self._first, self._setup)
         return self._first
+
+    @cached_property
+    def plausible(self) -> list[Network]:
+        """The fit and, while a process's scales are in doubt, some with other scales."""
+        network = self.network
+        is_in_doubt = any(network.assumed.extents) and len(self.rows.weights) <= FEW_ROWS
+        cares = (_CARE._replace(scales=draw) for draw in range(1, _FITS if is_in_doubt else 1))
+        return [network, *(fitted(network.assumed, self.rows, care, None) for care in cares)]
+
+    def at(self, units: Floats, actions: Floats) -> Floats:
+        """Each unit's mean under its own action."""
+        centre = Forward(self.network, self.network.free_paths(_POINTS[0]), None, 1)
+        return centre.at(units, actions[None, :, None])[0, :, 0]
+
+    @cached_property
+    def misses(self) -> Misses:
+        """In the rows that are fair plays of some setting in the present population."""
+        own, rows, encoding = self.network.assumed, self.rows, self._setup.encoding
+        given, space = set(map(encoding.problem.diagram.nodes.__getitem__, own.given)), self._setup.space
+        logs = [
+            not shifted and set(log.chosen_on) <= given
+            for log, shifted in zip(self._setup.logs, own.shifted, strict=True)
+        ]
+        rewards = encoding.sign * encoding.score(rows.values[:, own.reward])
+        actions = np.where(rows.was_set, rows.values, np.nan)[:, own.levers]
+        positions = space.positions(actions)
+        is_fair = np.array(logs, dtype=bool)[rows.sources] & ~np.isnan(rewards)
+        is_fair &= rows.was_set.sum(axis=1) == (~np.isnan(actions)).sum(axis=1)
+        kept = np.flatnonzero(is_fair & space.holds(positions))
+        forecasts = self.at(rows.values[kept][:, own.given], actions[kept])
+        return Misses(positions[kept], forecasts, rewards[kept], rows.weights[kept])
 
     @cached_property
     def direct(self) -> Network | None:
@@ -66,7 +100,7 @@ class Fit:
         if not mediators:
             return None
         add_the_rest(
-            network := mended(own._replace(ignored=mediators), self._rows, _CARE, None)[0], self._setup
+            network := mended(own._replace(ignored=mediators), self.rows, _CARE, None)[0], self._setup
         )
         return network
 
@@ -81,6 +115,8 @@ class Regressed:
         Through a numeric mediator a mean depends on the shape of its noise, which is modelled only roughly. So where
         a model without such mediators does nearly as well, or disagrees (Hausman 1978), that one answers.
         """
+        if self.setup.problem.numeric_levers:
+            return self._of_settings(own, count, share, picks)
         mediated = self._draws(self.network, own, count, share, picks)
         if self.fit.direct is None:
             return mediated
@@ -91,6 +127,16 @@ class Regressed:
             return direct
         return np.where(wide < _WORTH**2 * narrow, direct, mediated)
 
+    def _of_settings(self, own: Population, count: int, share: float, picks: Picks | None) -> Floats:
+        networks, space = self.fit.plausible, self.setup.space
+        each = -(-count // len(networks))
+        pieces = [self._draws(network, own, each, share / len(networks), picks) for network in networks]
+        draws = np.stack(pieces, axis=1).reshape(each * len(networks), -1)[:count]
+        if picks is not None:
+            return draws
+        rng = generator(self.setup.seed, Purpose.SUMMARY, 4)
+        return held_against(space, self.fit.misses, space.positions(self.setup.actions.values), draws, rng)
+
     def best(self, units: Floats) -> Ints:
         """The arm with the highest mean after costs, for each of [unit, given variable]."""
         setup = self.setup
@@ -100,11 +146,6 @@ class Regressed:
     def central(self, units: Floats) -> Floats:
         """[unit, arm]"""
         return self._centre.means(generator(0), units)[:, 0]
-
-    def at(self, units: Floats, actions: Floats) -> Floats:
-        """Each unit's mean under its own action."""
-        centre = Forward(self.network, self.network.free_paths(_POINTS[0]), None, 1)
-        return centre.at(units, actions[None, :, None])[0, :, 0]
 
     def drawn(self, count: int) -> Callable[[Floats], Floats]:
         """Gives [unit, draw, arm]."""
@@ -123,7 +164,7 @@ class Regressed:
         self, network: Network, own: Population, count: int, share: float, picks: Picks | None
     ) -> Floats:
         """Both models get the same resamples of the units. Which of them answers must not depend on a seed."""
-        seed = self.setup.seed if self.fit.direct is None else 0
+        seed = self.setup.seed if self.setup.problem.numeric_levers or self.fit.direct is None else 0
         rng, arms = generator(seed, Purpose.SUMMARY, 1, network is self.network), self.setup.actions.values
         paths = network.paths(arms, _POINTS[0])
         if len(own.counts) < _UNITS[0] and paths.effort * count * _POINTS[1] <= _WORK * _POINTS[0]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -113,7 +113,10 @@ class Searched:
 
     def _runs(self, lever: str) -> pl.DataFrame:
         encoding, logs = self._setup.encoding, self.present.with_results.logs
-        slots, rows = [encoding.slots[name] for name in (lever, self._setup.problem.reward)], []
+        slots, rows = (
+            [encoding.slots[name] for name in (lever, self._setup.problem.reward)],
+            list[dict[str, Any]](),
+        )
         for log in logs:
             values, rewards = columns_of(log.table.gather_every(log.table.height // _MOST_RUNS + 1), slots)
             worths = encoding.sign * encoding.score(rewards)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,8 +10,6 @@ from numpy.random import Generator
 from dobandit.arrays import Bools, Floats
 from dobandit.problems.problem import Arm, Problem
 from dobandit.problems.ranges import Range
-
-_SETTINGS_OF_A_RANGE = 8  # It is about as hard to learn as so many levels.
 
 
 class Space(NamedTuple):
@@ -44,7 +42,7 @@ class Space(NamedTuple):
         found = np.empty_like(values)
         for lever, axis in enumerate(self.axes):
             if isinstance(axis, Range):
-                scale = np.log if axis.log else np.asarray
+                scale: Any = np.log if axis.log else np.asarray
                 low, high, own = map(
                     scale, (axis.low, axis.high, values[..., lever].clip(axis.low, axis.high))
                 )
@@ -58,8 +56,14 @@ class Space(NamedTuple):
         return ~np.isnan(positions) @ self.costs
 
     def holds(self, positions: Floats) -> Bools:
-        """Whether the levers that are set make up one of the sets."""
-        return (~np.isnan(positions)[..., None, :] == self.sets).all(axis=-1).any(axis=-1)
+        """For [position, lever], whether the levers that are set make up one of the sets."""
+        return np.isin(_as_bytes(~np.isnan(positions)), _as_bytes(self.sets))
+
+    def distances(self, positions: Floats, mark: Floats) -> Floats:
+        """The largest gap along any range. It is infinite where a label differs, or what is set."""
+        gaps = np.nan_to_num(np.abs(positions - mark))
+        is_other = (self.labelled & (gaps > 0)) | (np.isnan(positions) != np.isnan(mark))
+        return np.where(is_other, np.inf, gaps).max(axis=-1, initial=0)
 
     def random(self, rng: Generator, shape: tuple[int, ...]) -> Floats:
         """Each set is as likely as any other, and so is each position within it."""
@@ -73,13 +77,10 @@ class Space(NamedTuple):
         return np.where(self.sets[rng.permutation(len(self.sets))[turns]], shares % 1, np.nan)
 
     @property
-    def size(self) -> float:
-        """The number of arms that would be as hard to choose among."""
-        sizes = [
-            min(axis.steps + 1, _SETTINGS_OF_A_RANGE) if isinstance(axis, Range) else len(axis)
-            for axis in self.axes
-        ]
-        return float(np.exp((self.sets @ np.log(sizes)).clip(max=math.log(1e300))).sum())
+    def labels(self) -> float:
+        """The most combinations of labels that one set has."""
+        sizes = [1 if isinstance(axis, Range) else len(axis) for axis in self.axes]
+        return float(np.exp(min((self.sets @ (np.log(sizes) * self.labelled)).max(), math.log(1e300))))
 
 
 def space(problem: Problem, sets: Sequence[tuple[str, ...]]) -> Space:
@@ -112,6 +113,10 @@ def action_of(problem: Problem, values: Floats) -> Arm:
         else:
             action[name] = own.nearest(value) if isinstance(own, Range) else value
     return action
+
+
+def _as_bytes(flags: Bools) -> Any:
+    return np.ascontiguousarray(flags).view(f"V{flags.shape[1]}")[:, 0]
 
 
 def evenly(numbers: Floats, dimensions: int) -> Floats:

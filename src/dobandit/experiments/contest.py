@@ -95,7 +95,7 @@ class Contest(NamedTuple):
             played = self.play(run, check=check)
             return (played.record, played.ending), played.compiled
         searched = self._searched(run)
-        return (searched.play(self.ends, check), self.judge and searched.ending()), False
+        return (searched.play(self.ends, check), searched.ending() if self.judge else None), False
 
     def play_block(self, runs: range, check: Callable[[], None] = lambda: None) -> list[Kept]:
         return [self.kept(run, check)[0] for run in runs]
@@ -119,7 +119,7 @@ class Contest(NamedTuple):
 
         setup, _, world_rng = self._dealt(run)
         terms = Terms(setup, self.policy, self.floor, None, None)
-        return Run(self.world, terms, world_rng, self.judge and self.judge.tolerance)
+        return Run(self.world, terms, world_rng, self.judge.tolerance if self.judge else None)
 
     def findings(self) -> Findings:
         """What an agent's summary would say after the first run, which is played again to see its rows."""

@@ -87,7 +87,7 @@ class Run:
 
     def play(self, ends: Ints, check: Callable[[], None]) -> Trace:
         world, rounds, due = self._world, int(ends[-1]), float(_FIRST_LOOK)
-        regrets, is_best, arms = np.empty(rounds), np.empty(rounds), []
+        regrets, is_best, arms = np.empty(rounds), np.empty(rounds), list[str]()
         for played in range(1, rounds + 1):
             check()
             context = world.sample_context(self._rng)

@@ -5,7 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from math import inf, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dobandit.diagrams.graph import members, neighbours
 from dobandit.errors import InputError, ProblemError, TooLarge, quote
@@ -35,7 +35,8 @@ def count(problem: Problem, kind: str | None) -> Count:
     search = problem.search
     widths = _widths(problem)
     if kind not in ("all", "mis"):
-        sets, arms = 0, 0
+        sets = 0
+        arms: float = 0
         for examined, bits in enumerate(search.candidates(kind)):
             if examined > search.patience // 4:
                 return Count(sets, arms, exact=False)
@@ -138,12 +139,12 @@ def _walk(problem: Problem, start: int, parents: Sequence[int]) -> Count:
     widths = _widths(problem)
     step = search.largest < len(problem.manipulable)  # Sizes need tracking only when they are limited.
     room = max(_STATES // max(1, len(problem.manipulable)), 50)
-    states = {(start, 0): [1, 1]}
+    states: dict[tuple[int, int], list[Any]] = {(start, 0): [1, 1]}
     exact = True
     for position in reversed(list(members(search.manipulable))):
-        merged: defaultdict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0])
+        merged: defaultdict[tuple[int, int], list[Any]] = defaultdict(lambda: [0, 0])
         for (frontier, size), (sets, arms) in states.items():
-            branches = [(frontier, size, 1)]
+            branches: list[tuple[int, int, float]] = [(frontier, size, 1)]
             if frontier >> position & 1:
                 rest = frontier ^ 1 << position
                 branches = [(rest | parents[position], size, 1), (rest, size + step, widths[position])]

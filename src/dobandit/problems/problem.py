@@ -226,10 +226,11 @@ class Problem:
 
     def settings(self, bits: int) -> Iterator[Arm]:
         names = self.diagram.graph.named(bits)
-        listed = [own for name in names if isinstance(own := self.settable[name], tuple)]
-        if len(listed) < len(names):
+        if not self.listed.keys() >= set(names):
             raise ProblemError("The settings of a range cannot be listed. Use intervention_sets.")
-        return (dict(zip(names, values, strict=True)) for values in product(*listed))
+        return (
+            dict(zip(names, values, strict=True)) for values in product(*map(self.listed.__getitem__, names))
+        )
 
     def explain(self, variables: Iterable[str]) -> str:
         """Whether setting these variables is worth trying, or else which set equals or dominates them."""
@@ -271,6 +272,11 @@ class Problem:
         return min(own, key=lambda value: abs(float(value) - recorded)) == asked and (
             len(own) > 1 and Range(*ends(own)).stands_for(recorded, asked)
         )
+
+    @cached_property
+    def listed(self) -> dict[str, tuple[Level, ...]]:
+        """`settable` without its ranges."""
+        return {name: own for name, own in self.settable.items() if isinstance(own, tuple)}
 
     @cached_property
     def numeric_levers(self) -> tuple[str, ...]:

@@ -62,7 +62,7 @@ class Range:
         """The closest setting that can be asked for, in no more digits than matter."""
         if self.step is not None:
             steps = int(min(max(round((value - self.low) / self.step), 0), self.steps))
-            return float(Decimal(repr(self.low)) + steps * Decimal(repr(self.step)))
+            return min(float(Decimal(repr(self.low)) + steps * Decimal(repr(self.step))), self.high)
         width = min(self.high - self.low, value if self.log and value > 0 else math.inf)
         rounded = round(value, _DIGITS - 1 - math.floor(math.log10(width)))
         return min(max(rounded, self.low), self.high) + 0.0

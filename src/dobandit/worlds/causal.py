@@ -27,11 +27,13 @@ if TYPE_CHECKING:
 class CausalWorld(Rehearsal):
     def __init__(self, model: Model, problem: Problem, name: str) -> None:
         self.model, self.problem, self.name = model, problem, str(name)
+        if ranges := problem.settable.keys() - problem.listed.keys():
+            raise ProblemError(f"In this world {quote(min(ranges))} has levels, so it cannot have a range.")
         self.codes = {name: Codes(name, mechanism.levels) for name, mechanism in model.items()}
         for name in problem.variables:
             if name not in model:
                 raise ProblemError(f"The world has no {quote(name)} {suggestion(name, model)}.")
-            for level in problem.settable.get(name, ()):
+            for level in problem.listed.get(name, ()):
                 self.codes[name].of(level, ProblemError)
         self.readings = {name: self._readings(name) for name in problem.variables}
         """For each observed variable, how each of the model's levels appears in a row."""

@@ -34,6 +34,7 @@ _SURFACE, _NOISE = Prior(0.7, 0.0, 1.2, 0.0), Prior(0.3, 0.0, 1.5, 0.0)
 _REACH = 5.0  # standard deviations of the prior, beyond which no scale is looked for
 _LEAST_NOISE = 1e-4  # With less, the rows' covariance could not be inverted.
 _STEPS = 40
+_STARTS = 3
 
 
 class Scales(NamedTuple):
@@ -48,7 +49,8 @@ class Scales(NamedTuple):
     @classmethod
     def of(cls, logs: Floats) -> "Scales":
         scales = np.exp(logs)
-        return cls(*scales[:-2].reshape(4, -1), float(scales[-2]), float(scales[-1]) + _LEAST_NOISE)
+        slopes, heights, lengths, widths = scales[:-2].reshape(4, -1)
+        return cls(slopes, heights, lengths, widths, float(scales[-2]), float(scales[-1]) + _LEAST_NOISE)
 
 
 class Points(NamedTuple):
@@ -67,21 +69,27 @@ class Points(NamedTuple):
     """[row, row]: the covariance that the regression's other terms give."""
 
 
-def likeliest(points: Points, earlier: Floats | None, starts: int) -> Floats:
-    """The logarithms of the scales at the highest of some peaks of their posterior, one of them near `earlier`."""
+def likeliest(points: Points, earlier: Floats | None, draw: int) -> Floats:
+    """The logarithms of the scales at the highest of some peaks of their posterior, one of them near `earlier`.
+
+    Unless `draw` is 0, it seeds a move of the prior's centre by a draw from the prior. What the rows leave open then
+    differs from fit to fit, so a policy does not settle on a curve that is too smooth and never find out.
+    """
     inputs = int(points.owners.max()) + 1
     centre, root = _prior(inputs)
     if len(points.targets) < 2:
         return centre
-    misfit, rng = Misfit(points, inputs), np.random.default_rng(len(points.targets))
+    misfit, rng = Misfit(points, inputs), np.random.default_rng([len(points.targets), draw])
+
+    shift = rng.standard_normal(len(centre)) * bool(draw)
 
     def cost(whitened: Floats) -> tuple[float, Floats]:
         value, slopes = misfit(centre + root @ whitened)
-        return value + whitened @ whitened / 2, root.T @ slopes + whitened
+        return value + float(np.square(whitened - shift).sum()) / 2, root.T @ slopes + whitened - shift
 
     # Wiggles pass for noise unless the search starts from short lengths and little noise.
     firsts = [] if earlier is None or len(earlier) != len(centre) else [earlier]
-    for turn in range(starts):
+    for turn in range(1 if draw else _STARTS):
         shorter = rng.uniform(0.5, 2.0) * (turn + bool(firsts) > 0)
         firsts.append(centre - shorter * np.r_[np.repeat([0, -0.5, 1, 0.5], inputs), 0, 1])
     bounds = [(-_REACH, _REACH)] * len(centre)

@@ -22,7 +22,7 @@ MOST_KEPT = 60_000
 """Different rows that are kept for refitting. Later ones are linearised once, which by then loses next to nothing."""
 
 # A decision needs the best arm soon more than it needs the last digit of an interval.
-DECIDING = Care(terms=200, rows_for_term=25, least_scale=0.1, tolerance=0.7)
+DECIDING = Care(terms=200, rows_for_term=25, least_scale=0.1, tolerance=0.7, scales=1)
 _POINTS = (
     6  # for a number between the arm and the reward. Their error is random, and below the draws' own spread.
 )

@@ -25,6 +25,7 @@ from dobandit.models.regressions.terms import Input, choose_terms
 
 _LOG_STRENGTH = 0.5  # Causes move the log of a size or a variance less than they move a logit.
 _ROWS_FOR_SPREAD = 20  # With fewer left over from the mean, one dispersion serves for all rows.
+_TERMS_FOR_SPREAD = 4  # A process is refitted often, so its dispersion waits for the rows of so many terms.
 _LEAST_SPREAD = 0.1  # If the log dispersion varies by less, modelling it would change nothing.
 _FEW_LEVELS = 8  # Up to so many, each level has rows enough that shrinking its effect does no harm.
 _THINNING, _FEW_ROWS = 1 / 8, 4_000  # A first fit to many rows starts from one to this share of them.
@@ -42,8 +43,8 @@ class Care(NamedTuple):
     """Newton's method stops at a step of so many posterior standard deviations."""
     selects: bool = False
     """Whether it takes only the terms that the rows call for, which is enough for testing the diagram."""
-    starts: int = 1
-    """Of the search for a Gaussian process's scales."""
+    scales: int = 0
+    """Which draw of its plausible scales a Gaussian process gets, or 0 for the likeliest."""
 
 
 @dataclass
@@ -154,11 +155,12 @@ def _mechanism(
         )
         if any(assumed.extents):
             extents = [assumed.extents[column.slot] for column in columns]
-            found = smooth(terms, extents, link, own, care.least_scale, care.starts, before)
+            found = smooth(terms, extents, link, own, care.least_scale, care.scales, before)
         else:
             found = regression(terms, link, care.least_scale, before)
         found.fit(own, care.tolerance)
-        if link != "logit" and found.freedom > _ROWS_FOR_SPREAD and inputs and np.ptp(own.targets):
+        enough = max(_ROWS_FOR_SPREAD, _TERMS_FOR_SPREAD * care.rows_for_term * found.terms.is_process)
+        if link != "logit" and found.freedom > enough and inputs and np.ptp(own.targets):
             plain = [own._replace(confused=False) for own in inputs]
             spread = regression(
                 choose_terms(plain, 0, False, _LOG_STRENGTH), "log", 0.0, before and before.spread

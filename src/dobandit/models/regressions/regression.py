@@ -91,6 +91,14 @@ class Regression:
     def fit(self, sample: Sample, tolerance: float) -> None:
         """Newton's method, until a step is within so many standard deviations."""
         blocks = self.blocks(sample)
+        if (
+            self.guess is not None
+            and self.terms.is_process
+            and not self.tables
+            and len(sample.owners) == len(sample.targets)
+        ):
+            self._fit_at_once(blocks, float(sample.weights.sum()))
+            return
         for _ in range(_MOST_PASSES if blocks else 0):
             before, dispersion, cells = self.mean, self.dispersion, [table.means for table in self.tables]
             squares = self._pass(blocks)
@@ -117,6 +125,11 @@ class Regression:
                     self._solve()
                 return
 
+    def _fit_at_once(self, blocks: list[Block], rows: float) -> None:
+        """With the identity link and no scales to learn, one step is exact."""
+        self._pass(blocks)
+        self.freedom = _PRIOR_ROWS + max(rows - self._solve(), 0.0)
+
     def squared_residuals(self, sample: Sample) -> Floats:
         """Pearson's, with a mean of about 1. Each includes its fit's own doubt, since a few rows always fit well."""
         found = [np.empty(0)]
@@ -135,6 +148,9 @@ class Regression:
 
     def refresh(self) -> None:
         self._solve()
+        self.refresh_tables()
+
+    def refresh_tables(self) -> None:
         for table, cells in zip(self.tables, self.terms.cells, strict=True):
             self._solve_cells(table, cells.scale)
 
@@ -309,7 +325,11 @@ def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression
             for own in terms.cells
         ],
     )
-    fresh.refresh()
+    if terms.waves is None:
+        fresh.refresh()
+    else:  # The same, without factoring a large matrix of zeros.
+        fresh.root = np.diag(terms.scales.repeat(terms.sizes)).astype(np.float32)
+        fresh.refresh_tables()
     if earlier is None or not earlier.precision.any():
         return fresh
     fresh.dispersion, fresh.root = earlier.dispersion, np.zeros((len(earlier.mean), count), dtype=np.float32)

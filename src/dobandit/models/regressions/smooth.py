@@ -28,7 +28,7 @@ def smooth(
     link: Link,
     sample: Sample,
     least_scale: float,
-    starts: int,
+    draw: int,
     earlier: Regression | None,
 ) -> Regression:
     """Not yet fitted. `terms` are the ordinary ones, and `extents` are of their first inputs."""
@@ -68,7 +68,7 @@ def smooth(
         others=design.T @ design,
     )
     before = None if earlier is None or earlier.terms.waves is None else earlier.terms.waves.logs
-    logs = likeliest(points, before, starts)
+    logs = likeliest(points, before, draw)
     groups = fixed.groups if rows <= FEW_ROWS and taken == usable else terms.groups
     found = regression(Terms(terms.inputs, groups, terms.cells, waves(axes, logs)), link, least_scale, None)
     if link == "identity":

@@ -16,7 +16,7 @@ from dobandit.models.regressions.bases import TINY, Basis, Levels
 from dobandit.models.regressions.kernel import Scales
 
 _SLOW = 0.02  # A wave of this frequency is a line, as far as any values reach.
-_PAIRS = 16, 128  # of waves for the surface: the fewest, and the most
+_PAIRS = 32, 128  # of waves for the surface: the fewest, and the most
 _MOST_ALONG = 48  # pairs of waves for one curve
 _TAIL = 5.0  # standard deviations of a curve's spectrum that are kept
 _MARGIN = 4.0  # lengths beyond the values seen, before a curve repeats itself
@@ -90,21 +90,19 @@ def axis(index: int, basis: Basis, absent: bool, values: Floats, extent: Extent 
         if not basis.ordered:
             return Axis(index, basis.size, absent)
         extent = Extent(0, basis.size - 1, log=False)
-    known, least = values[~np.isnan(values)], 0.0
-    if extent is not None:
-        known = np.r_[known, np.linspace(extent.low, extent.high, len(known) + 2)]
-        if extent.log:
-            least = float(known[known > 0].min()) / 2
-            known = np.log(
-                np.r_[
-                    known[: len(known) // 2 - 1].clip(least), np.geomspace(*extent[:2], len(known) // 2 + 1)
-                ]
-            )
-    if not len(known) or np.ptp(known) < TINY:
-        centre = float(known[0]) if len(known) else 0.0
-        return Axis(index, 0, absent, centre, abs(centre) or 1.0)
-    spread = float(known.std())
-    return Axis(index, 0, absent, float(known.mean()), spread, float(np.ptp(known)) / spread, least)
+    known = values[~np.isnan(values)]
+    if extent is None:
+        centre = float(known.mean()) if len(known) else 0.0
+        spread = float(known.std()) if len(known) and np.ptp(known) > TINY else abs(centre) or 1.0
+        return Axis(index, 0, absent, centre, spread, float(np.ptp(known)) / spread if len(known) else 0.0)
+    ends, least = np.array([extent.low, extent.high]), 0.0
+    if extent.log:
+        least = float(known[known > 0].min(initial=extent.low)) / 2
+        ends, known = np.log(ends), np.log(known.clip(least))
+    known = np.r_[known, np.linspace(ends[0], ends[1], len(known) + 3)]
+    low, centre, high = np.quantile(known, [0.16, 0.5, 0.84]).tolist()
+    spread = max((high - low) / 2, float(np.ptp(ends)) / 12**0.5) or abs(centre) or 1.0
+    return Axis(index, 0, absent, centre, spread, float(np.ptp(known)) / spread, least)
 
 
 def owners_of(axes: Sequence[Axis]) -> Ints:

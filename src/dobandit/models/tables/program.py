@@ -52,13 +52,13 @@ def program(
     results = {}
     for names in dict.fromkeys(map(tuple, arms)):
         do = {
-            number[name]: [problem.codes[name][level] for level in problem.settable[name]]
+            number[name]: [problem.codes[name][level] for level in problem.listed[name]]
             for name in names
             if name in number
         }
         varied = [name for name in names if len(do.get(number.get(name, -1), ())) > 1]
         table = tape.contract([scores, *factors({reward}, do)], [number[name] for name in varied])
-        spots = [{level: spot for spot, level in enumerate(problem.settable[name])} for name in varied]
+        spots = [{level: spot for spot, level in enumerate(problem.listed[name])} for name in varied]
         results[names] = varied, spots, np.broadcast_to(table, list(map(len, spots)))
     found = []
     for arm in arms:

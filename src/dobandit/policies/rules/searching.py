@@ -24,7 +24,11 @@ _HANDS, _MOST_IN_HAND = (
     64,
 )  # A batch with contexts is dealt to so many draws, of so many decisions at most.
 _WHOLE = 0.25  # The share of the draws that are not narrowed, which gives an unlucky region its chance.
-_WIDTHS = 1.0, 1.0
+SCATTER = 0
+_SEEKING = (
+    1.0,
+    2.0,
+)  # The widths for the goal "best". Runs on the flanks of a peak say most about where it is.
 
 
 @dataclass
@@ -50,6 +54,8 @@ class Searching:
         if self.lacking > 0:
             numbers = range(first, first + len(contexts))
             return self.space.values(self.space.spread(generator(self.seed, Purpose.START), numbers))
+        if SCATTER and rng.random() < SCATTER / (first + SCATTER) ** 0.5 / 2:
+            return self.space.values(self.space.spread(generator(self.seed, Purpose.START), [first]))
         is_alike = np.array_equal(contexts[1:], contexts[:-1], equal_nan=True)
         size = _MOST_IN_HAND if is_alike else min(-(-len(contexts) // _HANDS), _MOST_IN_HAND)
         hands = (contexts[start : start + size] for start in range(0, len(contexts), size))
@@ -85,8 +91,8 @@ class Scattering:
 
 def searching(setup: Setup, model: Regressions) -> Searching:
     space = setup.space
-    narrow = narrowing(space.size)
-    widths = _WIDTHS if setup.goal == "best" else [1.0, *[narrow] * round(1 / _WHOLE - 1)]
+    narrow = narrowing(space.labels)
+    widths = _SEEKING if setup.goal == "best" else [1.0, *[narrow] * round(1 / _WHOLE - 1)]
     wanted = 2 + 2 * int(space.sets.any(axis=0).sum())
     lacking = wanted - sum(map(len, setup.logs))
     return Searching(
