@@ -32,6 +32,9 @@ def regret(
     """`player` is a policy or a setting of Vowpal Wabbit. `without` is a cause of the reward, or else "diagram"."""
     world, rng = (OWN.get(name) or getattr(wide_worlds(), name))(seed, *sizes), np.random.default_rng(seed)
     problem = db.Problem(**world.problem)
+    if sizes:  # The world would list its million arms again for each batch.
+        best = world.best({})
+        world.best = lambda _: best
     diagram, reward = problem.diagram, problem.reward
     if without == "diagram":
         edges = [(cause, reward) for cause in (*problem.manipulable, *problem.context)]

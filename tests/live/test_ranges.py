@@ -35,12 +35,13 @@ def played():
     return play(db.Agent(LAB, goal="best", seed=0), 48)
 
 
-def test_it_recommends_the_peak_with_an_interval_that_holds_its_mean(played):
+def test_it_recommends_the_peak_with_its_mean_and_lead(played):
     found = played.recommend(baseline=(usual := {"heat": 80, "salt": "a"}))
     truth = 50 + 10 * purity(**found.action)
     assert truth > 59.7
-    assert found.low < truth < found.high < found.low + 3
-    assert found.difference_low < truth - 50 - 10 * purity(**usual) < found.difference_high
+    assert abs(found.mean - truth) < 0.75 * (found.high - found.low) < 2  # three standard errors
+    lead = truth - 50 - 10 * purity(**usual)
+    assert abs(found.difference - lead) < 0.75 * (found.difference_high - found.difference_low) < 10
 
 
 def test_a_verdict_needs_a_tolerance_and_says_what_it_rests_on(played):

@@ -20,6 +20,7 @@ from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import NOT_OFFERED, Rows, part_of
 from dobandit.data.setup import Setup
 from dobandit.models.hashing import distinct, hashed_floats
+from dobandit.models.regressions.smooth import FEW_ROWS
 from dobandit.models.tilting import are_growing, halves, tilted, tilts
 from dobandit.problems.problem import Arm, label
 
@@ -104,7 +105,9 @@ class Present:
         if self._is_maturing:
             return "new results differ from old ones, as running totals do, so means are of all the totals so far"
         found = []
-        if self.since:
+        if self.since and self._setup.searched:
+            found.append(f"the rewards changed near decision {self.since:,}, so only later results count")
+        elif self.since:
             found.append(
                 f"the arms' differences changed near decision {self.since:,}, so only later results count"
                 if self._former in (self._leader(self._scored, self._baseline), NOT_OFFERED)
@@ -144,8 +147,15 @@ class Present:
         if (count := period_count(scores, cells)) < 2:
             return False
         found = Drift(scores, refined(scores, cells, causes, count) if roughness else cells, count)
-        if not (first := found.change(roughness)) or self._are_totals(rows):
-            is_plain = found.has_moved and np.ptp(found.levels) > roughness * scores.std()
+        first, is_plain = (
+            found.change(roughness),
+            found.has_moved and np.ptp(found.levels) > roughness * scores.std(),
+        )
+        if self._setup.searched and is_plain and len(scores) > FEW_ROWS:
+            # Settings follow the changes, so a new level cannot be told from a new curve.
+            is_past = np.abs(found.levels - found.levels[-1]) > np.ptp(found.levels) / 3
+            first = max(first, int(found.periods.searchsorted(np.flatnonzero(is_past)[-1] + 1)))
+        if not first or self._are_totals(rows):
             self._baseline = found if is_plain else None
             self._is_maturing = bool(first or self._baseline) and self._are_totals(rows)
             return False

@@ -27,6 +27,7 @@ _UNITS = 24, 512  # though each draw looks at no fewer units than these, and no 
 _POINTS = 12, 48  # for numbers between the arm and the reward: with many units or much work, and otherwise
 _WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
 _TESTED_ROWS = 10_000  # They show any fault that is larger than the roughness which the tests allow for.
+_TURNS = 64  # Rows take turns with so many sets of points, so that the error of one set is no bias.
 _FITS = 4  # with different scales, whose draws are mixed
 _CONFLICT = 0.01  # the chance that two right models seem to differ
 
@@ -66,7 +67,11 @@ class Fit:
     def at(self, units: Floats, actions: Floats) -> Floats:
         """Each unit's mean under its own action."""
         centre = Forward(self.network, self.network.free_paths(_POINTS[0]), None, 1)
-        return centre.at(units, actions[None, :, None])[0, :, 0]
+        found = np.empty(len(units))
+        for turn in range(min(_TURNS, len(units))):
+            own = slice(turn, None, _TURNS)
+            found[own] = centre.at(units[own], actions[None, own, None], turn)[0, :, 0]
+        return found
 
     @cached_property
     def misses(self) -> Misses:

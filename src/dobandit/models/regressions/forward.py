@@ -68,10 +68,11 @@ class Forward:
             len(contexts), self.paths.effort, lambda part: _Run(self, rng, contexts[part], None)
         )
 
-    def at(self, contexts: Floats, settings: Floats) -> Floats:
+    def at(self, contexts: Floats, settings: Floats, turn: int = 0) -> Floats:
         """[setting, context, draw], from [setting, context, draw, lever], on paths that take settings.
 
         One entry may serve all contexts, or all draws. Each draw is a fixed function, so that it can be searched.
+        Its points for the numbers on the way differ from one `turn` to another.
         """
         assert self.paths.settings is not None
         count, _, draws, levers = settings.shape
@@ -80,7 +81,7 @@ class Forward:
         found = self._in_parts(
             len(tiled),
             self.paths.effort // len(self.paths.settings),
-            lambda part: _Run(self, np.random.default_rng(self._seed), tiled[part], each[part]),
+            lambda part: _Run(self, np.random.default_rng(self._seed + turn), tiled[part], each[part]),
         )
         return found.reshape(count, len(contexts), self.draws)
 

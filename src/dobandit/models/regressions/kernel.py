@@ -27,7 +27,9 @@ class Prior(NamedTuple):
 _PRIORS = (
     Prior(typical=0.5, growth=-0.5, shared=0.7, own=1.0),  # slopes
     Prior(typical=0.4, growth=-0.5, shared=1.0, own=1.0),  # heights of curves
-    Prior(typical=0.6, growth=0.0, shared=0.7, own=0.5),  # lengths of curves
+    Prior(
+        typical=0.4, growth=0.0, shared=0.7, own=0.5
+    ),  # lengths of curves, for detail that the surface misses
     Prior(typical=1.5, growth=0.5, shared=0.7, own=1.0),  # lengths of the surface
 )
 _SURFACE, _NOISE = Prior(0.7, 0.0, 1.2, 0.0), Prior(0.3, 0.0, 1.5, 0.0)

@@ -66,6 +66,14 @@ class Regressions:
         self._forwards = {}
         self._refit(no_evidence(len(self.network.assumed.levels)), None)
 
+    def discount(self, share: float) -> None:
+        """Keep a random share of the rows so far, or none if they have been too many to hold."""
+        if self.kept is None:
+            self.forget()
+        else:
+            rows = merged(joined([self.kept, *self.since]))
+            self._refit(rows.split(generator(0), share)[0], self.network)
+
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
         key = seed, _, asked = int(rng.integers(2**62)), draws, actions.values.tobytes()
         if key not in self._forwards:

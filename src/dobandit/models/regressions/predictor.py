@@ -53,14 +53,18 @@ class Predictor:
         """[setting, context, draw], to which each input's values broadcast. `given` has the context's features."""
         terms = self.regression.terms
         features = terms.products(True, given, (contexts,))
-        found = features[self._paired].T @ self._weights
+        is_plain = self._others is None and self._paired.tolist() == [
+            0
+        ]  # No term pairs a context with a lever.
+        found = self._weights if is_plain else features[self._paired].T @ self._weights
         if self._others is None:
             shapes = (own.shape for own, kind in zip(values, terms.inputs, strict=False) if not kind.given)
             others = terms.side(False, values, np.broadcast_shapes((self.settings, 1, 1), *shapes))
             found = np.einsum("fs...,f...->s...", others, found)
         elif not self._is_folded:
             found = np.tensordot(self._others, found, 1)
-        found += features.T @ self._alone
+        alone = features.T @ self._alone
+        found = found + alone if is_plain else np.add(found, alone, out=found)
         if terms.waves is not None:
             found += terms.waves.drawn(values, self._waves)
         for number, (table, cells) in enumerate(zip(self.regression.tables, terms.cells, strict=True)):

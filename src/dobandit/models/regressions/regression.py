@@ -32,6 +32,7 @@ _MOST_STEP = 3.0
 # Linearising a few coins for each cell understates how much the cells differ (Breslow and Lin 1995).
 _LOGIT_WIDENING = 1.25
 _MOST_LOGIT = 30.0
+_LEAST_WAVES = 0.1  # Beside the other terms, waves only add the detail that those miss.
 
 
 class Block(NamedTuple):
@@ -249,7 +250,8 @@ class Regression:
         return sum(self._count(self.linearised(block)) for block in blocks)
 
     def _count(self, rows: Linearised) -> float:
-        kind = np.float64 if self.link == "identity" or rows.weights.sum() > _SINGLE_ROWS else np.float32
+        is_close = self.link == "identity" or self.terms.waves is not None
+        kind = np.float64 if is_close or rows.weights.sum() > _SINGLE_ROWS else np.float32
         rooted = rows.design * np.sqrt(np.abs(rows.weights)).astype(kind)
         added = rooted @ rooted.T
         if (back := rows.weights < 0).any():
@@ -293,13 +295,14 @@ class Regression:
         root = inverse_root(whitened)
         mean = root.T @ (root @ (scale * self.shift / self.dispersion))
         self.mean, self.root = scale * mean, (root * scale).astype(np.float32)
+        used = float(len(root) - np.vdot(root, root))
         if not rescale:
-            return float(len(root) - np.vdot(root, root))
+            return used
         variances, means = scales.rotated(root.T @ root, mean, sizes)
         found = np.maximum(scales.matched(variances, means, sizes, self.multiples), self.least[: len(sizes)])
         self.multiples = self.multiples**0.3 * found**0.7  # All groups move at once, which can overshoot.
         in_cells = sum(float(table.precisions @ table.variances) for table in self.tables) / self.dispersion
-        return float((1 - variances).sum()) + in_cells
+        return used + in_cells
 
 
 def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression | None) -> Regression:
@@ -308,7 +311,7 @@ def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression
     # Cells are independent in the posterior, so a floor under their scale would widen every average over them.
     least = np.array(
         [1.0 if group.unidentified else least_scale for group in terms.groups]
-        + [1.0] * (terms.waves is not None)
+        + [_LEAST_WAVES] * (terms.waves is not None)
         + [float(cells.unidentified) for cells in terms.cells]
     )
     fresh = Regression(

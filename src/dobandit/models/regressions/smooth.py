@@ -69,8 +69,11 @@ def smooth(
     )
     before = None if earlier is None or earlier.terms.waves is None else earlier.terms.waves.logs
     logs = likeliest(points, before, draw)
-    groups = fixed.groups if rows <= FEW_ROWS and taken == usable else terms.groups
-    found = regression(Terms(terms.inputs, groups, terms.cells, waves(axes, logs)), link, least_scale, None)
+    is_alone = rows <= FEW_ROWS and taken == usable
+    whole = Terms(
+        terms.inputs, (fixed if is_alone else terms).groups, terms.cells, waves(axes, logs, lines=is_alone)
+    )
+    found = regression(whole, link, least_scale, None)
     if link == "identity":
         found.dispersion = found.guess = Scales.of(logs).noise ** 2
     return found

@@ -110,7 +110,8 @@ def owners_of(axes: Sequence[Axis]) -> Ints:
     return np.arange(len(axes)).repeat([max(own.labels, 1) + own.absent for own in axes])
 
 
-def waves(axes: Sequence[Axis], logs: Floats) -> Waves:
+def waves(axes: Sequence[Axis], logs: Floats, lines: bool = True) -> Waves:
+    """`lines` can be left to other terms."""
     scales, owners = Scales.of(logs), owners_of(axes)
     frequencies, variances = [], []
     for place, own in enumerate(axes):
@@ -137,5 +138,5 @@ def waves(axes: Sequence[Axis], logs: Floats) -> Waves:
         frequencies=np.column_stack([np.vstack([both, both, _SLOW * np.eye(len(owners))]), phases]).astype(
             np.float32
         ),
-        heights=np.r_[heights, heights, scales.slopes[owners] / _SLOW].astype(np.float32),
+        heights=np.r_[heights, heights, lines * scales.slopes[owners] / _SLOW].astype(np.float32),
     )

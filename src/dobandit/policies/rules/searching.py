@@ -13,8 +13,10 @@ from dobandit.data.streams import Purpose, generator
 from dobandit.models.climbing import climbed
 from dobandit.models.regressions.forward import Forward
 from dobandit.models.regressions.model import Regressions
+from dobandit.models.regressions.smooth import FEW_ROWS
 from dobandit.policies.rules.narrowed import narrowing
-from dobandit.policies.rules.rule import Lag
+from dobandit.policies.rules.rule import FEW_DRAWS, Lag
+from dobandit.policies.rules.tracker import Tracker
 
 _LAG = Lag(growth=0.03, prior_rows=-200)  # Costly runs are few, and each should count at once.
 _POINTS = 4  # for a number between the levers and the reward
@@ -24,7 +26,7 @@ _HANDS, _MOST_IN_HAND = (
     64,
 )  # A batch with contexts is dealt to so many draws, of so many decisions at most.
 _WHOLE = 0.25  # The share of the draws that are not narrowed, which gives an unlucky region its chance.
-SCATTER = 0
+_OLD_WORTH = 0.1  # When the world has moved, this share of the earlier rows is kept.
 _SEEKING = (
     1.0,
     2.0,
@@ -41,9 +43,14 @@ class Searching:
     lacking: float
     """The rows that must still come before the model is asked. Until then decisions spread evenly."""
     latest: Floats
+    tracker: Tracker | None
+    """`None` where the model is to be trusted whatever happens."""
     lag: Lag = _LAG
 
     def update(self, rng: Generator, rows: Rows) -> None:
+        if self._has_moved(rng, rows):
+            self.model.discount(_OLD_WORTH)
+            self.tracker = Tracker()
         self.model.learn(rows)
         self.model.refresh(rng)
         self.lacking -= float(rows.weights.sum())
@@ -54,14 +61,23 @@ class Searching:
         if self.lacking > 0:
             numbers = range(first, first + len(contexts))
             return self.space.values(self.space.spread(generator(self.seed, Purpose.START), numbers))
-        if SCATTER and rng.random() < SCATTER / (first + SCATTER) ** 0.5 / 2:
-            return self.space.values(self.space.spread(generator(self.seed, Purpose.START), [first]))
         is_alike = np.array_equal(contexts[1:], contexts[:-1], equal_nan=True)
         size = _MOST_IN_HAND if is_alike else min(-(-len(contexts) // _HANDS), _MOST_IN_HAND)
         hands = (contexts[start : start + size] for start in range(0, len(contexts), size))
         return np.concatenate(
             [self._best(rng, *((own[:1], len(own)) if is_alike else (own, 1))) for own in hands]
         )
+
+    def _has_moved(self, rng: Generator, rows: Rows) -> bool:
+        """Whether the rewards have plainly left their forecasts. In a short study that may be the model's fault."""
+        if self.tracker is None or self.lacking > -FEW_ROWS or (rows.weights < 0).any():
+            return False
+        network = self.model.network
+        forward = Forward(network, network.free_paths(_POINTS), rng, FEW_DRAWS)
+        drawn = network.assumed.sign * forward.at(rows.contexts, rows.actions.values[None, :, None])[0]
+        forecasts, doubts = np.tile(drawn.mean(axis=1), (2, 1)), np.full(2, drawn.sum(axis=0).var())
+        delays = np.maximum.accumulate(rows.order) - rows.order
+        return self.tracker.note(rows.observations[:, -1], delays, forecasts, doubts, 0) is not None
 
     def _best(self, rng: Generator, contexts: Floats, draws: int) -> Floats:
         network = self.model.network
@@ -96,5 +112,11 @@ def searching(setup: Setup, model: Regressions) -> Searching:
     wanted = 2 + 2 * int(space.sets.any(axis=0).sum())
     lacking = wanted - sum(map(len, setup.logs))
     return Searching(
-        model, space, setup.seed, np.array(widths), float(lacking), np.empty((0, len(space.axes)))
+        model,
+        space,
+        setup.seed,
+        np.array(widths),
+        float(lacking),
+        np.empty((0, len(space.axes))),
+        Tracker() if model.mending else None,
     )
