@@ -21,7 +21,7 @@ SECTIONS = [
     "wide_regret",
     "wide_speed",
     "continuous",
-    "continuous_answers",
+    "continuous_verdicts",
     "papers_2019",
     "default_regret",
     "wrong_assumptions",

@@ -4,7 +4,8 @@ The tasks of `../shared/continuous_worlds.py` with 100 runs, and four processes 
 with 60; seeds 0 to 19, through a live agent with `goal="best"`. A shortfall is the best true mean less that of the last
 recommendation. Optuna's samplers set every lever, see the reward alone, and answer with their best trial; the better of
 the two is the peer. A suggestion's time is processor time, and includes learning its result. `chain` has a context, so
-it is judged apart.
+it is judged apart. The published tasks' intervals are checked with seeds 0 to 49. The diagrams are right and nothing
+drifts, so every warning is false.
 """
 
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from benchmarks.ratios import geometric_mean
 from benchmarks.wide_regret import each, regret
 
 PUBLISHED = "toy", "toy-narrow", "synthetic", "psa", "dropwave", "alpine", "rosenbrock", "ackley"
-SEEDS = 20
+SEEDS, STUDIES = 20, 50
 
 
 class Ending(NamedTuple):
@@ -100,23 +101,21 @@ def shown(values: np.ndarray) -> str:
 
 
 def figures() -> Iterator[Figure]:
-    ratios, times = [], []
+    ratios = []
     for name in (*PUBLISHED, *PROCESSES):
-        own, tpe, gp = (
-            endings(ours, name, SEEDS),
-            *(endings(theirs, name, SEEDS, kind) for kind in ("TPESampler", "GPSampler")),
-        )
-        ratios.append(max(own.shortfall.mean() / min(tpe.shortfall.mean(), gp.shortfall.mean()), 0.01))
-        times.append((own.seconds.mean(), gp.seconds.mean()))
-        detail = f"{shown(own.shortfall)}; TPE {shown(tpe.shortfall)}; GP {shown(gp.shortfall)}"
+        own = endings(ours, name, STUDIES if name in PUBLISHED else SEEDS)
+        tpe, gp = (endings(theirs, name, SEEDS, kind) for kind in ("TPESampler", "GPSampler"))
+        shortfalls = own.shortfall[:SEEDS]
+        ratios.append(max(shortfalls.mean() / min(tpe.shortfall.mean(), gp.shortfall.mean()), 0.01))
+        detail = f"{shown(shortfalls)}; TPE {shown(tpe.shortfall)}; GP {shown(gp.shortfall)}"
+        targets = (1.2, None) if name in PUBLISHED else (0.5, 0.15)
+        yield Figure(f"`{name}`, shortfall over the peer's", detail, ratios[-1], *targets, unit="×")
+        yield within("A suggestion", own.seconds.mean(), "GP", gp.seconds.mean(), 1, 0.33)
+        detail = f"{len(own.covered)} studies; {own.warned.mean():.0%} warned of drift or the diagram"
+        targets = (88, 93) if name in PUBLISHED else (None, None)
         yield Figure(
-            f"`{name}`, shortfall over the peer's",
-            detail,
-            ratios[-1],
-            *((0.5, 0.15) if name in PROCESSES else (1.2,)),
-            unit="×",
+            "Its interval holds the truth", detail, 100 * own.covered.mean(), *targets, higher=True, unit="%"
         )
-        yield within("The same, a suggestion", times[-1][0], "GP", times[-1][1], 1, 0.33)
     yield Figure(
         "The published tasks' geometric mean",
         "",

@@ -53,7 +53,9 @@ def test_a_verdict_needs_a_tolerance_and_says_what_it_rests_on(played):
 
 def test_a_summary_leads_with_the_recommendation(played):
     table, found = played.summary(), played.recommend()
-    assert 1 <= len(table) <= 10
+    heats = table.unnest("action").filter(salt="b")["heat"].sort()
+    assert len(table) <= 10
+    assert (heats.diff().drop_nulls() > 3.9).all()
     assert (table["action"][0], table["mean"][0]) == (found.action, found.mean)
     assert 0 < table["plays"].sum() <= 48
     assert played.summary(of="purity")["mean"][0] == pytest.approx(purity(**found.action), abs=0.15)

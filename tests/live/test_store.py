@@ -160,7 +160,7 @@ def test_after_an_upgrade_only_the_first_open_replays(tmp_path, monkeypatch):
         agent.update_many((decision, {"Y": 1}) for decision in agent.choose_many(6_000))
     monkeypatch.setattr(snapshots, "source_digest", lambda: "another version")
     db.Agent.open(path).close()
-    monkeypatch.delattr(RuledLearner, "learn")
+    monkeypatch.setattr(RuledLearner, "learn", None)
     with db.Agent.open(path) as agent:
         assert agent.progress() == (6_000, 6_000, 0)
 

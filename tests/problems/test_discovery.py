@@ -97,8 +97,8 @@ def test_the_last_thing_left_to_set_is_the_lever():
     log = db.Log({"age": AGE, "W": CENTS, "V": AGE, "X": AGE, "Y": COIN})
     with pytest.warns(UserWarning, match='"age" as numbers'):
         assert db.Problem("{age W X} -> Y", "Y").with_levels_from(log).manipulable == ("X",)
-    with pytest.raises(db.DataError, match='"W" is a lever'):
-        db.Problem("{age W} -> Y", "Y").with_levels_from(log)
+    with pytest.warns(UserWarning, match='"W" as a range'):
+        assert db.Problem("{age W} -> Y", "Y").with_levels_from(log).manipulable == ("W",)
     with pytest.warns(UserWarning, match="cannot be set.*manipulable"):
         assert db.Problem("{V X} -> Y", "Y").with_levels_from(log).manipulable == ()
 

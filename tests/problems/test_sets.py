@@ -99,7 +99,8 @@ def test_sets_are_listed_lazily():
         assert len(list(islice(problem.arms(kind), 5))) == 5
     assert count(problem, "mis") == (2**200, 3**200, True)
     with pytest.raises(db.TooLarge, match="max_set_size"):
-        db.Agent(problem)
+        db.Agent(problem, policy="thompson")
+    assert len(db.Agent(problem).choose().action) == 200
     assert len(db.Agent(problem.replace(max_set_size=1), policy="thompson").arms) == 401
 
 

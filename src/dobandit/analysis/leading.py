@@ -54,6 +54,9 @@ class Leading:
             *self._through_each_lever(own).values(),
         ]
         rivals += [np.full(len(space.axes), np.nan)] * int(not space.sets.any(axis=1).all())
+        found[0], *rivals = space.positions(
+            space.values(np.array([found[0], *rivals]))
+        )  # A label has one position.
         for position in rivals:
             if nearest(space, np.array(found), position[None])[0] == NOT_OFFERED:
                 found.append(position)

@@ -81,6 +81,21 @@ def ends(settable: Settable) -> tuple[float, float]:
     )
 
 
+def setting(name: str, whole: Domain, stated: Any) -> float:
+    value = number(stated, f"The setting of {quote(name)}")
+    if isinstance(whole, Range) and not whole.reach()[0] <= value <= whole.reach()[1]:
+        raise ProblemError(f"The arm sets {quote(name)} to {value:g}, outside its range of {whole}.")
+    return value
+
+
+def is_rounding(settable: Settable, recorded: float, asked: float) -> bool:
+    """In a list of numbers, no other may be nearer."""
+    if isinstance(settable, Range):
+        return settable.stands_for(recorded, asked)
+    nearest = min(settable, key=lambda value: abs(float(value) - recorded))
+    return nearest == asked and len(settable) > 1 and Range(*ends(settable)).stands_for(recorded, asked)
+
+
 def costs_of(settable: Collection[str], stated: Mapping[str, Any]) -> dict[str, float]:
     costs = {name: number(cost, f"The cost of {quote(name)}") for name, cost in stated.items()}
     for name, cost in costs.items():

@@ -17,8 +17,7 @@ from dobandit.problems import file
 from dobandit.problems.discovery import Choice, Roles, Seen, choose, doubts
 from dobandit.problems.explain import Explanation, explain
 from dobandit.problems.levels import Array, Codes, Domain, Level, domain
-from dobandit.problems.levers import Settable, costs_of, ends, manipulable_of, settable_of
-from dobandit.problems.numbers import number
+from dobandit.problems.levers import Settable, costs_of, is_rounding, manipulable_of, settable_of, setting
 from dobandit.problems.ranges import Range
 from dobandit.problems.rewards import implied_levels, values_of
 from dobandit.problems.sets import Limits, Search
@@ -255,23 +254,17 @@ class Problem:
                 raise ProblemError(
                     f"The arm sets {quote(name)}, which is the reward or a number that is no lever."
                 )
-            if name in self.codes:
-                arm[name] = self.codes[name].levels[self.codes[name].of(stated[name], ProblemError)]
-                continue
-            value = arm[name] = number(stated[name], f"The setting of {quote(name)}")
-            if isinstance(own := self.levels[name], Range) and not own.reach()[0] <= value <= own.reach()[1]:
-                raise ProblemError(f"The arm sets {quote(name)} to {value:g}, outside its range of {own}.")
+            codes = self.codes.get(name)
+            arm[name] = (
+                codes.levels[codes.of(stated[name], ProblemError)]
+                if codes
+                else setting(name, self.levels[name], stated[name])
+            )
         return arm
 
     def stands_for(self, name: str, recorded: float, asked: float) -> bool:
         """Whether a lever that is a number was set as asked, give or take a rounding."""
-        if name not in self.numeric_levers:
-            return False
-        if isinstance(own := self.settable[name], Range):
-            return own.stands_for(recorded, asked)
-        return min(own, key=lambda value: abs(float(value) - recorded)) == asked and (
-            len(own) > 1 and Range(*ends(own)).stands_for(recorded, asked)
-        )
+        return name in self.numeric_levers and is_rounding(self.settable[name], recorded, asked)
 
     @cached_property
     def listed(self) -> dict[str, tuple[Level, ...]]:

@@ -88,7 +88,7 @@ def status_page(
     arms = pl.DataFrame([row | {"action": None, "note": None} for row in status["arms"]]).drop(
         "action", "note"
     )
-    arms = arms.sort("chance_best", descending=True, maintain_order=True)
+    arms = arms if curves else arms.sort("chance_best", descending=True, maintain_order=True)
     introduction = (
         "{decisions:,} decisions by the policy {policy}: {results:,} with results, {expired:,} expired and "
         "{pending:,} pending. Low and high are a 95% interval for an arm's mean reward."

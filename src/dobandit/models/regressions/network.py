@@ -16,10 +16,11 @@ from dobandit.models.regressions.bases import BROAD, Basis, Levels, number
 from dobandit.models.regressions.completion import completed
 from dobandit.models.regressions.mechanisms import Mechanism
 from dobandit.models.regressions.paths import Paths, plan
-from dobandit.models.regressions.regression import Link, Regression, regression
+from dobandit.models.regressions.regression import Link, Regression
 from dobandit.models.regressions.sample import Sample
 from dobandit.models.regressions.selection import selected
 from dobandit.models.regressions.smooth import smooth
+from dobandit.models.regressions.start import regression
 from dobandit.models.regressions.structure import Column, Role, structure, tabulated
 from dobandit.models.regressions.terms import Input, choose_terms
 

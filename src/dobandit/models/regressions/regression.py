@@ -4,7 +4,6 @@ Rows are linearised at the present posterior, and then kept only as a precision 
 are independent of the other terms in the posterior, and are fitted in turn with them.
 """
 
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -32,7 +31,6 @@ _MOST_STEP = 3.0
 # Linearising a few coins for each cell understates how much the cells differ (Breslow and Lin 1995).
 _LOGIT_WIDENING = 1.25
 _MOST_LOGIT = 30.0
-_LEAST_WAVES = 0.1  # Beside the other terms, waves only add the detail that those miss.
 
 
 class Block(NamedTuple):
@@ -303,53 +301,6 @@ class Regression:
         self.multiples = self.multiples**0.3 * found**0.7  # All groups move at once, which can overshoot.
         in_cells = sum(float(table.precisions @ table.variances) for table in self.tables) / self.dispersion
         return used + in_cells
-
-
-def regression(terms: Terms, link: Link, least_scale: float, earlier: Regression | None) -> Regression:
-    """One without rows. Newton's method will start from an earlier fit, as far as that had the same terms."""
-    count, groups = int(terms.sizes.sum()), len(terms.sizes)
-    # Cells are independent in the posterior, so a floor under their scale would widen every average over them.
-    least = np.array(
-        [1.0 if group.unidentified else least_scale for group in terms.groups]
-        + [_LEAST_WAVES] * (terms.waves is not None)
-        + [float(cells.unidentified) for cells in terms.cells]
-    )
-    fresh = Regression(
-        terms=terms,
-        link=link,
-        least=least,
-        multiples=np.ones(groups),
-        precision=np.zeros((count, count)),
-        shift=np.zeros(count),
-        mean=np.zeros(count),
-        root=np.zeros((count, count), dtype=np.float32),
-        tables=[
-            Table(np.zeros(own.size), np.zeros(own.size), np.zeros(own.size), np.zeros(own.size))
-            for own in terms.cells
-        ],
-    )
-    if terms.waves is None:
-        fresh.refresh()
-    else:  # The same, without factoring a large matrix of zeros.
-        fresh.root = np.diag(terms.scales.repeat(terms.sizes)).astype(np.float32)
-        fresh.refresh_tables()
-    if earlier is None or not earlier.precision.any():
-        return fresh
-    fresh.dispersion, fresh.root = earlier.dispersion, np.zeros((len(earlier.mean), count), dtype=np.float32)
-    known = {
-        (group.parts, earlier.terms.sizes[index]): (index, earlier.terms.places(index))
-        for index, group in enumerate(earlier.terms.groups)
-    }
-    for index, group in enumerate(terms.groups):
-        if (key := (group.parts, terms.sizes[index])) in known:
-            (other, before), now = known[key], terms.places(index)
-            fresh.multiples[index] = earlier.multiples[other]
-            fresh.mean[now], fresh.root[:, now] = earlier.mean[before], earlier.root[:, before]
-    tables = dict(zip(earlier.terms.cells, earlier.tables, strict=True))
-    fresh.tables = [
-        deepcopy(tables.get(cells, table)) for cells, table in zip(terms.cells, fresh.tables, strict=True)
-    ]
-    return fresh
 
 
 def spread_of(predictors: Any) -> Any:

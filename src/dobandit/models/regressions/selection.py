@@ -12,8 +12,9 @@ import numpy as np
 from dobandit.arrays import Floats
 from dobandit.models.regressions.bases import BROAD, CURVED, EXTRA, FINE, Number
 from dobandit.models.regressions.jumps import jumps
-from dobandit.models.regressions.regression import Link, Regression, regression
+from dobandit.models.regressions.regression import Link, Regression
 from dobandit.models.regressions.sample import Sample
+from dobandit.models.regressions.start import regression
 from dobandit.models.regressions.terms import Group, Input, Part, Terms, alone, choose_terms, width
 
 _ROUNDS = 5  # A strong effect hides weaker ones until it is fitted.

@@ -11,8 +11,9 @@ import numpy as np
 from dobandit.arrays import Floats
 from dobandit.models.regressions.bases import MOST_CONTRASTS
 from dobandit.models.regressions.kernel import Points, Scales, likeliest
-from dobandit.models.regressions.regression import Link, Regression, regression
+from dobandit.models.regressions.regression import Link, Regression
 from dobandit.models.regressions.sample import Sample
+from dobandit.models.regressions.start import regression
 from dobandit.models.regressions.terms import Terms
 from dobandit.models.regressions.waves import Extent, axis, owners_of, waves
 
