@@ -1,7 +1,7 @@
 """How often a verdict on a range is right
 
 Tasks of the section `continuous`, in batches of ten with `goal="best"`, seeds 0 to 19. Each study is asked for its
-verdict after every other batch, and stops at the first or after 120 runs. A verdict is wrong if the best setting's true mean
+verdict after every other batch, and stops at the first or after 120 runs. A verdict is wrong if the best true mean
 beats the recommended one's by more than the tolerance. `dropwave` has a narrow peak among rings that are nearly as
 high, and `toy` has several peaks under much noise.
 """

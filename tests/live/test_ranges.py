@@ -162,6 +162,15 @@ def test_the_best_price_follows_the_context():
     assert agent.recommend({"wealth": 6.0}).action["price"] == pytest.approx(6, abs=0.5)
 
 
+def test_a_confounded_range_starts_without_a_log():
+    agent = db.Agent(db.Problem("x -> y; x <-> y", "y", levels={"x": db.Range(0, 10)}), seed=0)
+    agent.update_many((own, {"x": 5.0} | own.action | {"y": own.id % 2}) for own in agent.choose_many(6))
+    assert {tuple(own.action) for own in agent.choose_many(30)} == {(), ("x",)}
+    found = agent.recommend(tolerance=1)
+    assert found.settled is False
+    assert "needs at least 20 results" in str(found)
+
+
 def test_a_million_arms_are_searched():
     slots, rng = [f"slot{index}" for index in range(10)], np.random.default_rng(0)
     levels, effects = dict.fromkeys(slots, range(4)) | {"y": float}, rng.normal(size=(10, 4))

@@ -46,7 +46,7 @@ def test_only_a_whole_range_prunes_the_sets_before_it():
     whole = db.Problem("x -> z -> y", "y", levels=dict.fromkeys("xz", db.Range(0, 1)))
     assert sets(whole) == {frozenset("z")}
     for part in (db.Range(0, 0.5), [0.1, 0.9]):
-        assert sets(whole.replace(settable={"z": part})) == {frozenset("z"), frozenset("x"), frozenset()}
+        assert sets(whole.replace(settable={"z": part})) == {frozenset("z"), frozenset("x")}
 
 
 @pytest.mark.parametrize(
@@ -90,9 +90,26 @@ def test_a_rounded_setting_is_told_from_another(own, asked, accepted, refused):
     assert [value for value in (*accepted, *refused) if own.stands_for(value, asked)] == accepted
 
 
+def test_a_limit_on_one_lever_leaves_the_others_set():
+    problem = db.Problem(
+        "{a b c} -> y", "y", levels=dict.fromkeys("ab", db.Range(0, 9)), settable={"a": db.Range(0, 5)}
+    )
+    assert sets(problem) == {frozenset("abc"), frozenset("bc")}
+    assert problem.explanation(["a"]).instead == ("a", "b", "c")
+    assert sets(problem.replace(max_set_size=1)) == {frozenset(name) for name in "abc"}
+    assert frozenset("ab") in sets(problem.replace(costs={"c": 1}))
+
+
+def test_a_part_of_a_range_keeps_its_steps_and_scale():
+    problem = db.Problem(
+        "x -> y", "y", levels={"x": db.Range(1, 10, step=1, log=True)}, settable={"x": db.Range(2.5, 5.5)}
+    )
+    assert problem.settable["x"] == db.Range(3, 5.5, step=1, log=True)
+
+
 def test_a_log_beyond_the_range_names_the_row():
     problem = db.Problem("x -> y", "y", levels={"x": db.Range(60, 140)})
-    with pytest.raises(db.DataError, match=r'row \d.*1400 is outside the range of "x"'):
+    with pytest.raises(db.DataError, match=r'row \d.*1400 is far outside the range of "x"'):
         db.Agent(problem, db.Log({"x": [70, 1400, 140.3], "y": [0, 1, 0]}))
 
 

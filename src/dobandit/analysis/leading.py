@@ -19,7 +19,7 @@ _POINTS = 24, 6  # for a number between the levers and the reward: at the poster
 _TRIED = 64  # of the latest rows' settings, from which a search starts
 _RIVALS = 6  # draws whose best settings are shown
 _NEAR = 0.05  # of each range, within which two settings count as one
-_STAGES = 8, 24, 32, 32, 32  # The draws of a verdict. Most studies fail it with the first few.
+_STAGES = 16, 16, 32, 32, 32  # The draws of a verdict. Most studies fail it with the first few.
 _CAUTION = (
     1.25  # Those draws are widened by this, which puts the worst of them about 3 standard deviations out.
 )
@@ -84,7 +84,8 @@ class Leading:
 
     def is_within(self, own: Population, tolerance: float) -> bool:
         """Whether in none of many draws any setting beats the best one by more than this."""
-        networks, best = self._analysis.regressed(by_context=True).fit.plausible, self._peak(own, self._space)
+        fit, best = self._analysis.regressed(by_context=True).fit, self._peak(own, self._space)
+        networks = [*fit.rough, *fit.plausible]
         for stage, draws in enumerate(_STAGES):
             network = networks[stage % len(networks)]
             drawn = Forward(network, network.free_paths(_POINTS[1]), generator(0, stage), draws, _CAUTION)

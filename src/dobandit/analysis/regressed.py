@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -28,6 +29,7 @@ _POINTS = 12, 48  # for numbers between the arm and the reward: with many units 
 _WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
 _TESTED_ROWS = 10_000  # They show any fault that is larger than the roughness which the tests allow for.
 _TURNS = 64  # Rows take turns with so many sets of points, so that the error of one set is no bias.
+_ROUGHNESS = 2.0
 _FITS = 4  # with different scales, whose draws are mixed
 _CONFLICT = 0.01  # the chance that two right models seem to differ
 
@@ -59,10 +61,17 @@ class Fit:
     @cached_property
     def plausible(self) -> list[Network]:
         """The fit and, while a process's scales are in doubt, some with other scales."""
-        network = self.network
-        is_in_doubt = any(network.assumed.extents) and len(self.rows.weights) <= FEW_ROWS
-        cares = (_CARE._replace(scales=draw) for draw in range(1, _FITS if is_in_doubt else 1))
-        return [network, *(fitted(network.assumed, self.rows, care, None) for care in cares)]
+        return [self.network, *(own for draw in range(1, _FITS) for own in self._varied(scales=draw))]
+
+    @cached_property
+    def rough(self) -> list[Network]:
+        """Likewise one with shorter lengths, which allows for a peak between the runs."""
+        return self._varied(roughness=_ROUGHNESS)
+
+    def _varied(self, **changes: Any) -> list[Network]:
+        own = self.network.assumed
+        is_in_doubt = any(own.extents) and len(self.rows.weights) <= FEW_ROWS
+        return [fitted(own, self.rows, _CARE._replace(**changes), None)] if is_in_doubt else []
 
     def at(self, units: Floats, actions: Floats) -> Floats:
         """Each unit's mean under its own action."""

@@ -59,11 +59,10 @@ class Searched:
         (group,), rows = present.analysis.groups(question), sum(map(len, present.with_results.logs))
         if not tolerance and self._setup.problem.numeric_levers:
             doubts.append("among settings that are numbers, a verdict needs a tolerance")
-        is_settled = (
-            not (doubts or self.contradictions() or present.probation(0) or present.analysis.is_constant)
-            and rows >= _ROWS_FOR_LEVER * (1 + self._setup.space.sets.sum(axis=1).max())
-            and self._leading.is_within(group.population, tolerance)
-        )
+        if rows < (needed := _ROWS_FOR_LEVER * (1 + max(map(len, self._setup.searched)))):
+            doubts.append(f"a verdict needs at least {needed:,} results")
+        is_barred = doubts or self.contradictions() or present.probation(0) or present.analysis.is_constant
+        is_settled = not is_barred and self._leading.is_within(group.population, tolerance)
         return self._few(question).announced(
             Verdict(0, is_settled, by_model=is_settled), question, tolerance, doubts
         )

@@ -29,6 +29,12 @@ floor_option = click.option(
     metavar="SHARE",
     help="This share of decisions is uniform over the arms.  [default: 0]",
 )
+tolerance_option = click.option(
+    "--tolerance",
+    type=float,
+    metavar="X",
+    help="A shortfall, in the reward's units, that does not matter.  [default: 0]",
+)
 PATH = click.Path(path_type=Path)
 
 

@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dobandit.cli.inputs import PATH, as_json, assignments, assignments_option, check_writable
+from dobandit.cli.inputs import (
+    PATH,
+    as_json,
+    assignments,
+    assignments_option,
+    check_writable,
+    tolerance_option,
+)
 from dobandit.cli.output import note, say, show_json, show_table
 from dobandit.cli.study import on_study
 from dobandit.errors import DataError, InputError, listing
@@ -25,12 +32,7 @@ if TYPE_CHECKING:
 @on_study
 @assignments_option("--context", "Recommend for this context.")
 @assignments_option("--baseline", 'Add the difference from this arm, or from "observe".')
-@click.option(
-    "--tolerance",
-    type=float,
-    metavar="X",
-    help="A shortfall, in the reward's units, that does not matter.  [default: 0]",
-)
+@tolerance_option
 @click.option(
     "--contexts", type=PATH, metavar="FILE", help="A table of contexts; each row gets its best arm."
 )

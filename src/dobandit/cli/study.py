@@ -25,6 +25,7 @@ from dobandit.cli.inputs import (
     load_policy,
     load_problem,
     problem_flags,
+    tolerance_option,
 )
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import note, say, show_json, show_table
@@ -147,6 +148,7 @@ def _terms(agent: Agent) -> dict[str, Any]:
 @assignments_option("--context", "Means within this context.")
 @assignments_option("--baseline", 'Add differences from this arm, or from "observe".')
 @grouping_options
+@tolerance_option
 @click.option("--report", type=PATH, metavar="FILE", help="Also write an HTML page.")
 @as_json
 def status(
@@ -155,6 +157,7 @@ def status(
     baseline: list[str] | None,
     by: str | None,
     of: str | None,
+    tolerance: float | None,
     report: Path | None,
     json: bool,
 ) -> None:
@@ -164,6 +167,7 @@ def status(
         raise InputError("A report shows the reward of each arm, so leave out --by and --of.")
     reading = agent.reading()
     found = reading.status(
+        tolerance=tolerance or 0,
         context=assignments(context, agent.problem),
         baseline=assignments(baseline, agent.problem),
         by=by,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.arrays import Bools, Floats
+from dobandit.arrays import Bools, Floats, Ints
 from dobandit.problems.problem import Arm, Problem
 from dobandit.problems.ranges import Range
 
@@ -70,7 +70,7 @@ class Space(NamedTuple):
         sets = self.sets[rng.integers(len(self.sets), size=shape)]
         return np.where(sets, rng.random(sets.shape), np.nan)
 
-    def spread(self, rng: Generator, numbers: Sequence[int]) -> Floats:
+    def spread(self, rng: Generator, numbers: Sequence[int] | Ints) -> Floats:
         """These members of a sequence in which the sets take turns, and any stretch of a set's covers it evenly."""
         laps, turns = np.divmod(np.array(numbers), len(self.sets))
         shares = evenly(laps, len(self.axes)) + rng.random(self.sets.shape)[turns]

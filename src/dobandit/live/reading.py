@@ -92,7 +92,7 @@ class Reading:
     def contradictions(self) -> list[str]:
         return self._findings.contradictions()
 
-    def status(self, **asked: Any) -> dict[str, Any]:
+    def status(self, tolerance: float = 0, **asked: Any) -> dict[str, Any]:
         """The counts, arms and warnings, for the terminal, the report and the service alike."""
         progress, arms, warnings = (
             self._moment.progress,
@@ -123,7 +123,7 @@ class Reading:
             **progress._asdict(),
             "pending": progress.pending,
             "unmatched": {name: texts.total() for name, texts in strays.items()},
-            "verdict": str(self.recommend(asked.get("context"), asked.get("baseline")))
+            "verdict": str(self.recommend(asked.get("context"), asked.get("baseline"), tolerance))
             if is_of_reward
             else None,
             "arms": arms,

@@ -45,8 +45,8 @@ def unmatched(context: Sequence[float]) -> dict[str, str]:
 
 def outside(problem: Problem, name: str, value: float) -> str:
     return (
-        f"{value:g} is outside the range of {quote(name)}, which is {problem.levels[name]}. If it can be that, "
-        "widen the range in levels, and keep what can be set in settable"
+        f"{value:g} is far outside the range of {quote(name)}, which is {problem.levels[name]}. Correct it, or "
+        "widen the range"
     )
 
 
@@ -237,9 +237,13 @@ class Encoding:
             return DataError(
                 f"The decision's context had {name}={self.decode(name, code)}, not {quote(value)}."
             )
-        gap = ", which is more than a rounding away" * (name not in self.problem.codes)
+        if name not in self.problem.codes:
+            return DataError(
+                f"The decision was {label(arm)}, but the result has {name}={value}, which is more than a rounding "
+                "away. A setting may be off by a twentieth of its range. Check the value and the decision's number."
+            )
         return DataError(
-            f"The decision was {label(arm)}, but the result has {name}={value}{gap}. If what is asked is not always "
+            f"The decision was {label(arm)}, but the result has {name}={value}. If what is asked is not always "
             f"done, model that non-compliance: add a manipulable variable for the request, with an edge into "
             f"{quote(name)}, and make {quote(name)} non-manipulable."
         )

@@ -29,6 +29,17 @@ def explain(search: Search, names: tuple[str, ...]) -> Explanation:
         return Explanation(names, "infeasible", None, f"{subject} is not an option: {barred}.")
 
     minimal = search.minimal(bits)
+    if (undone := search.undone(minimal)) and not search.pomis_is_safe:
+        because = f"nothing else bears on {braces(named(undone))}, so its best setting does at least as well as chance"
+        wider = named(
+            minimal | undone
+            if (minimal | undone).bit_count() <= search.largest
+            else minimal | undone & -undone
+        )
+        instead = explain(search, wider).instead or wider
+        return Explanation(
+            names, "dominated", instead, f"{subject} is dominated by {described(instead)}: {because}."
+        )
     better = search.border(minimal)
     obstacle = search.obstacle(better, minimal) if better != minimal else None
     kept = search.feasible(minimal if obstacle else better)

@@ -69,7 +69,7 @@ def _part(name: str, whole: Domain, part: Domain) -> Settable:
         part = tuple(sorted(number(value, f"A setting of {quote(name)}") for value in part))
     if isinstance(whole, Range) and not whole.low <= ends(part)[0] <= ends(part)[1] <= whole.high:
         raise ProblemError(f"settable goes beyond the range of {quote(name)}, which is {whole}.")
-    return part
+    return whole.within(part) if isinstance(whole, Range) and isinstance(part, Range) else part
 
 
 def ends(settable: Settable) -> tuple[float, float]:

@@ -296,7 +296,12 @@ class Problem:
         graph = self.diagram.graph
         restricted = graph.bits(name for name, levels in self.settable.items() if levels != self.levels[name])
         limits = Limits(
-            graph.bits(self.manipulable), restricted, self.max_set_size, self.costs, self.allow_observe
+            graph.bits(self.manipulable),
+            restricted,
+            self.max_set_size,
+            self.costs,
+            self.allow_observe,
+            bool(self.numeric_levers),
         )
         return Search(graph, graph.bits([self.reward]), graph.bits(self.context), limits)
 

@@ -9,7 +9,8 @@ from dobandit.errors import ProblemError, quote
 from dobandit.problems.numbers import MAX_REWARD, number
 
 _DIGITS = 4  # A setting is given to so many digits of the range's width, or of itself on a log scale.
-_NEAR = 0.05  # The share of a range by which a setting may be missed, or an end overshot.
+_NEAR = 0.05  # The share of a range by which a setting may be missed.
+_BEYOND = 0.5  # A value that is further outside, as a share of the range, is taken for a slip.
 _COARSEST = 0.25  # A rounding that moves a setting by a larger share of its range is another setting.
 
 
@@ -42,8 +43,12 @@ class Range:
             object.__setattr__(self, name, number(stated, f"A range's {name}"))
         if (largest := max(-self.low, self.high)) > MAX_REWARD:
             raise ProblemError(f"A range's ends may be at most {MAX_REWARD:g} from 0. Use larger units.")
-        if self.high - self.low <= max(1e-9 * largest, 1 / MAX_REWARD):
+        if self.high <= self.low:
             raise ProblemError(f"A range needs low below high, but has {self.low:g} and {self.high:g}.")
+        if self.high - self.low <= max(1e-9 * largest, 1 / MAX_REWARD):
+            raise ProblemError(
+                f"The range {self!r} is too narrow for the size of its ends. Subtract low from both."
+            )
         if self.log not in (True, False):
             raise ProblemError(f"A range's log must be true or false, not {quote(self.log)}.")
         if self.log and self.low < 1 / MAX_REWARD:
@@ -67,12 +72,24 @@ class Range:
         rounded = round(value, _DIGITS - 1 - math.floor(math.log10(width)))
         return min(max(rounded, self.low), self.high) + 0.0
 
+    def within(self, part: "Range") -> "Range":
+        """A part of this range, with this one's scale, and its steps unless the part has its own."""
+        low, step = part.low, part.step
+        if step is None and self.step is not None:
+            first = math.ceil((part.low - self.low) / self.step - 1e-9)
+            low, step = self.nearest(self.low + first * self.step), self.step
+            if low + step > part.high + 1e-9 * step:
+                raise ProblemError(
+                    f"The part {part} holds under two steps of the range {self}. Give a list instead."
+                )
+        return Range(low, part.high, step, self.log or part.log)
+
     def reach(self) -> tuple[float, float]:
-        """The lowest and highest values that may be recorded, which lie a little beyond the ends."""
+        """The lowest and highest values that may be recorded, which lie beyond the ends, as old runs may."""
         if self.log:
-            factor = (self.high / self.low) ** _NEAR
+            factor = (self.high / self.low) ** _BEYOND
             return self.low / factor, self.high * factor
-        margin = _NEAR * (self.high - self.low)
+        margin = _BEYOND * (self.high - self.low)
         return self.low - margin, self.high + margin
 
     def stands_for(self, recorded: float, asked: float) -> bool:

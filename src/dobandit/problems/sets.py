@@ -41,6 +41,8 @@ class Limits(NamedTuple):
     max_set_size: int | None
     costs: Mapping[str, float]
     allow_observe: bool
+    is_searched: bool = False
+    """Whether a lever is a number. Each set then costs many runs, so more is done to prune them."""
 
 
 class Search:
@@ -122,8 +124,28 @@ class Search:
         raise ProblemError(f"There are no arms of the kind {quote(kind)} {suggestion(kind, KINDS)}.")
 
     def _unless_replaced(self, bits: int) -> int | None:
+        if self.undone(bits):
+            return None
         better = self.border(bits)
         return self.feasible(bits) if better == bits or self.obstacle(better, bits) else None
+
+    def undone(self, bits: int) -> int:
+        """The levers that matter beside this set, and are better set than left to a chance that nothing else knows."""
+        return (
+            self._free_roots & self.graph.ancestors(self.reward, ~bits) & ~bits
+            if bits.bit_count() < self.largest
+            else 0
+        )
+
+    @cached_property
+    def _free_roots(self) -> int:
+        graph, limits = self.graph, self.limits
+        whole = members(limits.manipulable & ~limits.restricted) if limits.is_searched else ()
+        return sum(
+            1 << own
+            for own in whole
+            if not (graph.parents[own] or graph.siblings[own] or self.cost(1 << own))
+        )
 
     def _all(self) -> Iterator[int]:
         singles = [1 << position for position in members(self.manipulable)]

@@ -129,7 +129,7 @@ class Amend(Body):
 
     goal: Literal["reward", "best"] | None = None
     floor: StrictFloat | None = Field(None, description="This share of decisions is uniform over the arms.")
-    levels: dict[str, list[Any] | dict[str, Any]] = Field(
+    levels: dict[str, list[Any] | dict[str, Any] | Literal["float"]] = Field(
         {}, description="All the levels of each variable that is named, or its range with low and high."
     )
     settable: dict[str, list[Any] | dict[str, Any] | None] = Field(

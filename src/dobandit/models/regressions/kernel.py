@@ -109,6 +109,11 @@ def likeliest(points: Points, earlier: Floats | None, draw: int) -> Floats:
     return centre + root @ min(peaks, key=lambda peak: peak.fun).x
 
 
+def rougher(logs: Floats, factor: float) -> Floats:
+    """The same scales, but with all lengths divided by this."""
+    return logs - np.log(factor) * np.r_[np.repeat([0, 0, 1, 1], len(logs) // 4), 0, 0]
+
+
 def _prior(inputs: int) -> tuple[Floats, Floats]:
     """The centre, and a square root of the covariance."""
     kinds = [*(own for own in _PRIORS for _ in range(inputs)), _SURFACE, _NOISE]

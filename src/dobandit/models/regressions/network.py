@@ -46,6 +46,8 @@ class Care(NamedTuple):
     """Whether it takes only the terms that the rows call for, which is enough for testing the diagram."""
     scales: int = 0
     """Which draw of its plausible scales a Gaussian process gets, or 0 for the likeliest."""
+    roughness: float = 1.0
+    """Its lengths are then divided by this."""
 
 
 @dataclass
@@ -156,7 +158,7 @@ def _mechanism(
         )
         if any(assumed.extents):
             extents = [assumed.extents[column.slot] for column in columns]
-            found = smooth(terms, extents, link, own, care.least_scale, care.scales, before)
+            found = smooth(terms, extents, link, own, care.least_scale, (care.scales, care.roughness), before)
         else:
             found = regression(terms, link, care.least_scale, before)
         found.fit(own, care.tolerance)

@@ -10,7 +10,7 @@ import numpy as np
 
 from dobandit.arrays import Floats
 from dobandit.models.regressions.bases import MOST_CONTRASTS
-from dobandit.models.regressions.kernel import Points, Scales, likeliest
+from dobandit.models.regressions.kernel import Points, Scales, likeliest, rougher
 from dobandit.models.regressions.regression import Link, Regression
 from dobandit.models.regressions.sample import Sample
 from dobandit.models.regressions.start import regression
@@ -29,10 +29,13 @@ def smooth(
     link: Link,
     sample: Sample,
     least_scale: float,
-    draw: int,
+    variant: tuple[int, float],
     earlier: Regression | None,
 ) -> Regression:
-    """Not yet fitted. `terms` are the ordinary ones, and `extents` are of their first inputs."""
+    """Not yet fitted. `terms` are the ordinary ones, and `extents` are of their first inputs.
+
+    `variant` is the draw of the scales, and by how much the lengths are shortened.
+    """
     usable = [
         index
         for index, own in enumerate(terms.inputs)
@@ -69,7 +72,8 @@ def smooth(
         others=design.T @ design,
     )
     before = None if earlier is None or earlier.terms.waves is None else earlier.terms.waves.logs
-    logs = likeliest(points, before, draw)
+    draw, roughness = variant
+    logs = rougher(likeliest(points, before, draw), roughness)
     is_alone = rows <= FEW_ROWS and taken == usable
     whole = Terms(
         terms.inputs, (fixed if is_alone else terms).groups, terms.cells, waves(axes, logs, lines=is_alone)

@@ -127,7 +127,7 @@ class Terms:
             block: Any = features[parts[0][0]][parts[0][1]] if parts else np.float32(1)
             for index, band in parts[1:]:
                 block = block[:, None] * features[index][band]
-                block = block.reshape(-1, *block.shape[2:])
+                block = block.reshape(len(block) * block.shape[1], *block.shape[2:])
             found[place.start : place.stop] = block
         return found
 

@@ -81,7 +81,7 @@ class Waves(NamedTuple):
         for place, part in enumerate(own):
             stacked[place] = part
         angles = self.frequencies @ stacked.reshape(len(stacked), -1)
-        return np.sin(angles, out=angles).reshape(-1, *stacked.shape[1:])
+        return np.sin(angles, out=angles).reshape(len(angles), *stacked.shape[1:])
 
 
 def axis(index: int, basis: Basis, absent: bool, values: Floats, extent: Extent | None) -> Axis:

@@ -27,6 +27,7 @@ _HANDS, _MOST_IN_HAND = (
 )  # A batch with contexts is dealt to so many draws, of so many decisions at most.
 _WHOLE = 0.25  # The share of the draws that are not narrowed, which gives an unlucky region its chance.
 _OLD_WORTH = 0.1  # When the world has moved, this share of the earlier rows is kept.
+_SURVEY = 4  # With the goal "best", one decision in so many is spread evenly.
 _SEEKING = (
     1.0,
     2.0,
@@ -40,6 +41,8 @@ class Searching:
     seed: int
     widths: Floats
     """Each draw's deviation from the mean is multiplied by one of these."""
+    surveys: bool
+    """Whether some decisions go on spreading evenly, since a model that has seen one peak expects no other."""
     lacking: float
     """The rows that must still come before the model is asked. Until then decisions spread evenly."""
     latest: Floats
@@ -58,9 +61,19 @@ class Searching:
         self.latest = np.concatenate([self.latest, positions[self.space.holds(positions)]])[-_REMEMBERED:]
 
     def actions(self, rng: Generator, first: int, contexts: Floats) -> Floats:
+        numbers, scatter = np.arange(first, first + len(contexts)), generator(self.seed, Purpose.START)
         if self.lacking > 0:
-            numbers = range(first, first + len(contexts))
-            return self.space.values(self.space.spread(generator(self.seed, Purpose.START), numbers))
+            return self.space.values(self.space.spread(scatter, numbers))
+        found, is_survey = (
+            np.empty((len(contexts), len(self.space.axes))),
+            self.surveys & (numbers % _SURVEY == 0),
+        )
+        found[is_survey] = self.space.values(self.space.spread(scatter, -(numbers[is_survey] // _SURVEY)))
+        if not is_survey.all():
+            found[~is_survey] = self._drawn(rng, contexts[~is_survey])
+        return found
+
+    def _drawn(self, rng: Generator, contexts: Floats) -> Floats:
         is_alike = np.array_equal(contexts[1:], contexts[:-1], equal_nan=True)
         size = _MOST_IN_HAND if is_alike else min(-(-len(contexts) // _HANDS), _MOST_IN_HAND)
         hands = (contexts[start : start + size] for start in range(0, len(contexts), size))
@@ -112,11 +125,12 @@ def searching(setup: Setup, model: Regressions) -> Searching:
     wanted = 2 + 2 * int(space.sets.any(axis=0).sum())
     lacking = wanted - sum(map(len, setup.logs))
     return Searching(
-        model,
-        space,
-        setup.seed,
-        np.array(widths),
-        float(lacking),
-        np.empty((0, len(space.axes))),
-        Tracker() if model.mending else None,
+        model=model,
+        space=space,
+        seed=setup.seed,
+        widths=np.array(widths),
+        surveys=setup.goal == "best",
+        lacking=float(lacking),
+        latest=np.empty((0, len(space.axes))),
+        tracker=Tracker() if model.mending else None,
     )
