@@ -8,6 +8,7 @@ it is judged apart. The published tasks' intervals are checked with seeds 0 to 4
 drifts, so every warning is false.
 """
 
+import tracemalloc
 from collections.abc import Iterator
 from time import process_time
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ import joblib
 import numpy as np
 
 import dobandit as db
-from benchmarks.measure import Figure, within
+from benchmarks.measure import Figure, side_by_side, within
 from benchmarks.processes import PROCESSES, mean, process
 from benchmarks.ratios import geometric_mean
 from benchmarks.wide_regret import each, regret
@@ -96,6 +97,23 @@ def chain(seed: int) -> float:
     return float(np.mean(means[-100:]))
 
 
+def grown(logged: int, rounds: int) -> tuple[float, int]:
+    """The seconds and peak bytes of one decision on `coating`, after a log and so many rounds."""
+    task, rng = process("coating", 0), np.random.default_rng(0)
+    columns = {name: rng.uniform(*ends, logged) for name, ends in task.ranges.items()}
+    for name, inputs, function, noise in task.steps:
+        columns[name] = function(*map(columns.get, inputs.split())) + noise * rng.normal(size=logged)
+    agent = db.Agent(problem_of(task), db.Log(columns, do=list(task.ranges)), seed=0)
+    for _ in range(rounds // 100):
+        agent.update_many((own, result(task, own.action, rng)) for own in agent.choose_many(100))
+    (seconds,) = side_by_side(agent.choose)
+    tracemalloc.start()
+    agent.choose()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak
+
+
 def shown(values: np.ndarray) -> str:
     return f"{values.mean():.3g} ± {values.std(ddof=1) / len(values) ** 0.5:.2g}"
 
@@ -137,3 +155,9 @@ def figures() -> Iterator[Figure]:
         2,
         unit="×",
     )
+    usual, _ = grown(1_000, 0)
+    for work, sizes in {"a log of 100,000 rows": (100_000, 0), "10,000 rounds": (10, 10_000)}.items():
+        seconds, peak = grown(*sizes)
+        yield within(
+            f"A decision after {work}, in {peak / 1e6:.0f} MB", seconds, "after 1,000 rows", usual, None
+        )

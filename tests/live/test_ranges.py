@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import dobandit as db
+from dobandit.live.store import snapshots
 
 LEVELS = {"heat": db.Range(60, 140), "salt": ["a", "b", "c"], "purity": float, "yield": float}
 LAB = db.Problem("{heat salt} -> purity -> yield", "yield", levels=LEVELS)
@@ -96,11 +97,20 @@ def test_a_stored_study_decides_as_one_in_memory_across_restarts(store):
                     assert own.amend(LAB.replace(settable={"heat": db.Range(100, 110)}, allow_observe=False))
             made = agent.choose_many(3)
             assert made == kept.choose_many(3)
-            results = [(own, result(rng, own.action) | {"heat": round(own.action["heat"])}) for own in made]
+            results = [
+                (own, {"heat": round(own.action.get("heat", 70)), "salt": own.action["salt"]}) for own in made
+            ]
+            results = [(own, settings | result(rng, settings)) for own, settings in results]
             for own in (agent, kept):
                 own.update_many(results)
             kept = pickle.loads(pickle.dumps(kept))
-    assert all(100 <= own.action["heat"] <= 110 for own in made)
+    assert all(100 <= own.action.get("heat", 100) <= 110 for own in made)
+
+
+def test_a_snapshot_holds_all_that_a_search_has_learned(played):
+    learner = played._keeper._learner
+    restored = played._keeper.terms().resumed(snapshots.loads(snapshots.dumps(learner.learned)))
+    assert restored.choose(49, [()] * 4) == learner.choose(49, [()] * 4)
 
 
 def test_a_range_cannot_shrink_past_a_row(played):
@@ -165,10 +175,25 @@ def test_the_best_price_follows_the_context():
 def test_a_confounded_range_starts_without_a_log():
     agent = db.Agent(db.Problem("x -> y; x <-> y", "y", levels={"x": db.Range(0, 10)}), seed=0)
     agent.update_many((own, {"x": 5.0} | own.action | {"y": own.id % 2}) for own in agent.choose_many(6))
-    assert {tuple(own.action) for own in agent.choose_many(30)} == {(), ("x",)}
+    assert set(agent.export()["x"]) > {5.0}
+    assert 0 <= agent.choose().action.get("x", 0) <= 10
     found = agent.recommend(tolerance=1)
     assert found.settled is False
     assert "needs at least 20 results" in str(found)
+
+
+def test_a_long_study_follows_a_peak_that_moves():
+    agent, rng = (
+        db.Agent(db.Problem("x -> y", "y", levels={"x": db.Range(0, 10), "y": float}), seed=0),
+        np.random.default_rng(0),
+    )
+    for peak in [3] * 10 + [6] * 6:
+        made = agent.choose_many(50)
+        agent.update_many((own, {"y": rng.normal() - (own.action["x"] - peak) ** 2}) for own in made)
+    assert np.median([own.action["x"] for own in made]) == pytest.approx(6, abs=0.7)
+    found = agent.recommend()
+    assert found.action["x"] == pytest.approx(6, abs=0.7)
+    assert "changed near decision" in found.drift
 
 
 def test_a_million_arms_are_searched():

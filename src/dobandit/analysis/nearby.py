@@ -32,14 +32,17 @@ def held_against(space: Space, runs: Misses, positions: Floats, draws: Floats, r
     if runs.weights.sum() < _RUNS:
         return draws
     misses, found = runs.rewards - runs.forecasts, draws.copy()
-    pooled = np.average(misses**2, weights=runs.weights)
-    signal = float(np.cov(runs.forecasts, aweights=runs.weights, ddof=0))
     noises, batches = rng.standard_normal((len(draws), _BATCHES)), np.arange(len(misses)) % _BATCHES
     for arm, position in enumerate(positions):
         distances = space.distances(runs.positions, position)
         order = np.argsort(distances, kind="stable")[: np.isfinite(distances).sum()]
         if not len(order):
             continue
+        alike = runs.weights * (np.isnan(runs.positions) == np.isnan(position)).all(axis=1)
+        pooled, signal = (
+            np.average(misses**2, weights=alike),
+            float(np.cov(runs.forecasts, aweights=alike, ddof=0)),
+        )
         last = order[min(int(runs.weights[order].cumsum().searchsorted(_RUNS)), len(order) - 1)]
         nearness = np.exp(-((distances / max(distances[last], _REACH)) ** 4))
         shares = runs.weights * nearness / (runs.weights @ nearness)

@@ -49,9 +49,7 @@ def next_(agent: Agent, contexts: Path | None, out: Path | None, json: bool, **a
     if out is not None:
         ledger = agent.ledger()
         sheets.write(sheets.batch(ledger.terms.setup, ledger.entries_of(decisions), asked.others), out)
-        note(
-            f"Wrote {len(decisions):,} decisions to {out}. Fill in {agent.problem.reward} and all else that you measure, then record it."
-        )
+        note(f"Wrote {len(decisions):,} decisions to {out}. Fill in what you measure, then record it.")
     named = [{}] * len(decisions) if asked.units is None else [{"unit": unit} for unit in asked.units]
     if json:
         show_json([own._asdict() | unit for own, unit in zip(decisions, named, strict=True)])
