@@ -34,3 +34,10 @@ def test_the_goal_best_ends_with_a_shortfall_and_a_verdict(tmp_path):
     assert (row["settled"], row["wrong"]) == (1, 0)
     assert row["shortfall"] < 0.1
     assert "How long a study takes" in results.report(tmp_path / "r.html").read_text()
+
+
+def test_a_random_world_keeps_a_range_within_its_ends():
+    world = db.World.random("x -> y; x <-> y", "y", levels={"x": db.Range(2, 3)})
+    for do in ([], ["x"]):
+        settings = world.table(np.random.default_rng(0), 500, do)["x"]
+        assert 2 <= settings.min() < 2.2 < 2.8 < settings.max() <= 3

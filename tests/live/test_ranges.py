@@ -196,6 +196,19 @@ def test_a_long_study_follows_a_peak_that_moves():
     assert "changed near decision" in found.drift
 
 
+def test_arms_are_listed_while_no_set_holds_the_range():
+    problem = db.Problem("dose -> z -> y", "y", levels={"dose": db.Range(0, 1)})
+    agent = db.Agent(problem, seed=0)
+    assert agent.arms == [{"z": 0}, {"z": 1}]
+    for limit in ({}, {"z": [0]}, {}):
+        agent.amend(problem.replace(settable=limit))
+        for own in agent.choose_many(15):
+            known = {"dose": 0.5, "z": 1} | own.action
+            agent.update(own, known | {"y": known["z"]})
+        assert bool(agent.arms) == (not limit)
+    assert agent.recommend().action == {"z": 1}
+
+
 def test_a_million_arms_are_searched():
     slots, rng = [f"slot{index}" for index in range(10)], np.random.default_rng(0)
     levels, effects = dict.fromkeys(slots, range(4)) | {"y": float}, rng.normal(size=(10, 4))

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     "--policy", "Policies to compare, by name or as module:name, separated by commas.  [default: auto]"
 )
 @names_option("--arms", "Any of pomis, mis and all.  [default: those worth trying]", "KINDS")
-@count_option("--rounds", None, "Decisions in each run.  [default: 10000, or 1000 with a proxy]")
-@count_option("--runs", None, "Independent runs to average.  [default: 100, or 20 with a proxy]")
+@count_option("--rounds", None, "Decisions in each run.  [default: 10000; proxy 1000; range 100]")
+@count_option("--runs", None, "Independent runs to average.  [default: 100; proxy 20; range 10]")
 @count_option("--seed", 0, "The same seed gives the same results.")
 @floor_option
 @click.option(

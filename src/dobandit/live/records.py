@@ -25,8 +25,8 @@ class Decision(NamedTuple):
     action
         The value of each variable to set. `{}` means "only observe".
     propensity
-        The chance with which this action was drawn. It is `None` for a policy's own `choose`, and for a decision
-        that was stored in format 1.
+        The chance with which this action was drawn. It is `None` for a policy's own `choose`, for an action that
+        was found by search, and for a decision that was stored in format 1.
     """
 
     id: int

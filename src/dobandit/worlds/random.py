@@ -36,7 +36,8 @@ def random_world(
     rng = np.random.default_rng(whole_number(seed, "seed"))
     states = whole_number(hidden_states, "hidden_states", 2, 1_000)
     name = f"random-{seed}" if name is None else name
-    mechanisms = mechanisms or ("regressions" if amounts or float in problem.levels.values() else "tables")
+    has_numbers = amounts or problem.levels.keys() - problem.codes.keys()
+    mechanisms = mechanisms or ("regressions" if has_numbers else "tables")
     if mechanisms == "regressions":
         from dobandit.worlds.numeric import NumericWorld
         from dobandit.worlds.regressions import random_formulas
