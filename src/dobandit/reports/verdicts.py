@@ -24,7 +24,6 @@ def durations(summary: pl.DataFrame) -> list[str]:
     return [
         who.format(**row)
         + _duration(row["rounds_to_verdict"], row["rounds_to_verdict_90"], row["settled"], row["rounds"])
-        + " With a range, a verdict needs a tolerance." * (row["n_arms"] is None and not row["settled"])
         for row in summary.iter_rows(named=True)
     ]
 
