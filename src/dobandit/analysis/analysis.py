@@ -75,6 +75,7 @@ class Analysis:
 
     def listing(self, arms: Sequence[Arm]) -> "Analysis":
         """Of some of the searched arms. It shares this one's fits."""
+        # Worked out before the copy, so that each listing does not test the rows again.
         self.mends  # noqa: B018
         other = copy(self)
         other.setup, other._as_read, other._views = self.setup.listing(arms), self._as_read.listing(arms), {}

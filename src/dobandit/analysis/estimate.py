@@ -18,6 +18,7 @@ from dobandit.analysis.leading import Leading, distinct_arms
 from dobandit.analysis.means import MODELLED, Means, means
 from dobandit.analysis.question import Question, measuring, question
 from dobandit.analysis.table import interval, labelled
+from dobandit.arrays import Floats
 from dobandit.data.logs.log import Log, read_logs
 from dobandit.data.rows import NOT_OFFERED
 from dobandit.data.setup import Setup
@@ -66,23 +67,23 @@ def estimate(
     offer = Setup(problem, (found := offered(problem, arms)).arms, searched=found.searched)
     asked, listed = question(offer, context, baseline, by), found.arms
     offer = replace(offer, logs=read_logs(logs, problem), seed=whole_number(seed, "seed"))
+    extra = [] if asked.baseline is None else [asked.baseline]
     if offer.searched:
-        analysis, listed = _along_curves(offer, asked, of)
+        analysis, listed = _along_curves(offer, asked.context, extra, of)
     else:
-        analysis = Analysis(
-            measuring(including(offer, [] if asked.baseline is None else [asked.baseline]), of)
-        )
+        analysis = Analysis(measuring(including(offer, extra), of))
     parts = [(group, own.head(len(listed))) for group, own in tables(analysis, asked)]
     table = labelled(problem, listed, by, parts)
     doubts = sentences(problem, analysis.setup.logs, analysis.mends)
     return table.with_columns(contradicted=pl.lit(" ".join(doubts))) if doubts else table
 
 
-def _along_curves(offer: Setup, asked: Question, of: str | None) -> tuple[Analysis, list[Arm]]:
-    """Each lever from end to end, with the others at their best."""
-    extra = [] if asked.baseline is None else [asked.baseline]
+def _along_curves(
+    offer: Setup, context: Floats | None, extra: list[Arm], of: str | None
+) -> tuple[Analysis, list[Arm]]:
+    """Each lever from end to end, with the others at their best. The analysis has the `extra` arms too."""
     analysis = Analysis(setup := including(offer, extra))
-    (group,) = analysis.groups(Question(asked.context))
+    (group,) = analysis.groups(Question(context))
     curves = Leading(analysis, space(setup.problem, offer.searched)).curves(group.population)
     listed = distinct_arms(
         [*[{}] * (() in offer.searched), *(arm for arms in curves.values() for arm in arms)]

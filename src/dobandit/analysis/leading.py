@@ -1,5 +1,7 @@
 """The settings that are worth reporting on, where the arms cannot be listed."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dobandit.analysis.analysis import Analysis
@@ -20,11 +22,10 @@ _TRIED = 64  # of the latest rows' settings, from which a search starts
 _RIVALS = 6  # draws whose best settings are shown
 _NEAR = 0.05  # of each range, within which two settings count as one
 _STAGES = 16, 16, 32, 32, 32  # The draws of a verdict. Most studies fail it with the first few.
-_CAUTION = (
-    1.25  # Those draws are widened by this, which puts the worst of them about 3 standard deviations out.
-)
-_ON_A_CURVE = 21
-_MOST_IN_RULE = 64
+# Those draws are widened by this, which puts the worst of them about 3 standard deviations out.
+_CAUTION = 1.25
+_ON_A_CURVE = 21  # settings, which are then a twentieth of the range apart
+_MOST_IN_RULE = 64  # settings. A rule asks the model about each of them in every context.
 
 
 class Leading:
@@ -54,9 +55,8 @@ class Leading:
             *self._through_each_lever(own).values(),
         ]
         rivals += [np.full(len(space.axes), np.nan)] * int(not space.sets.any(axis=1).all())
-        found[0], *rivals = space.positions(
-            space.values(np.array([found[0], *rivals]))
-        )  # A label has one position.
+        # Through their values, so that each label has one position.
+        found[0], *rivals = space.positions(space.values(np.array([found[0], *rivals])))
         for position in rivals:
             if nearest(space, np.array(found), position[None])[0] == NOT_OFFERED:
                 found.append(position)
@@ -89,7 +89,7 @@ class Leading:
         for stage, draws in enumerate(_STAGES):
             network = networks[stage % len(networks)]
             drawn = Forward(network, network.free_paths(_POINTS[1]), generator(0, stage), draws, _CAUTION)
-            kept = self._scores(drawn, own, self._space.values(best)[None, None])[0] - self._space.cost(best)
+            kept = self._scorer(drawn, own)(self._space.values(best)[None, None])[0] - self._space.cost(best)
             # Single precision must not make a setting beat itself.
             slack = 1e-5 * self._analysis.reward_spread
             if (self._peaks(drawn, own, self._space, best).merits - kept > tolerance + slack).any():
@@ -118,12 +118,12 @@ class Leading:
             starts = start[None]
         each = np.broadcast_to(starts[:, None], (len(starts), forward.draws, len(space.axes)))
         effort = 2 if start is None else 1
-        return climbed(space, lambda values: self._scores(forward, own, values), each, generator(0), effort)
+        return climbed(space, self._scorer(forward, own), each, generator(0), effort)
 
-    def _scores(self, forward: Forward, own: Population, values: Floats) -> Floats:
-        """[candidate, draw], from [candidate, draw, lever]"""
-        contexts, shares = self._some(own, _UNITS)
-        return self._network.assumed.sign * (shares @ forward.at(contexts, values[:, None]))
+    def _scorer(self, forward: Forward, own: Population) -> Callable[[Floats], Floats]:
+        """Gives [candidate, draw], from [candidate, draw, lever]."""
+        (contexts, shares), sign = self._some(own, _UNITS), self._network.assumed.sign
+        return lambda values: sign * (shares @ forward.at(contexts, values[:, None]))
 
     def _some(self, own: Population, count: int) -> Population:
         """At most so many contexts, with shares that add up to 1. They are evenly spaced along the first variable."""

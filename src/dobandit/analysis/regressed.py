@@ -29,7 +29,7 @@ _POINTS = 12, 48  # for numbers between the arm and the reward: with many units 
 _WORTH = 1.4  # Numeric mediators are relied on for an arm only if its interval is wider by this factor without them.
 _TESTED_ROWS = 10_000  # They show any fault that is larger than the roughness which the tests allow for.
 _TURNS = 64  # Rows take turns with so many sets of points, so that the error of one set is no bias.
-_ROUGHNESS = 2.0
+_ROUGHNESS = 2.0  # A peak that the runs have missed is likely to be narrower than the bends they show.
 _FITS = 4  # with different scales, whose draws are mixed
 _CONFLICT = 0.01  # the chance that two right models seem to differ
 

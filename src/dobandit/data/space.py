@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,5 +122,10 @@ def _as_bytes(flags: Bools) -> Any:
 
 def evenly(numbers: Floats, dimensions: int) -> Floats:
     """[number, dimension]: points of a Kronecker sequence, which leaves no large gap in the unit cube."""
-    primes = [n for n in range(2, 20 * dimensions + 2) if all(n % k for k in range(2, math.isqrt(n) + 1))]
-    return np.multiply.outer(numbers, np.sqrt(primes[:dimensions])) % 1
+    return np.multiply.outer(numbers, _roots_of_primes(dimensions)) % 1
+
+
+@cache
+def _roots_of_primes(count: int) -> Floats:
+    primes = [n for n in range(2, 20 * count + 2) if all(n % k for k in range(2, math.isqrt(n) + 1))]
+    return np.sqrt(primes[:count])

@@ -35,8 +35,8 @@ _PRIORS = (
 _SURFACE, _NOISE = Prior(0.7, 0.0, 1.2, 0.0), Prior(0.3, 0.0, 1.5, 0.0)
 _REACH = 5.0  # standard deviations of the prior, beyond which no scale is looked for
 _LEAST_NOISE = 1e-4  # With less, the rows' covariance could not be inverted.
-_STEPS = 40
-_STARTS = 3
+_STEPS = 40  # of one search. A policy starts each from its last, so they add up.
+_STARTS = 3  # for the likeliest scales, since "wiggles" and "noise" are separate peaks
 
 
 class Scales(NamedTuple):

@@ -45,6 +45,8 @@ class Predictor:
         self._weights = np.zeros((terms.side_widths[False], len(self._paired), draws), dtype=np.float32)
         self._weights[others[others > 0], places] = drawn[others > 0]
         self._others = None if fixed is None else terms.side(False, fixed, (settings, 1, 1))[..., 0, 0].T
+        # If no term pairs a context with another input, the weights serve every context as they are.
+        self._is_plain = self._others is None and self._paired.tolist() == [0]
         self._is_folded = self._others is not None and settings * self._weights[0].size <= _MOST_FOLDED
         if self._is_folded:
             self._weights = np.tensordot(self._others, self._weights, 1)  # type: ignore[arg-type]
@@ -53,10 +55,7 @@ class Predictor:
         """[setting, context, draw], to which each input's values broadcast. `given` has the context's features."""
         terms = self.regression.terms
         features = terms.products(True, given, (contexts,))
-        is_plain = self._others is None and self._paired.tolist() == [
-            0
-        ]  # No term pairs a context with a lever.
-        found = self._weights if is_plain else features[self._paired].T @ self._weights
+        found = self._weights if self._is_plain else features[self._paired].T @ self._weights
         if self._others is None:
             shapes = (own.shape for own, kind in zip(values, terms.inputs, strict=False) if not kind.given)
             others = terms.side(False, values, np.broadcast_shapes((self.settings, 1, 1), *shapes))
@@ -64,7 +63,7 @@ class Predictor:
         elif not self._is_folded:
             found = np.tensordot(self._others, found, 1)
         alone = features.T @ self._alone
-        found = found + alone if is_plain else np.add(found, alone, out=found)
+        found = found + alone if self._is_plain else np.add(found, alone, out=found)
         if terms.waves is not None:
             found += terms.waves.drawn(values, self._waves)
         for number, (table, cells) in enumerate(zip(self.regression.tables, terms.cells, strict=True)):
