@@ -7,11 +7,11 @@ from numbers import Integral
 
 
 class InputError(ValueError):
-    """The input cannot be used. Nothing was changed."""
+    """The input cannot be used, and nothing was changed. It is a `ValueError`, and the base of dobandit's errors."""
 
 
 class DiagramError(InputError):
-    """A diagram is unreadable, cyclic or not fully directed."""
+    """A diagram is unreadable, cyclic or not fully directed, or it lacks a variable that was named."""
 
 
 class ProblemError(InputError):
@@ -23,7 +23,7 @@ class DataError(InputError):
 
 
 class Conflict(DataError):
-    """A result or request differs from one that is already recorded."""
+    """A result or request differs from one that is already recorded. It is a kind of `DataError`."""
 
 
 class StoreError(InputError):
@@ -31,11 +31,17 @@ class StoreError(InputError):
 
 
 class TooLarge(InputError):
-    """The input is past a stated limit."""
+    """The input is past a limit on its size, which the message states."""
 
 
 class NotIdentifiable(InputError):
-    """The sources do not determine an effect. `district` holds the variables whose factor none of them gives."""
+    """No formula gives an effect from the sources. The message says what obstructs it.
+
+    Attributes
+    ----------
+    district
+        The variables whose joint mechanism no source gives.
+    """
 
     def __init__(self, message: str, district: Iterable[str] = ()) -> None:
         super().__init__(message)

@@ -39,29 +39,34 @@ def estimate(
     of: str | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Each arm's mean reward with a 95% interval and its formula, or bounds and what would settle it.
+    """Estimate each arm's mean reward from logs, or bound it where they cannot settle it.
 
     Parameters
     ----------
-    problem, logs
-        As for an `Agent`.
+    problem
+        The diagram, the reward and what may be set. It may not have a proxy.
+    logs
+        A `Log`, or several.
     arms
-        `"pomis"`, `"mis"` or `"all"`. By default, the smallest family that is known to hold the best arm.
+        The kind of arms to report on, as for `Problem.intervention_sets`.
     context, baseline, by, of
         As for `Agent.summary`, except that the baseline may be any arm.
     seed
-        For the draws behind the intervals.
+        It fixes the random draws behind the intervals.
 
     Returns
     -------
-    A row for each arm, with the same means and intervals as an agent's summary of these rows. Where the arms cannot
-    be listed, the rows follow each lever from end to end, with the others at their best.
+    A Polars frame with a row for each `arm`: its `mean` before costs, a 95% interval from `low` to `high`, its
+    `formula` and a `note`. If an arm is not `identified`, its mean is null, the interval holds all that it could
+    be, and the note says what would settle it. Where the arms cannot be listed, the rows follow each lever from
+    end to end, with the others at their best.
 
     Examples
     --------
-    >>> log = Log({"price": [0, 0, 1, 1], "sale": [1, 0, 0, 0]}, do=["price"])
-    >>> estimate(Problem("price -> sale", "sale"), log)["mean"].to_list()
-    [0.5, 0.0]
+    >>> import dobandit as db
+    >>> log = db.Log({"price": [0, 0, 1, 1], "sale": [1, 0, 0, 0]}, do=["price"])
+    >>> db.estimate(db.Problem("price -> sale", "sale"), log).select("arm", "mean").rows()
+    [('do(price=0)', 0.5), ('do(price=1)', 0.0)]
     """
     check_problem(problem)
     offer = Setup(problem, (found := offered(problem, arms)).arms, searched=found.searched)

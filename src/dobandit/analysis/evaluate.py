@@ -29,30 +29,33 @@ _DIFFERENCES = "difference", "difference_low", "difference_high"
 def evaluate(
     problem: Problem, logs: Log | Iterable[Log], rule: Rule, baseline: Rule | None = None, *, seed: int = 0
 ) -> pl.DataFrame:
-    """The mean reward, before costs, that following a rule would have given in the logs' cases.
+    """Estimate the mean reward, before costs, that following a rule would have given in the logs' cases.
 
     Parameters
     ----------
     problem, logs
         As for `estimate`.
     rule
-        An arm, a function from a context (a dict) to an arm, or an agent, which stands for its recommendations.
+        An arm, a function from a context (a dict) to an arm, or an `Agent`, which stands for its recommendations.
     baseline
-        Another rule, over which the lead is added.
+        Another rule to compare with.
     seed
-        For the draws behind the intervals.
+        It fixes the random draws behind the intervals.
 
     Returns
     -------
-    One row: `mean`, its 95% interval from `low` to `high`, and a `note` on how it was found and what it rests on. With
-    a baseline it also has `difference`, `difference_low` and `difference_high`. If the logs cannot settle a value, it
-    is null, and the interval holds all that it could be.
+    A Polars frame of one row: the `mean`, its 95% interval from `low` to `high`, and a `note` on how it was found
+    and what it rests on. With a baseline it also has `difference`, `difference_low` and `difference_high`. If the
+    logs cannot settle a value, it is null, and the interval holds all that it could be.
 
     Examples
     --------
-    >>> problem = Problem("{offer member} -> sale", "sale", context=["member"])
-    >>> log = Log({"member": [0, 0, 1, 1] * 50, "offer": [0, 1, 0, 1] * 50, "sale": [1, 0, 0, 1] * 50}, do=["offer"])
-    >>> round(evaluate(problem, log, lambda context: {"offer": context["member"]})["mean"][0], 2)
+    >>> import dobandit as db
+    >>> problem = db.Problem("{offer member} -> sale", "sale", context=["member"])
+    >>> rows = {"member": [0, 0, 1, 1] * 50, "offer": [0, 1, 0, 1] * 50, "sale": [1, 0, 0, 1] * 50}
+    >>> def members_only(context):
+    ...     return {"offer": context["member"]}
+    >>> round(db.evaluate(problem, db.Log(rows, do=["offer"]), members_only)["mean"][0], 2)
     1.0
     """
     check_problem(problem)

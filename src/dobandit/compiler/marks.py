@@ -16,7 +16,9 @@ MARKED: dict[Any, Any] = {}
 
 
 def compiled(target: Marked) -> Marked:
-    """Let Numba compile a state's methods, or a function that they call.
+    """Mark a policy's state, or a function that it calls, so that simulations may compile it with Numba.
+
+    Use it as a decorator. Marked code still runs as plain Python. Compiled code does not check its indexing.
 
     Parameters
     ----------

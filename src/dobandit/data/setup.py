@@ -27,7 +27,19 @@ Plan = TypeVar("Plan")
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """A problem with its arms, the logs to start from, and a seed for any randomness in starting."""
+    """What a policy is told when it starts. An agent or a simulation builds it for `Policy.start`.
+
+    Attributes
+    ----------
+    problem
+        The `Problem` to solve.
+    arms
+        The arms on offer, as dicts. A state names an arm by its position here.
+    costs
+        An array of each arm's cost, which the policy should subtract from its score.
+    seed
+        A seed for any randomness in starting.
+    """
 
     problem: Problem
     arms: Sequence[Arm]

@@ -17,10 +17,44 @@ from dobandit.errors import DiagramError, InputError, quote, suggestion, whole_n
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Diagram:
-    """Variables, the edges from causes to effects, and bidirected edges for unnamed hidden causes.
+    """A causal diagram: variables, edges from causes to effects, and edges for hidden common causes.
 
-    `nodes` holds every variable, the hidden ones too, with causes before their effects. `outcome` and
-    `levels` are what a file says about the reward and the variables' values, if anything.
+    It is frozen, and may have no cycle. Two diagrams are equal if their variables, edges and hidden variables are.
+    Most are written as text, for `Diagram.parse`.
+
+    Parameters
+    ----------
+    directed
+        Pairs of a cause and its direct effect.
+    bidirected
+        Pairs of variables that share an unnamed hidden cause.
+    nodes
+        Names of variables. Only those without an edge need to be given.
+    hidden
+        The variables that are never seen.
+    outcome
+        The variable that a `Problem` takes as its reward, unless it names another.
+    levels
+        The values of some variables, which a `Problem` uses unless it states others.
+
+    Attributes
+    ----------
+    nodes, observed, hidden
+        The names of all the variables, of those that are seen, and of the rest, with causes before their effects.
+    directed, bidirected, outcome, levels
+        As above.
+
+    Methods
+    -------
+    parse, read, from_networkx, random, parents, ancestors, districts, hide, project
+    to_dagitty, to_dot, to_networkx, to_svg
+
+    Examples
+    --------
+    >>> import dobandit as db
+    >>> diagram = db.Diagram(directed=[("X", "Y")], bidirected=[("X", "Y")])
+    >>> diagram == db.Diagram.parse("X -> Y; X <-> Y")
+    True
     """
 
     nodes: tuple[str, ...]
@@ -60,18 +94,25 @@ class Diagram:
 
     @classmethod
     def parse(cls, text: str) -> Diagram:
-        """Read DAGitty, DOT, GML, Tetrad, BIF or arrow text such as `"X -> Y; X <-> Y"`."""
+        """Read a diagram from text.
+
+        Parameters
+        ----------
+        text
+            Arrow text such as `"X -> Y; X <-> Y"`, or DAGitty, DOT, GML, Tetrad or BIF. The format is recognised
+            from the content. See `docs/diagrams.md` for each one.
+        """
         return cls.from_sketch(reading.parse(text))
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Diagram:
-        """Read a file in any format that `parse` knows. Its content decides, not its suffix."""
+        """Read the UTF-8 file at `path`, in any format that `Diagram.parse` knows. Its suffix does not matter."""
         with reading.text_of(path) as text:
             return cls.parse(text)
 
     @classmethod
     def from_networkx(cls, graph: Any) -> Diagram:
-        """Convert a directed graph whose attributes are those that `to_networkx` writes."""
+        """Convert a directed NetworkX `graph`, which may have the attributes that `Diagram.to_networkx` writes."""
         return cls.from_sketch(reading.from_networkx(graph))
 
     @classmethod
@@ -90,9 +131,17 @@ class Diagram:
     def random(
         cls, size: int, *, seed: int = 0, directed: int | None = None, bidirected: int | None = None
     ) -> Diagram:
-        """Variables V0, V1, ..., all ancestors of the last, which is the outcome.
+        """Make a random diagram, in which every variable is an ancestor of the outcome.
 
-        By default there are 1.5 directed and 0.5 bidirected edges for each variable.
+        Parameters
+        ----------
+        size
+            The number of variables. They are named `V0`, `V1` and so on, and the last is the outcome.
+        seed
+            The same seed gives the same diagram.
+        directed, bidirected
+            The number of edges of each kind, as far as they fit. By default there are 1.5 directed and 0.5
+            bidirected edges for each variable. It takes at least `size - 1` directed ones.
         """
         from random import Random
 
@@ -142,6 +191,7 @@ class Diagram:
         return self.graph.named(self.graph.bits(names))
 
     def parents(self, names: Iterable[str]) -> frozenset[str]:
+        """Return the set of direct causes of the variables in the list `names`."""
         graph = self.graph
         children = self.known(names, "parents")
         return frozenset(
@@ -149,25 +199,39 @@ class Diagram:
         )
 
     def ancestors(self, names: Iterable[str]) -> frozenset[str]:
-        """These variables and all their causes, direct or not."""
+        """Return the set of the variables in the list `names` and all their causes, direct or not."""
         return frozenset(
             self.graph.named(self.graph.ancestors(self.graph.bits(self.known(names, "ancestors"))))
         )
 
     def districts(self) -> list[frozenset[str]]:
-        """The groups of observed variables that hidden causes join."""
+        """Split the observed variables into the sets that hidden causes join, also called c-components."""
         graph = self.project().graph
         return [frozenset(graph.named(district)) for district in graph.districts(graph.everything)]
 
     def hide(self, names: Iterable[str]) -> Diagram:
-        """The same diagram with these variables hidden as well."""
+        """Return a copy in which the variables in the list `names` are hidden as well."""
         hidden = (*self.hidden, *names_in(names, "hidden"))
         return Diagram(
             self.directed, self.bidirected, self.nodes, hidden, outcome=self.outcome, levels=self.levels
         )
 
     def project(self, remove: Iterable[str] = ()) -> Diagram:
-        """The latent projection that removes the hidden variables, and `remove` with them."""
+        """Return the latent projection: the diagram without its hidden variables, but with what they imply.
+
+        A path through removed variables becomes a directed edge, and a removed common cause a bidirected one.
+
+        Parameters
+        ----------
+        remove
+            Observed variables to remove as well.
+
+        Examples
+        --------
+        >>> import dobandit as db
+        >>> db.Diagram.parse("Gene [latent]; Gene -> {Diet Health}").project().bidirected
+        (('Diet', 'Health'),)
+        """
         removed = self.graph.bits((*self.hidden, *self.known(remove, "remove")))
         graph = self.graph.project(removed)
         kept = graph.named(graph.everything & ~removed)
@@ -184,16 +248,19 @@ class Diagram:
         )
 
     def to_dagitty(self) -> str:
+        """Return the diagram as DAGitty text."""
         return writing.dagitty(self.outline)
 
     def to_dot(self) -> str:
+        """Return the diagram as DOT text, for Graphviz."""
         return writing.dot(self.outline)
 
     def to_networkx(self) -> Any:
-        """A `MultiDiGraph`. Nodes carry `hidden` and `outcome`; edges carry `bidirected`."""
+        """Return a `MultiDiGraph` whose nodes carry `hidden` and `outcome`, and whose edges carry `bidirected`."""
         return writing.networkx(self.outline)
 
     def to_svg(self) -> str:
+        """Draw the diagram as SVG text. A notebook shows this drawing."""
         from dobandit.diagrams.drawing import draw
 
         return draw(self.outline, self.outcome, ())

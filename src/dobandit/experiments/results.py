@@ -64,14 +64,28 @@ class Outcome:
 
 
 class Results:
+    """What `simulate` found. It prints as its summary.
+
+    Each table is a Polars frame whose first columns name the `world`, the `policy` and the kind of `arms`.
+
+    Methods
+    -------
+    summary, curves, runs, traces, durations, contradictions, plot, report
+    """
+
     def __init__(self, outcomes: Sequence[Outcome], problems: Mapping[str, Problem], seed: int) -> None:
         self._outcomes, self._problems, self._seed = outcomes, problems, seed
 
     def summary(self) -> pl.DataFrame:
-        """Mean final regret, its standard error, the worst run's, and how often the last rounds played a best arm.
+        """Tabulate how each policy did in each world.
 
-        With `goal="best"` also the last recommendation's mean `shortfall`, the share of runs that `settled`, the
-        rounds by which half and 90% of all runs had (null if fewer did), and the share whose verdict was `wrong`.
+        Returns
+        -------
+        A table with the mean final `regret`, its standard error `se`, and the `worst` run's regret. `best_rate` is
+        the share of the last 5% of rounds that played a best arm. With `goal="best"` it also has the last
+        recommendation's mean `shortfall`, the share of runs that `settled`, and the share whose first verdict was
+        `wrong`. `rounds_to_verdict` and `rounds_to_verdict_90` are the rounds by which half and 90% of all runs had
+        settled, or null if fewer did.
         """
         return pl.concat(
             outcome.table(
@@ -88,13 +102,16 @@ class Results:
         )
 
     def durations(self) -> list[str]:
-        """For each row of the summary, one sentence on how long a study would take."""
+        """Return a sentence for each row of the summary on how long a study would take. It needs `goal="best"`."""
         if not (sentences := durations(self.summary())):
             raise InputError('No verdicts were looked for. Simulate with goal="best".')
         return sentences
 
     def curves(self) -> pl.DataFrame:
-        """Mean cumulative regret, and the rate of playing a best arm, at up to 200 rounds."""
+        """Tabulate the mean cumulative `regret`, its standard error `se` and the `best_rate` by `round`.
+
+        There are up to 200 evenly spaced rounds, or every round if traces were kept.
+        """
         return pl.concat(
             outcome.table(
                 round=outcome.ends, regret=outcome.mean, se=outcome.standard_error, best_rate=outcome.best
@@ -103,7 +120,7 @@ class Results:
         )
 
     def runs(self) -> pl.DataFrame:
-        """Each run's final regret, and with `goal="best"` its shortfall and first verdict."""
+        """Tabulate each run's final `regret`, and with `goal="best"` its shortfall and first verdict."""
         return pl.concat(
             outcome.table(
                 run=np.arange(len(outcome.finals)),
@@ -114,7 +131,7 @@ class Results:
         )
 
     def traces(self) -> pl.DataFrame:
-        """Every round's arm and cumulative regret."""
+        """Tabulate the `arm` and the cumulative `regret` of every `run` and `round`. It needs `traces=True`."""
         tables = []
         for outcome in self._outcomes:
             if outcome.traces is None:
@@ -132,20 +149,20 @@ class Results:
         return pl.concat(tables)
 
     def contradictions(self) -> dict[str, list[str]]:
-        """For each world, the assumptions that the first policy's first run spoke against."""
+        """Return, for each world's name, the assumptions that the first policy's first run spoke against."""
         return {world: self._findings(world).contradictions for world in self._problems}
 
     def _findings(self, world: str) -> Findings:
         return next(outcome for outcome in self._outcomes if outcome.key["world"] == world).contest.findings()
 
     def plot(self) -> Figure:
-        """For each world, regret with 95% bands beside the chance of playing a best arm."""
+        """Return a Matplotlib figure of each world's regret, with 95% bands, and chance of playing a best arm."""
         from dobandit.reports.plots import learning_curves
 
         return learning_curves(self.curves())
 
     def report(self, path: str | PathLike[str]) -> Path:
-        """Write one self-contained HTML page."""
+        """Write one self-contained HTML page to `path`, and return that path."""
         from dobandit.reports.pages import simulation_page, write
 
         judge = self._outcomes[0].contest.judge

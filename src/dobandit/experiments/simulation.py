@@ -47,13 +47,48 @@ def simulate(
     traces: bool = False,
     progress: bool = True,
 ) -> Results:
-    """Play every policy, on every kind of arms, in every world. Any number of workers gives the same results.
+    """Play every policy, on every kind of arms, in every world, and measure its regret.
 
-    Rounds and runs default to the first world's: 10,000 and 100, with a proxy 1,000 and 20, with a range 100 and 10.
-    `floor` is as for an agent, and `traces` keeps every round of every run.
-    With `goal="best"`, the policies that can follow it do, and the results also say how many rounds it takes until
-    `Agent.recommend` is settled, given this `tolerance`, and how far the last recommendation falls short.
-    The progress bar shows only on a terminal or in a notebook.
+    Regret is the sum over rounds of the best allowed arm's true mean less that of the arm played, after costs. The
+    first simulation of a policy may take a few seconds to compile. See `docs/simulation.md` for a guide.
+
+    Parameters
+    ----------
+    worlds
+        A `World` or the name of a built-in one, or a list of them.
+    policies
+        A `Policy` or the name of a built-in one, or a list of them.
+    arms
+        A kind of arms, as for `Problem.intervention_sets`, or a list of kinds.
+    rounds, runs
+        The number of decisions in each run, and of independent runs. They default to the first world's, which
+        are 10,000 and 100 unless it has a proxy (1,000 and 20), a range (100 and 10) or other numbers (2,000 and 10).
+    seed
+        The same seed gives the same results, for any number of workers.
+    floor
+        As for `Agent`.
+    goal
+        With `"best"`, the policies that can follow that goal do. The results then also say how many rounds it
+        takes until `Agent.recommend` is settled, and how far the last recommendation falls short.
+    tolerance
+        As for `Agent.recommend`. It needs `goal="best"`.
+    workers
+        The number of threads or processes. By default every core is used, unless the job is too small to gain.
+    traces
+        Whether to keep every round of every run, for `Results.traces`. The limit is 50 million rounds in all.
+    progress
+        Whether to show a progress bar on a terminal or in a notebook.
+
+    Returns
+    -------
+    The `Results`.
+
+    Examples
+    --------
+    >>> import dobandit as db
+    >>> results = db.simulate("front-door", ["thompson", "random"], goal="best", rounds=10, runs=2)
+    >>> results.summary().select("policy", "rounds", "runs").rows()
+    [('thompson', 10, 2), ('random', 10, 2)]
     """
     places = [_world(world) for world in _several(worlds, "world")]
     rounds = whole_number(places[0].rounds if rounds is None else rounds, "rounds", 1, MAX_ROUNDS)

@@ -54,10 +54,24 @@ _LATEX = _Style(
 
 @dataclass(frozen=True, repr=False)
 class Formula:
-    """P(outcome | do, given), in terms of the sources.
+    """A formula for a causal effect in terms of the data that you have, as `identify` returns it.
 
-    Each term shows its source: `do(...)` is the experiment, and `P[shifted Z]` another population. `mean_{Z}`
-    averages over a variable on whose level the exact value does not depend.
+    It is frozen. `str` gives its right-hand side, and a notebook typesets it. Each term shows its source:
+    `do(...)` is an experiment, and `P[shifted Z]` another population. `mean_{Z}` averages over a variable on whose
+    level the exact value does not depend.
+
+    Attributes
+    ----------
+    effect
+        The left-hand side as text, such as `"P(Y | do(X))"`.
+    diagram, outcome, do, given, sources
+        The question that it answers, as for `identify`.
+    sources_used
+        The sources from which its terms come.
+
+    Methods
+    -------
+    to_latex
     """
 
     diagram: Diagram
@@ -89,6 +103,7 @@ class Formula:
         )
 
     def to_latex(self) -> str:
+        """Return the right-hand side as LaTeX, without dollar signs."""
         return self._render(_LATEX)
 
     def __str__(self) -> str:

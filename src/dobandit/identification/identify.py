@@ -21,9 +21,36 @@ def identify(
     given: Iterable[str] = (),
     sources: Iterable[Source] | None = None,
 ) -> Formula:
-    """A formula for P(outcome | do, given) in the present population, or `NotIdentifiable` with the obstruction.
+    """Find a formula for the effect P(outcome | given, do) in the present population.
 
-    Without `given`, and with sources that record the same variables, a failure proves that there is no formula.
+    Parameters
+    ----------
+    diagram
+        A `Diagram`, or text that `Diagram.parse` reads.
+    outcome
+        The variables whose distribution is wanted.
+    do
+        The variables that are set.
+    given
+        The variables to condition on.
+    sources
+        A `Source` for each kind of data that you have. The default is observation of the present population.
+
+    Returns
+    -------
+    A `Formula`.
+
+    Raises
+    ------
+    NotIdentifiable
+        No formula was found. This proves that there is none, unless you used `given`, or a source states
+        `recorded` or `chosen_on`.
+
+    Examples
+    --------
+    >>> import dobandit as db
+    >>> db.identify("Z -> X -> Y; Z -> Y", outcome=["Y"], do=["X"])
+    P(Y | do(X)) = sum_{Z} P(Y | Z, X) P(Z)
     """
     derivation, formula = _derive(diagram, outcome, do, given, sources)
     return formula(derivation.simplest())
@@ -36,7 +63,22 @@ def estimators(
     given: Iterable[str] = (),
     sources: Iterable[Source] | None = None,
 ) -> Iterator[Formula]:
-    """The different formulas for one effect, lazily: each district's factor from each source that gives it."""
+    """List different formulas for one effect, by taking each of its factors from each source that gives it.
+
+    Parameters
+    ----------
+    diagram, outcome, do, given, sources
+        As for `identify`.
+
+    Returns
+    -------
+    A lazy iterator that gives each `Formula` once.
+
+    Raises
+    ------
+    NotIdentifiable
+        No formula was found.
+    """
     derivation, formula = _derive(diagram, outcome, do, given, sources)
     return map(formula, _distinct(derivation.every()))
 

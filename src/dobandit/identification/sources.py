@@ -13,10 +13,19 @@ from dobandit.errors import ProblemError, quote
 
 @dataclass(frozen=True, init=False)
 class Source:
-    """One distribution. By default, observation of the present population.
+    """A kind of data that you have, for `identify`. By default it is observation of the present population.
 
-    `do` is what an experiment set, `shifted` the variables whose mechanisms may differ, `recorded` what was
-    written down if not the observed variables, and `chosen_on` what was looked at in choosing the arms.
+    Parameters
+    ----------
+    do
+        The variables that an experiment set, to all their levels.
+    shifted
+        The variables whose mechanisms may differ from those of the present population.
+    recorded
+        The variables that the data hold, which may include hidden ones. By default they are the observed ones.
+        Those in `do` and `chosen_on` always count as recorded.
+    chosen_on
+        The variables that were looked at in choosing the experiment's arms.
     """
 
     do: tuple[str, ...]

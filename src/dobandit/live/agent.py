@@ -37,36 +37,62 @@ MAX_BATCH = 1_000_000
 
 
 class Agent:
-    """Chooses among a problem's arms, and learns from the results. Threads may share one, and processes a store.
+    """Chooses among a problem's arms, and learns from the results.
+
+    An arm is a dict of the variables to set and their values. Threads may share an agent, and processes may
+    share its store. As a context manager, it closes the store on exit.
 
     Parameters
     ----------
     problem
         The diagram, the reward and what may be set.
     logs
-        Old rows to start from.
+        A `Log` of old rows to start from, or several.
     policy
-        The name of a built-in policy, or a `Policy`.
+        How arms are chosen: a `Policy`, or the name of a built-in one. `"auto"` is `CausalPosterior`, or
+        `ProxyTransport` if the problem has a proxy. `"random"` chooses uniformly.
     arms
-        `"pomis"`, `"mis"` or `"all"`. By default, the smallest family that is known to hold the best arm.
+        The kind of arms on offer, as for `Problem.intervention_sets`.
     seed
-        The same seed and results give the same decisions. Without one, it is drawn and kept as `agent.seed`.
+        The same seed and results give the same decisions. Without one, a seed is drawn at random.
     floor
-        The share of decisions that is uniform over the arms, so that no propensity is below it over their number.
+        The share of decisions, from 0 to 1, that is spread evenly over the arms. No propensity is then below
+        `floor / len(agent.arms)`.
     goal
-        `"reward"` earns most while the study runs. `"best"` reaches a verdict soonest.
+        `"reward"` earns most while the study runs, and `"best"` finds the best arm soonest.
     store
-        A new SQLite file, or a `postgresql://` URL, in which the study is kept.
+        A new SQLite file, or a `postgresql://` URL, in which to keep the study. Without one, it is in memory.
     expire_after, default_reward
         A decision that has no result after this long counts as having got this reward, until its result comes.
+        The time is text such as `"2 days"`, a `timedelta` or a number of seconds. Give both or neither.
+
+    Attributes
+    ----------
+    problem, goal, floor
+        The study's terms, as last amended.
+    arms
+        The arms on offer. The list is empty if they are searched instead, because a lever is a number or the
+        arms are too many to list.
+    policy
+        The `Policy` that chooses.
+    seed
+        The seed that was given or drawn.
+
+    Methods
+    -------
+    open, choose, choose_many, update, update_many, correct, correct_many, amend
+    summary, recommend, recommend_many, contradictions, transfer, progress, export, close
 
     Examples
     --------
-    >>> agent = Agent(Problem("price -> sale", "sale"), floor=0.1, seed=0)
+    >>> import dobandit as db
+    >>> agent = db.Agent(db.Problem("price -> sale", "sale", levels={"price": [9, 12]}), seed=0)
     >>> decision = agent.choose()
-    >>> decision.propensity >= 0.05
+    >>> decision.action in agent.arms
     True
     >>> agent.update(decision, {"sale": 1})
+    >>> agent.progress()
+    Progress(decisions=1, results=1, expired=0)
     """
 
     def __init__(
@@ -103,7 +129,19 @@ class Agent:
 
     @classmethod
     def open(cls, store: str | PathLike[str], *, policy: Policy | str | None = None) -> Self:
-        """Resume a study. A policy or estimator of your own must be given again."""
+        """Resume a study from its store.
+
+        Parameters
+        ----------
+        store
+            The SQLite file or `postgresql://` URL with which the study was started.
+        policy
+            A store holds no code, so give the policy again if it is your own or has an estimator of yours.
+
+        Returns
+        -------
+        An agent that carries on where the study stands.
+        """
         from dobandit.live.store.study import Study
 
         agent = cls.__new__(cls)
@@ -137,18 +175,41 @@ class Agent:
         return self._keeper.terms().floor
 
     def choose(self, context: Mapping[str, Any] | None = None, *, unit: str | int | None = None) -> Decision:
-        """The next decision. A problem with a context needs a value, or `None`, for each of its variables.
+        """Make the next decision.
 
-        A `unit`, such as a customer's name, gets its earlier decision again, unless that arm has been retired.
+        Parameters
+        ----------
+        context
+            If the problem has a context, the value of each of its variables, with `None` for one that is not known.
+        unit
+            Whom the decision is for, such as a customer's name or number. A unit that returns gets its earlier
+            decision again, unless that arm has been retired.
+
+        Returns
+        -------
+        A `Decision`. Carry out its `action`, and give the result to `Agent.update`.
         """
         return self._keeper.decide((context,), None if unit is None else (unit_of(unit),))[0]
 
     def choose_many(
         self, batch: Any, *, units: Iterable[str | int | None] | None = None, key: str | None = None
     ) -> list[Decision]:
-        """Several decisions before any result: give their number, a list of contexts, or a table that holds them.
+        """Make up to a million decisions at once, before any of their results.
 
-        `units` has each one's unit. With a store, repeating a call with the same `key` returns the same decisions.
+        Parameters
+        ----------
+        batch
+            The number of decisions, a list of their contexts, or a table with a context in each row. A table's
+            other columns are ignored.
+        units
+            Each decision's unit, as for `Agent.choose`, or `None` where it has none.
+        key
+            A name for this request, which makes it safe to retry: the same key returns the same decisions. It
+            needs a store.
+
+        Returns
+        -------
+        A list with a `Decision` for each member of the batch, in order.
         """
         contexts: Sequence[Any]
         if isinstance(batch, Integral):
@@ -162,19 +223,63 @@ class Agent:
         return self._keeper.decide(contexts, None if units is None else units_of(units, len(contexts)), key)
 
     def update(self, decision: Decision | int, result: Mapping[str, Any]) -> None:
-        """Learn a decision's result. Repeating it changes nothing, and a different one is refused."""
+        """Learn a decision's result. Results may come late, and in any order.
+
+        Parameters
+        ----------
+        decision
+            A `Decision`, or its id.
+        result
+            The value of the reward, and of any other variables that were recorded, by name. Sending the same
+            result again changes nothing.
+
+        Raises
+        ------
+        Conflict
+            The decision already has a different result. Use `Agent.correct` to replace it.
+        DataError
+            The result lacks the reward, does not fit the problem, or contradicts the decision's action.
+        """
         self._keeper.record(((decision, result),))
 
     def update_many(self, results: Iterable[Report] | Mapping[int, Mapping[str, Any]]) -> int:
-        """Learn pairs of a decision and its result, all or none. Returns how many were new."""
+        """Learn several results. If one is refused, none is recorded.
+
+        Parameters
+        ----------
+        results
+            Pairs of a decision and its result, as for `Agent.update`, or a dict of results by id.
+
+        Returns
+        -------
+        The number of results that were new.
+        """
         return self._keeper.record(_pairs(results, "update_many"))
 
     def correct(self, decision: Decision | int, result: Mapping[str, Any]) -> None:
-        """Make this the decision's whole result, in place of any that it has. A store keeps both."""
+        """Replace a decision's result, or record its first. A store keeps every version.
+
+        Parameters
+        ----------
+        decision
+            A `Decision`, or its id.
+        result
+            The whole new result. Nothing carries over from the old one, so it needs the reward too.
+        """
         self._keeper.record(((decision, result),), correcting=True)
 
     def correct_many(self, results: Iterable[Report] | Mapping[int, Mapping[str, Any]]) -> int:
-        """Correct pairs of a decision and its result, all or none. Returns how many changed anything."""
+        """Replace several results. If one is refused, none is replaced.
+
+        Parameters
+        ----------
+        results
+            Pairs of a decision and its result, as for `Agent.correct`, or a dict of results by id.
+
+        Returns
+        -------
+        The number of results that were new or different.
+        """
         return self._keeper.record(_pairs(results, "correct_many"), correcting=True)
 
     def amend(
@@ -184,23 +289,27 @@ class Agent:
         goal: str | None = None,
         floor: float | None = None,
     ) -> Amendment:
-        """Change the study's terms. Its ids and rows carry on, and the policy learns them again.
+        """Change the arms, costs, goal or floor of a running study.
+
+        Its ids and results carry on, and the policy learns them again. See `docs/changes.md` for what may change.
 
         Parameters
         ----------
         problem
-            The same diagram, reward and context, with new levels, `settable` or costs. A variable whose levels it
-            does not state keeps those that it has. A function of the present problem undoes no other process's change.
+            A problem with the same diagram, reward and context. A variable whose levels it does not state keeps
+            those that it has. If several processes amend, give a function from the present problem to the new
+            one, so that none undoes another's change.
         goal, floor
-            As for a new agent.
+            As for `Agent`. By default they stay as they are.
 
         Returns
         -------
-        The arms `added` and `retired`, and what else has `changed`.
+        An `Amendment`, which lists what changed.
 
         Examples
         --------
-        >>> agent = Agent(Problem("price -> sale", "sale", levels={"price": [9, 12]}))
+        >>> import dobandit as db
+        >>> agent = db.Agent(db.Problem("price -> sale", "sale", levels={"price": [9, 12]}))
         >>> agent.amend(agent.problem.replace(levels={"price": [9, 10, 12]})).added
         [{'price': 10}]
         """
@@ -225,14 +334,16 @@ class Agent:
         by: str | None = None,
         of: str | None = None,
     ) -> pl.DataFrame:
-        """For each arm: the results counted, its mean with a 95% interval, and its chance of being best.
+        """Tabulate what the logs and results so far say about each arm.
+
+        The intervals hold for one look. To know when to stop, use `Agent.recommend`.
 
         Parameters
         ----------
         context
             The context within which the means hold. Without one, they are averages over all the contexts seen.
         baseline
-            An arm from which each arm's difference is added.
+            An arm to compare with. The table then has each arm's `difference` from it, with an interval.
         by
             A context variable. Each of its levels, or each quarter of its values, gets a row for every arm.
         of
@@ -240,13 +351,19 @@ class Agent:
 
         Returns
         -------
-        A table. If the data contradict an assumption, a last column says which.
+        A Polars frame with a row for each `arm`: its `plays`, its `mean` reward before costs with a 95% interval
+        from `low` to `high`, and its `chance_best` after costs. If the rows contradict an assumption, the column
+        `contradicted` says which. See `docs/summaries.md` for every column.
 
         Examples
         --------
-        >>> agent = Agent(Problem("{price member} -> sale", "sale", context=["member"]))
-        >>> agent.summary(by="member")["member", "arm"].row(1)
-        (0, 'do(price=1)')
+        >>> import dobandit as db
+        >>> agent = db.Agent(db.Problem("price -> sale", "sale"), seed=0)
+        >>> agent.update_many((decision, {"sale": 0}) for decision in agent.choose_many(10))
+        10
+        >>> table = agent.summary()
+        >>> table["arm"].to_list(), table["plays"].sum()
+        (['do(price=0)', 'do(price=1)'], 10)
         """
         import polars as pl
 
@@ -260,49 +377,70 @@ class Agent:
         baseline: Mapping[str, Any] | None = None,
         tolerance: float = 0,
     ) -> Recommendation:
-        """The arm to ship, and whether the study has settled that.
+        """Name the arm to ship, and say whether the study has settled that.
+
+        You may ask as often as you like, and stop once it is settled. See `docs/verdicts.md` for what that rests on.
 
         Parameters
         ----------
         context
-            The context to recommend for. Without one, it is the best single arm over the contexts seen.
+            The context to recommend for. Without one, the answer is the best single arm over the contexts seen.
         baseline
-            An arm over which the lead is added.
+            An arm to compare with. The answer then has the `difference` from it.
         tolerance
-            A shortfall, in the reward's units, that does not matter. With one, a tie can be settled too.
+            A shortfall, in the reward's units, that does not matter to you. Without one, a tie is never settled.
 
         Returns
         -------
-        The `action`, its `mean` from `low` to `high`, and `settled`: at 95%, however often one looks, no other arm
-        beats it by more than the tolerance. As text it is one sentence.
+        A `Recommendation`.
 
         Examples
         --------
-        >>> agent = Agent(Problem("price -> sale", "sale"), goal="best", seed=0)
+        >>> import dobandit as db
+        >>> agent = db.Agent(db.Problem("coupon -> sale", "sale"), goal="best", seed=0)
         >>> for decision in agent.choose_many(400):
-        ...     agent.update(decision, {"sale": decision.id % 2 * decision.action["price"]})
+        ...     buys = decision.action["coupon"] == 1 and decision.id % 2 == 1
+        ...     agent.update(decision, {"sale": buys})
         >>> found = agent.recommend()
         >>> found.action, found.settled
-        ({'price': 1}, True)
+        ({'coupon': 1}, True)
         """
         return self.reading().recommend(context, baseline, tolerance)
 
     def recommend_many(self, contexts: Any, baseline: Mapping[str, Any] | None = None) -> pl.DataFrame:
-        """The rule to ship: for each row of a table or list of contexts, the best `action` and its `mean`.
+        """Name the best arm for each of many contexts, and say what following that rule is worth.
 
-        Every row also has the rule's `value` over these contexts and its `lead` over the best single arm, and with a
-        baseline its `difference` from that arm, each with a 95% interval.
+        Parameters
+        ----------
+        contexts
+            A list of contexts, or a table with one in each row. Other columns are ignored.
+        baseline
+            An arm to compare with. The table then has the rule's `difference` from it.
+
+        Returns
+        -------
+        A Polars frame with a row for each context: its best `action` after costs, and that arm's `mean` reward.
+        Every row also has the rule's `value` over all these contexts and its `lead` over the best `single_arm`.
+        `value`, `lead` and `difference` have 95% intervals, as in `lead_low` and `lead_high`.
         """
         from dobandit.data.tables import records
 
         return self.reading().recommend_many(records(contexts, MAX_BATCH), baseline)
 
     def contradictions(self) -> list[str]:
-        """The assumptions that the logs and results speak against, in words."""
+        """Return a sentence for each assumption that the logs and results speak against, such as a missing edge."""
         return self.reading().contradictions()
 
     def transfer(self) -> Transfer | None:
-        """For the default policy with a proxy: the inferred population, and how far the log is trusted."""
+        """Report what `ProxyTransport` has inferred about the present population.
+
+        Returns
+        -------
+        A named tuple, or `None` under another policy or without a usable log. `shares` is a table of each hidden
+        value's share in the log and as inferred now. `explained` is how much of the hidden context's variation the
+        proxy explains. `covered` is the share of the population that lies within the log's range, and `trust` is
+        the chance that the log's rewards still roughly hold.
+        """
         return self.reading().transfer
 
     def reading(self) -> Reading:
@@ -316,7 +454,13 @@ class Agent:
         return self._keeper.ledger()
 
     def progress(self) -> Progress:
-        """How many decisions there are, and how many have a result, have expired or are pending."""
+        """Count the study's decisions.
+
+        Returns
+        -------
+        A named tuple with the number of `decisions`, of `results`, and of decisions that have `expired` and count
+        with the default reward. Its property `pending` is the number that remain.
+        """
         return self._keeper.progress()
 
     def history(self, limit: int | None = None) -> list[Entry]:
@@ -326,7 +470,18 @@ class Agent:
         return ledger.entries(1, made if limit is None else min(made, whole_number(limit, "limit")))
 
     def export(self, path: str | PathLike[str] | None = None) -> pl.DataFrame:
-        """The decisions that have results, as a table that `Log` reads. A path also gets it as CSV or Parquet."""
+        """Tabulate the decisions that have results, as a log for another study.
+
+        Parameters
+        ----------
+        path
+            A new CSV, TSV or Parquet file to write the table to as well. An existing file is never overwritten.
+
+        Returns
+        -------
+        A Polars frame with a row for each result, in the order of the ids. It says what was set, on what that was
+        chosen and with which propensity, so `Log` reads it with no keywords.
+        """
         from dobandit.live import sheets
 
         ledger = self.ledger()
@@ -338,7 +493,7 @@ class Agent:
         return table
 
     def close(self) -> None:
-        """Release the store. Everything is saved already."""
+        """Release the store, if there is one. Everything in it is saved already."""
         self._keeper.close()
 
     def __enter__(self) -> Self:

@@ -21,12 +21,12 @@ _START_ANEW = "To change that, export the study and start another."
 
 @dataclass(frozen=True)
 class Amendment:
-    """What `amend` changed. It is false if that is nothing, and as text it has a line for each change.
+    """What `Agent.amend` changed. It is false if nothing did, and as text it has a line for each change.
 
     Attributes
     ----------
     added, retired
-        The arms that are now on offer, and those that no longer are.
+        The arms that are newly on offer, and those that no longer are.
     changed
         For each other change, such as `"floor"` or `"cost of advert"`, the value before and after.
     """

@@ -16,7 +16,7 @@ Row = Sequence[float]
 
 
 class Decision(NamedTuple):
-    """What to do with one unit.
+    """What an agent has chosen to do in one case. It is a named tuple.
 
     Attributes
     ----------
@@ -25,8 +25,8 @@ class Decision(NamedTuple):
     action
         The value of each variable to set. `{}` means "only observe".
     propensity
-        The chance with which this action was drawn. It is `None` for a policy's own `choose`, for an action that
-        was found by search, and for a decision that was stored in format 1.
+        The chance with which this action was drawn. It is `None` if your own policy's `choose` picked the action,
+        if the arms are searched, or if release 0.2.0 stored the decision.
     """
 
     id: int

@@ -20,7 +20,12 @@ from dobandit.policies.rules.rule import Belief, Lag, Rule
 
 @dataclass(frozen=True)
 class BinaryTransport(RuledPolicy):
-    """An estimate outside [0, 1] is clipped. If the proxy says nothing, the log's own P(z) stands in."""
+    """Algorithm 1 of Deng, Kyrki and Baumann 2025, for one binary hidden variable and one binary proxy.
+
+    Its name is `"binary-transport"`, and it needs a log. It works out the hidden variable's present distribution
+    from the proxy's, and plays the arm that then looks best. An estimate outside [0, 1] is clipped. If the proxy
+    says nothing, it warns, and the log's own distribution stands in.
+    """
 
     name = "binary-transport"
 

@@ -20,7 +20,16 @@ from dobandit.policies.ucb import UCB
 
 @dataclass(frozen=True)
 class KLUCB(Baseline):
-    """Bernoulli divergence for a reward with levels. For a numeric one, the normal's makes it a UCB."""
+    """kl-UCB, whose upper bounds come from the Bernoulli divergence. Its name is `"kl-ucb"`.
+
+    Each context is learned apart. A numeric reward takes the normal's divergence, which makes this a `UCB` with
+    `exploration=0.5`.
+
+    Parameters
+    ----------
+    warm
+        As for `Thompson`.
+    """
 
     name = "kl-ucb"
 

@@ -22,9 +22,17 @@ _GROWTH = 0.02  # From Python a call costs more than an update, so a live study 
 
 @dataclass(frozen=True)
 class LinUCB(Baseline):
-    """The bound is the prediction plus `alpha` standard errors, with features scaled by what has been seen.
+    """LinUCB, which fits a ridge regression on the context for each arm. Its name is `"linucb"`.
 
-    Without `standardize` it is the textbook's: a unit ridge on the raw features, and unit noise.
+    Parameters
+    ----------
+    alpha
+        It plays the arm whose prediction plus so many standard errors is highest.
+    standardize
+        Whether features are scaled by what has been seen. Otherwise the method is the textbook's: a unit ridge on
+        the raw features, and unit noise.
+    warm
+        As for `Thompson`.
     """
 
     alpha: float = 2.0

@@ -35,7 +35,17 @@ _MINIMUM_PLAYS = 2.0  # Only a numeric reward needs them, since levels bound wha
 
 @dataclass(frozen=True)
 class CausalPosterior(RuledPolicy):
-    """Without `guard` it trusts the diagram and the logs whatever happens."""
+    """Thompson sampling from one model of all the diagram's variables, so that each row informs many arms.
+
+    Its name is `"posterior"`, and it is the default unless the problem has a proxy. It can search ranges, and
+    follow `goal="best"`. See `docs/methods.md` for the model.
+
+    Parameters
+    ----------
+    guard
+        Whether to watch for a wrong diagram, misleading logs and drift. Without the guard, the policy trusts the
+        diagram and the logs whatever happens.
+    """
 
     guard: bool = True
     name = "posterior"

@@ -13,9 +13,16 @@ from dobandit.policies.rules.sampling import sampling
 
 @dataclass(frozen=True)
 class Thompson(Baseline):
-    """Independent arms: Beta posteriors for a two-valued reward, Student ones for any other.
+    """Thompson sampling on independent arms, without a causal model. Its name is `"thompson"`.
 
-    Each context is learned apart or, if contexts are numeric or too many for that, by a linear model.
+    A two-valued reward has Beta posteriors, and any other has Student ones. Each context is learned apart or, if
+    contexts are numeric or too many for that, by a linear model. It can follow `goal="best"`.
+
+    Parameters
+    ----------
+    warm
+        Which rows of the logs count as plays. `"matching"` takes those that are fair plays of an arm in the
+        present population. `"naive"` takes any row that has the arm's values, and `"cold"` takes none.
     """
 
     name = "thompson"

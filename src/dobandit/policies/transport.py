@@ -29,7 +29,19 @@ _VIGILANCE = Vigilance(trust=150.0, most_trust=150.0, challenges=0.3, minimum_pl
 
 @dataclass(frozen=True)
 class ProxyTransport(RuledPolicy):
-    """`estimator` is a scikit-learn classifier or regressor of the hidden context on the proxy, in place of ours."""
+    """The default policy for a problem with a proxy. Its name is `"transport"`.
+
+    It learns from the logs how the hidden context produces the proxy and the reward, and infers the present
+    population as the study goes. Without a usable log it is plain `Thompson`. It can follow `goal="best"`.
+
+    Parameters
+    ----------
+    estimator
+        A scikit-learn classifier or regressor with which to predict the hidden context from the proxy. By default
+        a built-in model reads the proxy.
+    guard
+        Whether a linear model of the study's own results takes over if it forecasts them much better.
+    """
 
     estimator: Any = None
     guard: bool = True

@@ -21,9 +21,17 @@ from dobandit.problems.numbers import non_negative
 
 @dataclass(frozen=True)
 class UCB(Baseline):
-    """The bound is `mean + range * sqrt(exploration * log(t) / plays)`.
+    """UCB1, which plays the arm with the highest upper bound on its mean. Its name is `"ucb"`.
 
-    A numeric reward has no range, so twice its standard deviation stands in, as for a fair coin.
+    The bound is `mean + range * sqrt(exploration * log(t) / plays)` after `t` plays in all, and each context is
+    learned apart. A numeric reward has no range, so twice its standard deviation stands in, as for a fair coin.
+
+    Parameters
+    ----------
+    exploration
+        A larger value widens the bounds, and so explores more.
+    warm
+        As for `Thompson`.
     """
 
     exploration: float = 2.0

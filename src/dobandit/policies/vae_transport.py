@@ -21,12 +21,30 @@ from dobandit.problems.numbers import non_negative
 
 @dataclass(frozen=True)
 class VAETransport(RuledPolicy):
-    """`keep` is what comes from the log: the `"decoders"` (the paper's method), `"all"` of a VAE, or `"nothing"`.
+    """Algorithm 2 of Deng, Kyrki and Baumann 2025, which reads a proxy with a variational autoencoder (VAE).
 
-    There is a gradient step `every` so many rounds. As in the authors' program it acts on a sampled z and sampled
-    rewards, unless `act_on="means"`. `epochs` and `width` default to what two cores can fit; for images the
-    paper has 500 and 64. Kept decoders learn at `decoder_pace` times the paper's rate. By default, on a table,
-    that is a tenth and the fresh encoder's is threefold, so that its first guesses do not undo them.
+    Its name is `"vae-transport"`, and it needs the extra `neural`. See `docs/transfer.md` for how it differs from
+    the authors' program.
+
+    Parameters
+    ----------
+    keep
+        What is kept from a fit to the log: the `"decoders"`, which is the paper's method, or `"all"` of the VAE or
+        `"nothing"`, which are its baselines.
+    every
+        There is one gradient step for every so many results.
+    beta
+        The weight of the Kullback-Leibler term in the loss.
+    act_on
+        `"samples"` chooses by a sampled hidden context and sampled rewards, as the authors do. `"means"` chooses
+        by their means.
+    epochs
+        The length of the fit to the log. The default is 200 for a table, and 30 for images (the paper has 500).
+    width
+        For images, the number of channels in the first convolution. The paper has 64.
+    decoder_pace
+        Kept decoders learn at so many times the paper's rate. By default, on a table, that is a tenth and the
+        fresh encoder's rate is tripled, so that its first guesses do not undo them. For images the default is 1.
     """
 
     keep: Literal["decoders", "all", "nothing"] = "decoders"

@@ -26,9 +26,17 @@ from dobandit.problems.numbers import non_negative
 
 @dataclass(frozen=True)
 class Z2Thompson(RuledPolicy):
-    """Thompson sampling from Betas that match each arm's shared estimate and its variance.
+    """Lee and Bareinboim's Thompson sampling, in which arms share rows through formulas for their effects.
 
-    The estimates are refreshed whenever the rounds have grown by the share `refresh`; 0 is the paper's every round.
+    Its name is `"z2-thompson"`. It draws from a Beta distribution that matches each arm's shared estimate and its
+    variance. It needs a reward with levels and no context, and can follow `goal="best"`.
+
+    Parameters
+    ----------
+    refresh
+        The estimates are redone whenever the rounds have grown by this share. 0 is every round, as in the paper.
+    replicates
+        The number of bootstrap replicates behind the variances, from 16 to 10,000.
     """
 
     refresh: float = 0.06
@@ -62,9 +70,15 @@ class Z2Thompson(RuledPolicy):
 
 @dataclass(frozen=True)
 class Z2KLUCB(Z2Thompson):
-    """kl-UCB that counts each arm as played as often as its shared estimate's variance implies.
+    """Lee and Bareinboim's kl-UCB, on the shared estimates of `Z2Thompson`. Its name is `"z2-kl-ucb"`.
 
-    It draws nothing at random, so it repeats its choice until the next refresh, and needs far more of them.
+    It counts each arm as played as often as its estimate's variance implies. It needs a reward with levels and no
+    context.
+
+    Parameters
+    ----------
+    refresh, replicates
+        As for `Z2Thompson`. This policy repeats its choice until the next refresh, so it needs far more of them.
     """
 
     refresh: float = 0.002

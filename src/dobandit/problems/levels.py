@@ -17,7 +17,13 @@ Level = str | int | float | bool
 
 @dataclass(frozen=True)
 class Array:
-    """A proxy that holds an array of numbers in each row, such as an image or an embedding."""
+    """In a problem's `levels`, marks a proxy that holds an array of numbers in each row, such as an image.
+
+    Parameters
+    ----------
+    shape
+        The shape of one row's array, such as `(28, 28)`. It may hold at most 100,000 numbers.
+    """
 
     shape: tuple[int, ...]
 

@@ -34,7 +34,69 @@ class Recording(Protocol):
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Problem:
-    """All that a policy may know in advance. `docs/problems.md` explains each keyword."""
+    """A causal diagram, the reward to maximise, and what may be set.
+
+    A variable that can be set is a *lever*. An *arm* gives a value to each of some levers, as a dict, and the arm
+    `{}` only observes. A problem is frozen. See `docs/problems.md` for a guide.
+
+    Parameters
+    ----------
+    diagram
+        A `Diagram`, or text that `Diagram.parse` reads.
+    reward
+        The variable to maximise. By default it is the diagram's outcome.
+    manipulable, non_manipulable
+        The variables that can be set, or those that cannot. Give at most one of the two. By default, the levers
+        are all observed variables that have levels or a range, apart from the reward and the context.
+    levels
+        For each variable, a list of its values, a `Range`, or `float` if it is any number. A variable that is left
+        out has the diagram's levels, or else those that other keywords mention, or else 0 and 1.
+    success, reward_values
+        For a reward with labels: its one good level, or a number for each level. Give at most one of the two.
+    minimize
+        Whether lower rewards are better.
+    context
+        The variables that are seen before each choice. None may be an effect of a lever or of the reward.
+    settable
+        For a lever that cannot be set to all its values, the levels or the `Range` that it can be set to.
+    max_set_size
+        The most variables that one arm may set.
+    costs
+        What setting each lever costs, in the reward's units. An arm's costs add up, and count against it.
+    allow_observe
+        Whether setting nothing is an option.
+    has_proxy
+        Whether the context is a proxy for the hidden variables. Leave this to `Problem.with_proxy`.
+
+    Attributes
+    ----------
+    diagram, reward, context, minimize, max_set_size, costs, allow_observe, has_proxy
+        As above, with defaults filled in.
+    variables
+        The names of the observed variables, with causes before their effects.
+    manipulable, non_manipulable
+        The levers, and the other observed variables apart from the reward.
+    levels, settable
+        What every variable can be, and what every lever can be set to, whether that was stated or not.
+    reward_values
+        The number for each of the reward's levels, or `None` if the reward is numeric.
+
+    Methods
+    -------
+    read, with_proxy, replace, with_levels_from, intervention_sets, arms, explain, to_svg
+
+    Examples
+    --------
+    >>> import dobandit as db
+    >>> problem = db.Problem(
+    ...     "Diet -> Cholesterol -> Health; Diet <-> Health",
+    ...     reward="Health",
+    ...     non_manipulable=["Cholesterol"],
+    ...     levels={"Diet": ["vegan", "poke"]},
+    ... )
+    >>> sorted(problem.arms(), key=len)
+    [{}, {'Diet': 'vegan'}, {'Diet': 'poke'}]
+    """
 
     diagram: Diagram
     reward: str
@@ -42,14 +104,12 @@ class Problem:
     context: tuple[str, ...]
     levels: Mapping[str, Domain]
     reward_values: Mapping[Level, float] | None
-    """The number for each of the reward's levels, or `None` when the reward is numeric."""
     minimize: bool
     settable: Mapping[str, Settable]
     max_set_size: int | None
     costs: Mapping[str, float]
     allow_observe: bool
     has_proxy: bool
-    """Whether the context is a proxy for the hidden variables, as `with_proxy` builds it."""
     keywords: Mapping[str, Any]
     """What was stated, so that `Problem(**keywords)` is this problem."""
 
@@ -129,7 +189,15 @@ class Problem:
 
     @classmethod
     def read(cls, path: str | PathLike[str], **keywords: Any) -> Problem:
-        """Read a TOML file of the constructor's keywords, or a diagram file. `keywords` override it."""
+        """Read a problem from a file.
+
+        Parameters
+        ----------
+        path
+            A `.toml` file of the keywords of `Problem`, or of `Problem.with_proxy`. Any other file is a diagram.
+        **keywords
+            More keywords, which override the file's. Here and in the file, `hidden` may list variables to hide.
+        """
         with file.keywords_of(path, keywords, KEYS) as stated:
             return cls._of(stated)
 
@@ -146,10 +214,23 @@ class Problem:
     def with_proxy(
         cls, action: str, reward: str, hidden: Iterable[str], proxy: Iterable[str], **keywords: Any
     ) -> Problem:
-        """A context `hidden` that old logs recorded, and that now shows only through `proxy`.
+        """Build a problem whose context was recorded in old logs, and now shows only through a proxy.
 
-        The arms are the action's levels. Unless `levels` states them, the kinds of the proxies and the hidden
-        variables come from the logs.
+        The diagram is built for you. See `docs/transfer.md` for a guide.
+
+        Parameters
+        ----------
+        action
+            The one lever. Its levels are the arms.
+        reward
+            The variable to maximise.
+        hidden
+            The variables that the logs recorded, and that are no longer seen.
+        proxy
+            The variables that are seen in their place. They are the context of each decision.
+        **keywords
+            `levels`, `success`, `reward_values`, `minimize` or `settable`, as for `Problem`. Where `levels` leaves
+            out a proxy or a hidden variable, an agent takes its kind from the logs.
         """
         hidden, proxy = names_in(hidden, "hidden"), names_in(proxy, "proxy")
         names = [*hidden, *proxy, *names_in([action, reward], "action and reward")]
@@ -170,14 +251,34 @@ class Problem:
         )
 
     def replace(self, **changes: Any) -> Problem:
-        """The same problem with some keywords changed."""
+        """Return a copy with some keywords changed.
+
+        Parameters
+        ----------
+        **changes
+            Keywords of `Problem`. Each replaces the old one whole, so a new `levels` is not merged with the old.
+        """
         return Problem(**file.overridden(self.keywords, changes))
 
     def with_levels_from(self, logs: Recording | Iterable[Recording], **changes: Any) -> Problem:
-        """The problem with `changes`, and with the levels that were not stated filled in from logs.
+        """Return a copy in which the levels that were not stated are filled in from logs.
 
-        Fractions and whole amounts, such as ages, become numeric. Text, codes and a lever's values become levels.
-        One warning lists the choices that could have gone the other way.
+        Fractions and whole amounts, such as ages, become numeric. Text and codes become levels, and a lever gets
+        levels or a range. One warning lists the choices that could have gone the other way. See `docs/tables.md`.
+
+        Parameters
+        ----------
+        logs
+            A `Log`, or several.
+        **changes
+            Keywords to change first, as for `Problem.replace`, except that `levels` adds to those already stated.
+
+        Examples
+        --------
+        >>> import dobandit as db
+        >>> log = db.Log({"advert": ["banner", "video", "video"], "sale": [0, 1, 0]})
+        >>> db.Problem("advert -> sale", "sale").with_levels_from(log).levels["advert"]
+        ('banner', 'video')
         """
         stated = {**self.keywords["levels"], **self._by_name(changes.pop("levels", None), "levels")}
         problem = self.replace(levels=stated, **changes)
@@ -210,15 +311,40 @@ class Problem:
         return choose([log.seen(self, unstated) for log in each_log(logs)], roles)
 
     def intervention_sets(self, kind: str | None = None) -> Iterator[frozenset[str]]:
-        """The feasible sets of one kind, lazily: `"all"`, `"mis"` (minimal) or `"pomis"` (possibly optimal).
+        """List the sets of variables that are worth setting together.
 
-        The default is the smallest family known to hold the best feasible arm.
+        Parameters
+        ----------
+        kind
+            `"all"` gives every set that the problem allows. `"mis"` gives the minimal sets, in which each member
+            still affects the reward. `"pomis"` gives the possibly optimal ones, each of which is best under some
+            mechanisms. The default is the smallest family that is known to hold the best allowed arm.
+
+        Returns
+        -------
+        A lazy iterator over frozen sets of names.
+
+        Examples
+        --------
+        >>> import dobandit as db
+        >>> list(db.Problem("advert -> visit -> sale", "sale").intervention_sets())
+        [frozenset({'visit'})]
         """
         named = self.diagram.graph.named
         return (frozenset(named(bits)) for bits in self.search.candidates(kind) if bits is not None)
 
     def arms(self, kind: str | None = None) -> Iterator[Arm]:
-        """Every setting of every such set, lazily. `{}` means "only observe"."""
+        """List the arms: every setting of every intervention set.
+
+        Parameters
+        ----------
+        kind
+            As for `Problem.intervention_sets`.
+
+        Returns
+        -------
+        A lazy iterator over dicts. It raises `ProblemError` on reaching a lever with a range, which cannot be listed.
+        """
         return (
             arm for bits in self.search.candidates(kind) if bits is not None for arm in self.settings(bits)
         )
@@ -232,7 +358,15 @@ class Problem:
         )
 
     def explain(self, variables: Iterable[str]) -> str:
-        """Whether setting these variables is worth trying, or else which set equals or dominates them."""
+        """Say in words whether setting these `variables` is worth trying, or else why not.
+
+        Examples
+        --------
+        >>> import dobandit as db
+        >>> reason = db.Problem("advert -> visit -> sale", "sale").explain(["advert"])
+        >>> reason.partition(":")[0]
+        'Setting {advert} is dominated by {visit}'
+        """
         return self.explanation(variables).reason
 
     def explanation(self, variables: Iterable[str]) -> Explanation:
@@ -306,7 +440,7 @@ class Problem:
         return Search(graph, graph.bits([self.reward]), graph.bits(self.context), limits)
 
     def to_svg(self) -> str:
-        """The diagram, coloured by what is rewarded and what can be set."""
+        """Draw the diagram as SVG text, with the reward and the levers coloured. A notebook shows this drawing."""
         from dobandit.diagrams.drawing import draw
 
         return draw(

@@ -16,19 +16,26 @@ _COARSEST = 0.25  # A rounding that moves a setting by a larger share of its ran
 
 @dataclass(frozen=True, repr=False)
 class Range:
-    """Any number from `low` to `high`, both included.
+    """The numbers between two ends, for a variable in a problem's `levels` or `settable`.
+
+    An agent searches a lever's range for its best setting. See `docs/levers.md` for a guide.
 
     Parameters
     ----------
+    low, high
+        The ends, which are both included.
     step
-        Only `low`, `low + step` and so on can be set.
+        If it is given, only `low`, `low + step` and so on can be set.
     log
-        Ratios matter rather than differences, as with a concentration from 0.001 to 10.
+        Whether ratios matter rather than differences, as with a concentration from 0.001 to 10. It needs `low`
+        above 0.
 
     Examples
     --------
-    >>> Range(60, 140, step=5).nearest(72.4)
-    70.0
+    >>> import dobandit as db
+    >>> problem = db.Problem("heat -> yield", "yield", levels={"heat": db.Range(60, 140, step=5), "yield": float})
+    >>> print(problem.settable["heat"])
+    60 to 140 in steps of 5
     """
 
     low: float

@@ -27,7 +27,19 @@ _FEWEST = 200
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """`z` is [row, dimension] and standard normal. `proxy` is a table of numbers [row, column], or images."""
+    """Examples of a hidden context and its proxy, from which to build the worlds of Deng, Kyrki and Baumann 2025.
+
+    Parameters
+    ----------
+    z
+        The hidden context, as an array [row, dimension] of at least 200 rows. It should be standard normal.
+    proxy
+        Each row's proxy, as a table of numbers [row, column] or as images [row, height, width].
+
+    Methods
+    -------
+    read, generate, write, world
+    """
 
     z: Floats
     proxy: Any
@@ -51,7 +63,14 @@ class Pool:
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Pool:
-        """A CSV file with columns z… and w…, or a NumPy archive with `z` and one other array."""
+        """Read a pool from a file.
+
+        Parameters
+        ----------
+        path
+            A `.npz` archive of `z` and one other array, or a CSV file. That has the hidden context in columns
+            named `z` or `z0`, `z1` and so on, and the proxy likewise in `w`.
+        """
         try:
             if Path(path).suffix == ".npz":
                 with np.load(path, allow_pickle=False) as archive:
@@ -68,7 +87,21 @@ class Pool:
     def generate(
         cls, data: Any, *, dimensions: int = 1, rows: int = 20_000, epochs: int = 100, seed: int = 0
     ) -> Pool:
-        """Fit a VAE to a table of numbers, or to images [row, height, width], and draw from it."""
+        """Make a pool by fitting a variational autoencoder to data, and drawing from it. It needs the extra `neural`.
+
+        Parameters
+        ----------
+        data
+            At least 200 rows, as a table of numbers or as images [row, height, width].
+        dimensions
+            The number of dimensions of the hidden context.
+        rows
+            The number of rows to draw.
+        epochs
+            The length of the fit.
+        seed
+            It fixes the randomness of the fit and the draws.
+        """
         from dobandit.models.neural.loading import neural
 
         cls(np.zeros(len(data)), data)
@@ -78,12 +111,24 @@ class Pool:
         )
 
     def write(self, path: str | PathLike[str]) -> None:
+        """Save the pool to `path` as a NumPy archive, adding `.npz` to a name that lacks it."""
         np.savez_compressed(path, z=self.z, proxy=self.proxy)
 
     def world(self, shift: str, *, seed: int = 0, name: str = "pool") -> ProxyWorld:
-        """The reward is z₀ times x plus unit noise. Log and target come from the two halves that `seed` makes.
+        """Build a world whose log and present population come from different halves of the pool.
 
-        Arms in the log are uniform for a table and, as in the paper, follow z₀ for images.
+        The lever `x` is 0 or 1, and the reward `y` is `x` times the first dimension of `z`, plus standard normal
+        noise. The log's arms are uniform for a table. For images they follow that dimension, as in the paper.
+
+        Parameters
+        ----------
+        shift
+            Where that dimension lies in the log, and where now: `"high-to-low"`, `"low-to-high"`,
+            `"positive-to-negative"` or `"negative-to-positive"`.
+        seed
+            It fixes the split into halves.
+        name
+            The start of the world's name, which ends in the shift.
         """
         if shift not in SHIFTS:
             raise ProblemError(f"There is no shift {quote(shift)} {suggestion(shift, SHIFTS)}.")

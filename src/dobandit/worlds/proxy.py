@@ -37,7 +37,15 @@ class Units(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class ProxyWorld(Truth):
-    """A run that outlasts its target units goes through them again."""
+    """A built-in `World` with a proxy starts each run from a log of a population that has since shifted.
+
+    Its `mean` and `sample` need the very context that its `sample_context` gave. A run that outlasts the units
+    drawn for it goes through them again.
+
+    Methods
+    -------
+    negated, without_proxy
+    """
 
     problem: Problem
     name: str
@@ -52,11 +60,11 @@ class ProxyWorld(Truth):
     runs = 20
 
     def negated(self) -> ProxyWorld:
-        """The same log, while the present reward has its sign, or its coin, flipped."""
+        """Return a world with the same log, in which the present reward is negated, or has 0 and 1 swapped."""
         return replace(self, name=f"{self.name}, negated", sign=-self.sign)
 
     def without_proxy(self) -> ProxyWorld:
-        """The same world for a policy that sees neither the proxy nor the log."""
+        """Return the same world for a policy that sees neither the proxy nor the log."""
         (action,), old = self.problem.manipulable, self.problem
         levels = {name: old.levels[name] for name in (action, old.reward)}
         return replace(self, problem=Problem(Diagram([(action, old.reward)]), old.reward, levels=levels))

@@ -32,18 +32,35 @@ class Past(NamedTuple):
 
 
 class Rehearsal(Truth):
+    """Every built-in `World` without a proxy can also rehearse a wrong diagram and old logs.
+
+    Methods
+    -------
+    believing, with_log, table
+    """
+
     past: tuple[Past, ...] = ()
 
     @abstractmethod
     def table(self, rng: Generator, rows: int, do: Iterable[str] = ()) -> pl.DataFrame:
-        """Independent rows of the observed variables. Those in `do` are set uniformly at random."""
+        """Draw independent rows of the observed variables, as a Polars frame.
+
+        Parameters
+        ----------
+        rng
+            The NumPy generator from which to take all randomness.
+        rows
+            The number of rows.
+        do
+            The variables to set uniformly at random, as in an experiment.
+        """
 
     @abstractmethod
     def remade(self, problem: Problem, rng: Generator | None = None, shifted: Sequence[str] = ()) -> Self:
         """The same mechanisms under another problem, except that those of `shifted` are changed at random."""
 
     def believing(self, diagram: Diagram | str) -> Self:
-        """The same truth, while policies are told another diagram."""
+        """Return a world with the same truth, whose policies are told this `diagram` instead."""
         diagram = diagram if isinstance(diagram, Diagram) else Diagram.parse(diagram)
         known = set(diagram.nodes)
         changes: dict[str, Any] = {
@@ -63,10 +80,20 @@ class Rehearsal(Truth):
         source: Rehearsal | None = None,
         declared: bool = True,
     ) -> Self:
-        """The same world, in which each run starts from a fresh log of so many rows.
+        """Return the same world, in which each run also starts from a freshly drawn log.
 
-        They come from `source`, or else from this world with the mechanisms of `shifted` changed at random.
-        Unless the shift is `declared`, policies are not told of it.
+        Parameters
+        ----------
+        rows
+            The number of rows in the log.
+        do
+            The variables that the log sets uniformly at random.
+        shifted
+            The variables whose mechanisms differ in the log. Without a `source`, they are changed at random.
+        source
+            Another world from which to draw the rows.
+        declared
+            Whether policies are told which variables are shifted.
         """
         diagram, world = self.problem.diagram, copy(self)
         rows = whole_number(rows, "The number of rows", most=MAX_LOG_ROWS)

@@ -41,21 +41,38 @@ class Truth(ABC):
 
     @abstractmethod
     def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
-        """The arm's exact expected reward, before costs."""
+        """Return an arm's true expected reward, before costs.
+
+        Parameters
+        ----------
+        arm
+            The value of each variable to set.
+        context
+            The context within which the mean holds, if the problem has one.
+        """
 
     @abstractmethod
     def sample(self, rng: Generator, arm: Arm, context: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
-        """One result of playing the arm, as `Agent.update` takes it."""
+        """Play an arm once, and return the result as `Agent.update` takes it.
+
+        Parameters
+        ----------
+        rng
+            The NumPy generator from which to take all randomness.
+        arm, context
+            As for `World.mean`.
+        """
 
     def means_of(self, arms: Sequence[Arm], context: Mapping[str, Any], exact: bool) -> Floats:
         """Unless they must be `exact`, a world may be quicker and rougher."""
         return np.array([self.mean(dict(arm), context) for arm in arms], dtype=np.float64)
 
     def sample_context(self, rng: Generator) -> Mapping[str, Any]:
+        """Draw one context with the NumPy generator `rng`, as `Agent.choose` takes it."""
         return {}
 
     def at(self, round: int) -> Self:
-        """The world as it stands in this round, counted from 1. It does not drift."""
+        """Return the world as it stands in this `round`, counted from 1. Only a drifting world ever differs."""
         return self
 
     def lasting(self, rounds: int) -> Self:

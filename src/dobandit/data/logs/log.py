@@ -20,14 +20,60 @@ if TYPE_CHECKING:
 
 
 class Log(Description):
-    """A CSV, TSV or Parquet file, a data frame or a dict of columns. `docs/logs.md` explains each keyword.
+    """A table of old rows, with how they came about.
 
-    A file is read when the log meets a problem, since the problem says what its columns mean.
+    Without keywords, the rows are observations of the present population, unless they are a study's export, which
+    describes itself. A file is read only when the log is used with a problem. See `docs/logs.md` for a guide.
+
+    Parameters
+    ----------
+    source
+        The path of a CSV, TSV or Parquet file, a pandas, Polars or Arrow table, or a dict of columns.
+    do
+        The variables that an experiment set in every row, each to the value that the row shows.
+    do_column
+        The column that lists the variables set in each row, separated by `;`. A blank cell means none.
+    chosen_on
+        The variables that were looked at in choosing each row's arm.
+    shifted
+        The variables whose mechanisms may have changed since. By default there are none, or in a problem with a
+        proxy, the hidden ones.
+    unrecorded
+        The observed variables for which the table has no column.
+    recode
+        For each variable, the values to replace, as in `{"Erk": {3: "HIGH"}}`.
+    rename
+        The variable that each column holds, where their names differ, as in `{"old column": "X"}`.
+    weight
+        The column that says how many units each row stands for. A table that seems to hold counts is refused
+        until you name that column, or give `""`.
+    propensity
+        The column with the chance with which each row's own arm was drawn. It needs `do` or `do_column`.
+
+    Methods
+    -------
+    described
+
+    Examples
+    --------
+    >>> import dobandit as db
+    >>> counts = {"drug": [0, 0, 1, 1], "cured": [0, 1, 0, 1], "patients": [30, 10, 10, 30]}
+    >>> trial = db.Log(counts, do=["drug"], weight="patients")
+    >>> db.estimate(db.Problem("drug -> cured", "cured"), trial)["mean"].to_list()
+    [0.25, 0.75]
     """
 
     @classmethod
     def described(cls, path: str | PathLike[str], **keywords: Any) -> Log:
-        """A TOML file that gives a table's path as `file`, and any of the keywords. Those given here win."""
+        """Build a log from a TOML file that describes it.
+
+        Parameters
+        ----------
+        path
+            A TOML file with any keywords of `Log`, and the table's path, relative to itself, as `file`.
+        **keywords
+            More keywords, which override the file's.
+        """
         with text_of(path) as text:
             stated = parse_toml(text) | keywords
             check_keys(stated, ["file", *list(signature(cls).parameters)[1:]])
