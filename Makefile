@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmarks lock lowest
+.PHONY: demo test reference benchmarks lock lowest
 
 demo: .venv/.base
 	$(BIN)/dobandit simulate six-variable --policy auto,z2-thompson,z2-kl-ucb,thompson,kl-ucb --report report.html
@@ -12,6 +12,9 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OPENBLAS_NUM_THREADS=1 JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+reference: .venv/.base
+	$(BIN)/python docs/reference.py
 
 benchmarks: .venv/.dev
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
