@@ -11,7 +11,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import chdir, closing
+from contextlib import chdir, closing, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -49,6 +49,24 @@ def command(work: str, line: str, **environment: str) -> Timing:
     )
     assert done.returncode == 0, done.stderr
     return f"{work}: `dobandit {line.split()[0]}`", perf_counter() - start, int(done.stdout.split()[-1]) / 1e3
+
+
+@contextmanager
+def served(store: str) -> Iterator[Callable[..., Any]]:
+    """Gives a function of a path and any body, which returns the answer: JSON as values, and a page as bytes."""
+    with (
+        http_server("-m", "dobandit", "serve", store) as port,
+        closing(http.client.HTTPConnection("127.0.0.1", port)) as connection,
+    ):
+
+        def call(path: str, body: Any = None) -> Any:
+            method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
+            connection.request(method, path, text, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            assert response.status == 200
+            return response.read() if path == "/" else json.load(response)
+
+        yield call
 
 
 def questions(scale: int) -> Iterator[Timing]:
@@ -121,26 +139,13 @@ def study(scale: int) -> Iterator[Timing]:
         ]
         pl.DataFrame(filled, infer_schema_length=None).write_csv("batch.csv")
         yield command(own, f"record s.db --file batch.csv {flag}")
-    with (
-        http_server("-m", "dobandit", "serve", "s.db") as port,
-        closing(http.client.HTTPConnection("127.0.0.1", port)) as connection,
-    ):
-
-        def call(path: str, body: Any = None) -> bytes:
-            method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
-            connection.request(method, path, text, {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            assert response.status == 200
-            return response.read()
-
+    with served("s.db") as call:
         asked = {"contexts": contexts}
         yield timed(
             f"{work}: `POST /decisions/batch`", lambda: answers.append(call("/decisions/batch", asked))
         )
         for path in ("/results/batch", "/corrections/batch"):
-            body = [
-                {"decision": one["id"], "result": result_of(one["action"])} for one in json.loads(answers[0])
-            ]
+            body = [{"decision": one["id"], "result": result_of(one["action"])} for one in answers[0]]
             yield timed(f"{work}: `POST {path}`", partial(call, path, body))
         work = "A study of 3,000 results"
         call("/")
@@ -174,10 +179,14 @@ def shown(seconds: float, memory: float | None) -> str:
     return duration(seconds) + ("" if memory is None else f", {memory:.0f} MB")
 
 
-def figures() -> Iterator[Figure]:
-    measured(1)  # This fills the cache.
-    for (work, *usual), (_, *large) in zip(measured(1), measured(10), strict=True):
+def compared(timings: Callable[[int], list[Timing]]) -> Iterator[Figure]:
+    timings(1)  # This fills the cache.
+    for (work, *usual), (_, *large) in zip(timings(1), timings(10), strict=True):
         yield Figure(work, f"{shown(*usual)}; ten times: {shown(*large)}", large[0] / usual[0], unit="×")
+
+
+def figures() -> Iterator[Figure]:
+    yield from compared(measured)
     for line in ("simulate six-variable --runs 1", "simulate digits --runs 1", "start six-variable s.db"):
         with TemporaryDirectory() as folder, chdir(folder):
             work, seconds, memory = command(f"First use, `{line.split()[1]}`", line, NUMBA_CACHE_DIR=folder)
