@@ -4,7 +4,9 @@ BIN := .venv/bin
 .PHONY: demo test reference benchmarks lock lowest
 
 demo: .venv/.base
-	$(BIN)/dobandit simulate six-variable --policy auto,z2-thompson,z2-kl-ucb,thompson,kl-ucb --report report.html
+	rm -rf build/demo
+	$(BIN)/python examples/mailing.py build/demo
+	$(BIN)/dobandit status build/demo/mailing.db --report report.html
 
 test: .venv/.dev
 	$(BIN)/ruff check .

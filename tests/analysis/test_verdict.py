@@ -72,7 +72,7 @@ def test_a_tolerance_ends_a_tie():
     assert not agent.recommend(tolerance=0.005).settled
     found = agent.recommend(tolerance=0.1)
     assert (found.settled, found.rests_on_diagram, found.rounds_left) == (True, False, None)
-    assert str(found).startswith("Settled: no arm beats do(x=")
+    assert str(found).startswith("Settled: it is best, to within")
 
 
 @pytest.mark.parametrize(("minimize", "best"), [(False, 1), (True, 0)])

@@ -47,7 +47,7 @@ def test_a_proxy_may_strip_the_prefix_or_keep_it(port, prefix):
     with connect(port) as client:
         assert call(client, f"{prefix}/decisions", {})[0] == 200
         assert call(client, f"{prefix}/openapi.json")[1]["servers"] == [{"url": "/trials/advert"}]
-        assert "url: 'openapi.json'" in call(client, f"{prefix}/docs")[1]
+        assert 'href="openapi.json"' in call(client, f"{prefix}/docs")[1]
         assert "Causal diagram" in call(client, prefix or "/")[1]
 
 

@@ -85,7 +85,7 @@ def test_reports_follow_amendments_and_hold_nothing_infinite(tmp_path):
         assert call(client, "/recommendation")[1]["action"] == {"X": "c"}
         assert call(client, "/recommendation/batch", {"contexts": [{}]})[1]["single_arm"] == "do(X=c)"
         assert call(client, "/status")[1]["goal"] == "best"
-        assert "do(X=c)" in call(client, "/")[1]
+        assert "find the best choice soonest" in call(client, "/")[1]
 
 
 @pytest.mark.parametrize("path", ["/recommendation?tolerence=1", "/status?region=north"])

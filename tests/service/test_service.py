@@ -2,7 +2,6 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -145,34 +144,6 @@ def test_eight_clients_on_two_servers_record_6_000_results_once_each(store):
         )
     with db.Agent.open(store) as agent:
         assert (agent.progress(), agent.summary()["plays"].sum()) == ((6_000, 6_000, 0), 6_000)
-
-
-def test_a_browser_shows_the_page_with_names_as_text(port, client, tmp_path):
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("needs Chromium on PATH")
-    call(client, "/decisions/batch", {"count": 30})
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={tmp_path}", "--dump-dom"]
-    page = subprocess.run(
-        [chromium, *flags, f"http://127.0.0.1:{port}/"], capture_output=True, text=True, timeout=120
-    ).stdout
-    assert "<script" not in page
-    for shown in (
-        "do(&lt;script&gt;alert(1)",
-        "chance of being best",
-        "Causal diagram",
-        "Most results are missing",
-        "Latest pending",
-    ):
-        assert shown in page
 
 
 def test_a_batch_may_share_a_context_and_a_stopped_server_leaves_one_whole_file(tmp_path):

@@ -12,7 +12,7 @@ from dobandit.analysis.means import Means, leader, within_reach
 from dobandit.analysis.present import Present
 from dobandit.analysis.proxy import default_model, proxy_means, proxy_surface
 from dobandit.analysis.question import Question, measuring
-from dobandit.analysis.recommendation import Recommendation, recommendation
+from dobandit.analysis.recommendation import Recommendation, recommendation, usual_baseline
 from dobandit.analysis.shipping import DRAWS, Surface, rule_table
 from dobandit.analysis.summary import differences, summarise
 from dobandit.analysis.trial import Trial
@@ -90,13 +90,14 @@ class Findings:
         if probation := present.probation(own.arm):
             own = Verdict(own.arm, settled=False, rounds_left=max(own.rounds_left or 0, probation))
             doubts.insert(0, "it is too soon to tell whether the change will last")
-        (leads,), baseline = self._leads(question), question.baseline
+        baseline = usual_baseline(self.setup, own.arm) if question.baseline is None else question.baseline
+        (leads,) = self._leads(question._replace(baseline=baseline))
         return recommendation(
             present.with_results,
             found,
             own,
-            baseline,
-            leads,
+            question,
+            (baseline, leads),
             tolerance,
             self._is_bounded,
             present.drift,
@@ -178,7 +179,9 @@ class Findings:
         if self.setup.problem.has_proxy:
             raise ProblemError("A proxy problem has means only of its reward.")
         setup, (values, arms) = measuring(self.setup, of), self._results.actions
-        is_lever = np.array([name != of for name in self.setup.problem.manipulable], dtype=bool)
+        is_lever = np.array(
+            [name != setup.problem.reward for name in self.setup.problem.manipulable], dtype=bool
+        )
         return self._of(setup, Actions(values[:, is_lever], arms))
 
     def _of(self, setup: Setup, actions: Actions) -> "Findings":

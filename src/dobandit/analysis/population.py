@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.analysis.question import Question
+from dobandit.analysis.question import Question, labelled_alike
 from dobandit.arrays import Bools, Floats
 from dobandit.data.setup import Setup
 from dobandit.data.streams import thinned
@@ -82,8 +82,7 @@ def groups(setup: Setup, question: Question, everyone: Population) -> Iterator[G
     units, counts = everyone
     if question.context is not None:
         fixed = ~np.isnan(question.context)
-        labels = fixed & np.greater(setup.encoding.context_sizes, 0)
-        alike = (units[:, labels] == question.context[labels]).all(axis=1)
+        alike = labelled_alike(setup, question.context, units)
         alike |= not alike.any()
         units, counts = _merged(np.where(fixed, question.context, units[alike]), counts[alike])
     if question.by is None:

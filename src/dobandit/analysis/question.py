@@ -6,10 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dobandit.arrays import Floats
+from dobandit.arrays import Bools, Floats
 from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, listing, quote, suggestion
 from dobandit.problems.problem import Arm
+
+
+class Asked(NamedTuple):
+    """What a user asks of a study's status, before it is checked."""
+
+    context: Mapping[str, Any] | None = None
+    baseline: Mapping[str, Any] | None = None
+    by: str | None = None
+    of: str | None = None
+    tolerance: float = 0
 
 
 class Question(NamedTuple):
@@ -17,6 +27,16 @@ class Question(NamedTuple):
     """NaN where it is not known."""
     baseline: Arm | None = None
     by: str | None = None
+    counts_within: bool = False
+    """Whether plays are counted only where the context has these labels."""
+
+
+def labelled_alike(setup: Setup, context: Floats | None, contexts: Floats) -> Bools:
+    """Which of these contexts have all the labels that the one states."""
+    if context is None:
+        return np.ones(len(contexts), dtype=bool)
+    stated = ~np.isnan(context) & np.greater(setup.encoding.context_sizes, 0)
+    return np.all(contexts[:, stated] == context[stated], axis=1)
 
 
 def question(
@@ -39,10 +59,18 @@ def question(
 
 
 def measuring(setup: Setup, of: Any) -> Setup:
-    """The same arms and rows, with another variable in the reward's place."""
+    """The same arms and rows, with another variable in the reward's place. `name=label` is one label's share."""
     problem = setup.problem
     if of is None or of == problem.reward:
         return setup
+    success = None
+    for name in problem.codes if of not in problem.variables else ():
+        if isinstance(of, str) and of.startswith(f"{name}="):
+            of, success = (
+                name,
+                problem.codes[name].levels[problem.codes[name].of(of[len(name) + 1 :], ProblemError)],
+            )
+            break
     if of not in problem.variables:
         raise ProblemError(
             f"of must name one recorded variable, not {quote(of)} {suggestion(of, problem.variables)}."
@@ -51,14 +79,16 @@ def measuring(setup: Setup, of: Any) -> Setup:
         raise ProblemError(
             f"{quote(of)} is settled by the context or by an arm, so it has no mean of each arm's."
         )
-    if isinstance(levels := problem.levels[of], tuple) and any(isinstance(level, str) for level in levels):
+    levels = problem.levels[of]
+    if success is None and isinstance(levels, tuple) and any(isinstance(level, str) for level in levels):
         raise ProblemError(
-            f"{quote(of)} has labels ({listing(levels)}), so it has no mean. Record it as numbers."
+            f"{quote(of)} has labels ({listing(levels)}), so it has no mean. Ask for the share of one, as in "
+            f"{quote(f'{of}={levels[-1]}')}."
         )
     other = problem.replace(
         reward=of,
         levels=dict(problem.levels),
-        success=None,
+        success=success,
         reward_values=None,
         manipulable=[name for name in problem.manipulable if name != of],
         minimize=False,

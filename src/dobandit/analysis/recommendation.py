@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from dobandit.analysis.means import Means
+from dobandit.analysis.question import Question
 from dobandit.analysis.study import THIS_STUDY
 from dobandit.analysis.table import interval
 from dobandit.analysis.verdict import Verdict
+from dobandit.analysis.wording import Quantity, doing, where
 from dobandit.arrays import Floats
 from dobandit.data.setup import Setup
-from dobandit.problems.problem import Arm, label
+from dobandit.problems.problem import Arm
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,16 @@ class Recommendation:
     rests_on_diagram
         Whether a model settled that, rather than the study's randomisation alone.
     rounds_left
-        Until then, about how many more decisions `goal="best"` would need, if that can be told.
+        Until it is settled, about how many more decisions `goal="best"` would need, if that can be told.
     difference, difference_low, difference_high
         With a baseline: its mean less that arm's.
     drift
         What has moved during the study, if anything has.
+    sentence
+        What to do, how much better that is, and whether it is settled.
+    compared_with
+        The arm that the sentence compares with. Without a baseline, that is changing nothing if it is on offer, and
+        otherwise the first other arm.
     """
 
     action: Arm
@@ -45,6 +50,7 @@ class Recommendation:
     rounds_left: int | None
     drift: str | None
     sentence: str
+    compared_with: Arm | None
     difference: float | None = None
     difference_low: float | None = None
     difference_high: float | None = None
@@ -53,34 +59,45 @@ class Recommendation:
         return self.sentence
 
 
+def usual_baseline(setup: Setup, leader: int) -> Arm | None:
+    """Of searched arms, none but changing nothing was put there by the user."""
+    others = [arm for place, arm in enumerate(setup.arms) if place != leader]
+    return {} if {} in others else None if setup.searched else next(iter(others), None)
+
+
 def recommendation(
     setup: Setup,
     found: Means,
     verdict: Verdict,
-    baseline: Arm | None,
-    leads: dict[str, Floats],
+    question: Question,
+    compared: tuple[Arm | None, dict[str, Floats]],
     tolerance: float,
     bounded: bool,
     drift: str | None,
     doubts: Sequence[str],
 ) -> Recommendation:
-    """`leads` are the differences from the baseline, and `doubts` more clauses for the sentence."""
-    arm, columns = verdict.arm, interval("mean", found.centres, found.draws, found.draws, bounded) | leads
-    numbers = {name: float(column[arm]) for name, column in columns.items()}
-    left = None if verdict.rounds_left is None else int(float(f"{max(verdict.rounds_left, 10):.2g}"))
-    name, mean, difference = label(setup.arms[arm]), [*numbers.values()][:3], [*numbers.values()][3:]
-    if not verdict.settled:
-        claim = f"Not settled: {name} leads"
-    elif tolerance:
-        claim = f"Settled: no arm beats {name} by more than {tolerance:g}"
-    else:
-        claim = f"Settled: {name} is best"
-    claim += (
-        " after costs" * bool(setup.costs.any()) + f", with a mean {setup.problem.reward} of {_figure(mean)}"
+    """`compared` is an arm and the differences from it, and `doubts` are more clauses for the sentence."""
+    action, (baseline, leads), quantity = setup.arms[verdict.arm], compared, Quantity.of(setup.problem)
+    mean, lead = (
+        {name: float(column[verdict.arm]) for name, column in columns.items()}
+        for columns in (interval("mean", found.centres, found.draws, found.draws, bounded), leads)
     )
-    if baseline is not None and baseline != setup.arms[arm]:
-        claim += f", a difference of {_figure(difference)} from {label(baseline)}"
-    clauses = [claim]
+    left = None if verdict.rounds_left is None else int(float(f"{max(verdict.rounds_left, 10):.2g}"))
+    claim = "Settled: " if verdict.settled else "Not settled: "
+    if question.context is not None:
+        claim += where(setup.encoding.context_values(question.context.tolist())) + ", "
+    claim += ("it is best" if verdict.settled else "it looks best so far") + " after costs" * bool(
+        setup.costs.any()
+    )
+    claim += f", to within {quantity.amount(tolerance)}," * bool(verdict.settled and tolerance)
+    outcome = f"the {quantity.name} is then {_bracketed(*quantity.level([*mean.values()]))}"
+    if baseline == action:
+        outcome += ", and that is the baseline"
+    elif baseline is not None:
+        gap, low, high = lead.values()
+        size = _bracketed(*quantity.gap((gap, low, high) if gap >= 0 else (-gap, -high, -low)))
+        outcome += f", which is {size} {'higher' if gap >= 0 else 'lower'} than if you {doing(baseline)}"
+    clauses = [f"{claim} to {doing(action)}", outcome]
     if verdict.by_model:
         logs = " and the logs" * any(len(log) and log.name != THIS_STUDY for log in setup.logs)
         clauses.append(f"this rests on the diagram{logs}, not on randomisation alone")
@@ -93,7 +110,7 @@ def recommendation(
         clauses.append(f"there is drift: {drift}")
     is_blank = not any(map(len, setup.logs))
     return Recommendation(
-        action=dict(setup.arms[arm]),
+        action=dict(action),
         settled=verdict.settled,
         rests_on_diagram=verdict.by_model,
         rounds_left=left,
@@ -101,14 +118,11 @@ def recommendation(
         sentence="Not settled: there are no results yet."
         if is_blank
         else "; ".join([*clauses, *doubts]) + ".",
-        **numbers,
+        compared_with=None if baseline is None else dict(baseline),
+        **mean,
+        **({} if question.baseline is None else lead),
     )
 
 
-def _figure(values: Sequence[float]) -> str:
-    """A value and its interval, to the second digit of the interval's width."""
-    centre, low, high = values
-    if not 0 < high - low < np.inf:
-        return f"{centre:.3g}"
-    places = max(1 - int(np.floor(np.log10(high - low))), 0)
-    return f"{centre:z,.{places}f} ({low:z,.{places}f} to {high:z,.{places}f})"
+def _bracketed(centre: str, ends: str) -> str:
+    return f"{centre} ({ends})" if ends else centre

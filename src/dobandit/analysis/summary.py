@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from dobandit.analysis.means import Means
-from dobandit.analysis.question import Question
+from dobandit.analysis.question import Question, labelled_alike
 from dobandit.analysis.table import interval, labelled
 from dobandit.arrays import Floats
 from dobandit.data.rows import NOT_OFFERED, Rows
@@ -32,9 +32,12 @@ def summarise(
 
     `leads` has each group's `differences`, if there is a baseline.
     """
-    parts = []
+    parts, counted = (
+        [],
+        labelled_alike(setup, question.context if question.counts_within else None, results.contexts),
+    )
     for (group, centres, draws, *_, caveats), lead in zip(found, leads, strict=True):
-        arms = results.actions.arms[group.holds(results.contexts)]
+        arms = results.actions.arms[group.holds(results.contexts) & counted]
         columns: dict[str, Any] = {"plays": np.bincount(arms[arms != NOT_OFFERED], minlength=len(setup.arms))}
         columns |= interval("mean", centres, draws, draws, bounded)
         if ranked:

@@ -51,7 +51,11 @@ def names_option(flag: str, text: str, metavar: str = "NAMES") -> Callable[[Comm
 
 def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
     by = click.option("--by", metavar="NAME", help="A row for each arm and level of this context variable.")
-    of = click.option("--of", metavar="NAME", help="The means of this variable, in place of the reward's.")
+    of = click.option(
+        "--of",
+        metavar="NAME",
+        help="The means of this variable, or with NAME=LABEL that label's share, in place of the reward's.",
+    )
     return by(of(command))
 
 
@@ -61,7 +65,7 @@ def assignments_option(flag: str, text: str) -> Callable[[Command], Command]:
 
 def assignments(items: list[str] | None, problem: Problem) -> dict[str, Any] | None:
     """Values by name, from `name=value` items. They may be spelt as in a log, and a blank one is unrecorded."""
-    from dobandit.problems.spelling import Matcher, as_number, is_blank
+    from dobandit.problems.typed import typed
 
     if items is None:
         return None
@@ -71,12 +75,7 @@ def assignments(items: list[str] | None, problem: Problem) -> dict[str, Any] | N
         name = max(fitting, key=len, default=item.partition("=")[0].strip())
         if "=" not in item or name in values:
             raise InputError(f"Expected name=value, once for each name, but found {quote(item)}.")
-        text = item.removeprefix(name).partition("=")[2]
-        if name in problem.codes:
-            found: list[Any] = Matcher((level, level) for level in problem.codes[name]).find(text)
-        else:
-            found = [number] if (number := as_number(text)) is not None else []
-        values[name] = found[0] if found else None if is_blank(text) else text
+        values[name] = typed(problem, name, item.removeprefix(name).partition("=")[2])
     return values
 
 

@@ -31,8 +31,10 @@ if TYPE_CHECKING:
     "--policy", "Policies to compare, by name or as module:name, separated by commas.  [default: auto]"
 )
 @names_option("--arms", "Any of pomis, mis and all.  [default: those worth trying]", "KINDS")
-@count_option("--rounds", None, "Decisions in each run.  [default: 10000; proxy 1000; range 100]")
-@count_option("--runs", None, "Independent runs to average.  [default: 100; proxy 20; range 10]")
+@count_option(
+    "--rounds", None, "Decisions in each run.  [default: 10000; numeric 2000; proxy 1000; range 100]"
+)
+@count_option("--runs", None, "Independent runs to average.  [default: 100; proxy 20; numeric or range 10]")
 @count_option("--seed", 0, "The same seed gives the same results.")
 @floor_option
 @click.option(
@@ -49,7 +51,7 @@ if TYPE_CHECKING:
     metavar="X",
     help="With --goal best: settle for an arm that no other beats by more than X.  [default: 0]",
 )
-@count_option("--workers", None, "Parallel workers.  [default: every core]")
+@count_option("--workers", None, "Parallel workers.  [default: every core, unless the job is small]")
 @click.option(
     "--believed",
     metavar="DIAGRAM",
@@ -108,7 +110,7 @@ def simulate(
 
 
 def show_summary(summary: "pl.DataFrame", json: bool) -> None:
-    from dobandit.reports.verdicts import durations, split
+    from dobandit.reports.verdicts import durations, split, winners
 
     sentences = durations(summary)
     if json:
@@ -117,6 +119,8 @@ def show_summary(summary: "pl.DataFrame", json: bool) -> None:
             row["sentence"] = sentence
         show_json(rows)
         return
+    if won := winners(summary):
+        say("\n".join([*won, ""]))
     regrets, *verdicts = split(summary)
     show_table(regrets.to_dicts())
     for table in verdicts:

@@ -73,9 +73,11 @@ def on_study(command: Callable[..., None]) -> Callable[..., None]:
 @floor_option
 @click.option("--goal", type=_GOALS, default="reward", show_default=True, help=_GOAL_HELP)
 @click.option(
-    "--expire-after", metavar="TIME", help='Without a result after this long, such as "2 days", ...'
+    "--expire-after",
+    metavar="TIME",
+    help='After this long without a result, such as "2 days", a decision expires.',
 )
-@click.option("--default-reward", metavar="VALUE", help="... a decision counts as having got this reward.")
+@click.option("--default-reward", metavar="VALUE", help="The reward that an expired decision counts as.")
 @log_flags
 @problem_flags
 @as_json
@@ -161,25 +163,18 @@ def status(
     report: Path | None,
     json: bool,
 ) -> None:
-    """The verdict, each arm's mean and chance of being best, and anything that looks wrong."""
-    check_writable(report)
-    if report is not None and (by or of):
-        raise InputError("A report shows the reward of each arm, so leave out --by and --of.")
-    reading = agent.reading()
-    found = reading.status(
-        tolerance=tolerance or 0,
-        context=assignments(context, agent.problem),
-        baseline=assignments(baseline, agent.problem),
-        by=by,
-        of=of,
-    )
-    if report is not None:
-        from dobandit.reports import pages
+    """What to do and whether that is settled, how the arms compare, and anything that looks wrong."""
+    from dobandit.analysis.question import Asked
 
-        curves = reading.curves(assignments(context, agent.problem))
-        note(
-            f"Wrote {pages.write(report, pages.status_page(agent.problem, found, reading.transfer, curves))}"
-        )
+    check_writable(report)
+    reading, problem = agent.reading(), agent.problem
+    asked = Asked(assignments(context, problem), assignments(baseline, problem), by, of, tolerance or 0)
+    found = reading.status(asked)
+    if report is not None:
+        from dobandit.reports.pages import write
+        from dobandit.reports.status import status_page
+
+        note(f"Wrote {write(report, status_page(reading, asked))}")
     if json:
         return show_json(found)
     if verdict := found["verdict"]:
@@ -189,7 +184,14 @@ def status(
             **found
         )
     )
-    show_table([{name: row[name] for name in row if name not in ("action", "note")} for row in found["arms"]])
+    if reading.has_rows:
+        show_table(
+            [{name: row[name] for name in row if name not in ("action", "note")} for row in found["arms"]]
+        )
+    elif found["pending"]:
+        say("Next, give their results to dobandit record.")
+    else:
+        say("Next, ask for a decision with dobandit next.")
     return say("".join(f"\nWarning: {text}" for text in found["warnings"]))
 
 
@@ -209,7 +211,9 @@ def export(agent: Agent, file: Path, json: bool) -> None:
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs a token."
 )
-@click.option("--port", type=click.IntRange(0, 65_535), default=8000, show_default=True)
+@click.option(
+    "--port", type=click.IntRange(0, 65_535), default=8000, show_default=True, help="The port to listen on."
+)
 @click.option("--token", envvar="DOBANDIT_TOKEN", show_envvar=True, help="What every request must present.")
 @click.option(
     "--public-url", envvar=VARIABLE, show_envvar=True, metavar="URL", help="Where a proxy offers the service."

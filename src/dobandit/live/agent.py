@@ -448,7 +448,13 @@ class Agent:
 
         ledger = self.ledger()
         setup, floor = ledger.terms.setup, ledger.terms.floor
-        return Reading(setup, ledger, {"policy": self.policy.name, "floor": floor, "goal": setup.goal})
+        settings = {
+            "study": self._keeper.name,
+            "policy": self.policy.name,
+            "floor": floor,
+            "goal": setup.goal,
+        }
+        return Reading(setup, ledger, settings)
 
     def ledger(self) -> Ledger:
         return self._keeper.ledger()

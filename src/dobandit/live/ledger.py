@@ -60,6 +60,10 @@ class Keeper(Protocol):
     @property
     def keeps_times(self) -> bool: ...
 
+    @property
+    def name(self) -> str:
+        """For whoever reads a page. It does not say where a store is."""
+
     def terms(self) -> Terms:
         """As last amended, by anyone."""
 

@@ -17,6 +17,7 @@ from dobandit.live.units import one_for_each_unit
 
 class Memory:
     keeps_times = False
+    name = "study"
 
     def __init__(self, terms: Terms) -> None:
         self._terms, self._setup, self._expiry = terms, terms.setup, terms.expiry

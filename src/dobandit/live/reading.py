@@ -1,28 +1,28 @@
 """A study at one moment, as reports need it. Working on one holds up no decision."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from dobandit.analysis.findings import Findings
-from dobandit.analysis.question import question
+from dobandit.analysis.question import Asked, labelled_alike, question
 from dobandit.analysis.recommendation import Recommendation
 from dobandit.analysis.searched import Curve, Searched
 from dobandit.analysis.table import as_rows
 from dobandit.analysis.trial import Trial, chances_of
+from dobandit.arrays import Floats
 from dobandit.data.forks import check_tables_work
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
-from dobandit.errors import DataError, listing, quote
+from dobandit.errors import DataError
+from dobandit.live import health
+from dobandit.live.health import Check
 from dobandit.live.ledger import Ledger
 from dobandit.live.records import Entry, rows_of
 from dobandit.policies.rules.rule import Belief
-from dobandit.problems.encoding import unmatched
 from dobandit.problems.numbers import non_negative
 from dobandit.problems.problem import label
 
@@ -30,13 +30,12 @@ if TYPE_CHECKING:
     from dobandit.models.proxy.transfer import Transfer
 
 _PENDING_SHOWN = 20
-_NOTES_SHOWN = 10  # Each arm's row has its own note too.
-_FEW_PENDING = 9  # So many never call for a warning.
 
 
 class Reading:
     def __init__(self, setup: Setup, ledger: Ledger, settings: dict[str, Any]) -> None:
-        self._setup, self._ledger, self._settings, self._moment = setup, ledger, settings, ledger.moment()
+        self.setup, self._ledger, self.settings, self._moment = setup, ledger, settings, ledger.moment()
+        self.progress = self._moment.progress
 
     @property
     def transfer(self) -> "Transfer | None":
@@ -48,8 +47,10 @@ class Reading:
         baseline: Mapping[str, Any] | None = None,
         by: str | None = None,
         of: str | None = None,
+        counts_within: bool = False,
     ) -> pl.DataFrame:
-        return self._findings.summary(question(self._setup, context, baseline, by), of)
+        asked = question(self.setup, context, baseline, by)._replace(counts_within=counts_within)
+        return self._findings.summary(asked, of)
 
     def recommend(
         self,
@@ -58,7 +59,7 @@ class Reading:
         tolerance: float = 0,
     ) -> Recommendation:
         non_negative(tolerance, "tolerance")
-        findings, asked = self._findings, question(self._setup, context, baseline, None)
+        findings, asked = self._findings, question(self.setup, context, baseline, None)
         if isinstance(findings, Searched):
             return findings.recommend(asked, float(tolerance))
         return findings.recommend(self._trial, asked, float(tolerance))
@@ -67,7 +68,7 @@ class Reading:
         """None where the arms are listed."""
         findings = self._findings
         return (
-            findings.curves(question(self._setup, context, None, None))
+            findings.curves(question(self.setup, context, None, None))
             if isinstance(findings, Searched)
             else []
         )
@@ -78,7 +79,7 @@ class Reading:
         """Columns that are not of the context, such as the customers' names, are passed over."""
         if not contexts:
             raise DataError("There are no contexts to recommend for.")
-        encoding, names = self._setup.encoding, self._setup.problem.context
+        encoding, names = self.setup.encoding, self.setup.problem.context
         rows = [
             encoding.context(
                 {name: own[name] for name in names if name in own} if isinstance(own, Mapping) else own
@@ -86,52 +87,78 @@ class Reading:
             for own in contexts
         ]
         return self._findings.rule(
-            np.array(rows, dtype=np.float64), question(self._setup, None, baseline, None).baseline
+            np.array(rows, dtype=np.float64), question(self.setup, None, baseline, None).baseline
         )
 
     def contradictions(self) -> list[str]:
         return self._findings.contradictions()
 
-    def status(self, tolerance: float = 0, **asked: Any) -> dict[str, Any]:
-        """The counts, arms and warnings, for the terminal, the report and the service alike."""
-        progress, arms, warnings = (
-            self._moment.progress,
-            as_rows(self.summary(**asked)),
-            self.contradictions(),
-        )
-        warnings += {row.pop("drift") for row in arms if "drift" in row}
-        noted = (f"{row['arm']}: {row['note']}" for row in arms if row.get("note"))
-        warnings += islice(dict.fromkeys(noted), _NOTES_SHOWN)
-        if progress.pending > max(progress.decisions / 2, _FEW_PENDING):
-            warnings.append(
-                f"Most results are missing: {progress.pending:,} of {progress.decisions:,} decisions have none. That "
-                "is usual just after a batch. But if only successes are reported, the means are far too high; start "
-                "the study with an expiry and a default reward."
-            )
-        strays: dict[str, Counter[str]] = {}
-        for name, text in (pair for entry in self._entries for pair in unmatched(entry.context).items()):
-            strays.setdefault(name, Counter())[text] += 1
-        warnings += (
-            f"In {texts.total():,} of the decisions {quote(name)} fitted none of its levels, and was taken as not "
-            f"known: {listing(text for text, _ in texts.most_common())}."
-            for name, texts in strays.items()
-        )
-        waiting = [entry for entry in self._entries if entry.observation is None]
-        is_of_reward = asked.get("by") is None and asked.get("of") is None
+    def status(self, asked: Asked) -> dict[str, Any]:
+        """The verdict, counts, arms and warnings, for the terminal and the service alike."""
+        context, baseline, by, of, tolerance = asked
+        table = self.summary(context, baseline, by, of)
+        if context:
+            within = self.summary(context, baseline, by, of, counts_within=True)["plays"]
+            table.insert_column(table.get_column_index("plays") + 1, within.alias("plays_in_context"))
         return {
-            **self._settings,
-            **progress._asdict(),
-            "pending": progress.pending,
-            "unmatched": {name: texts.total() for name, texts in strays.items()},
-            "verdict": str(self.recommend(asked.get("context"), asked.get("baseline"), tolerance))
-            if is_of_reward
-            else None,
-            "arms": arms,
-            "warnings": warnings,
-            "latest_pending": [
-                {"decision": own.id, "arm": label(own.action)} for own in waiting[-_PENDING_SHOWN:]
-            ],
+            **self.settings,
+            **self.progress._asdict(),
+            "pending": self.progress.pending,
+            "unmatched": {name: texts.total() for name, texts in health.strays(self._entries).items()},
+            "verdict": None if by or of else str(self.recommend(context, baseline, tolerance)),
+            "arms": as_rows(table.drop("drift", strict=False)),
+            "warnings": [check.text for check in self.health(table) if check.is_warning],
+            "latest_pending": [{"decision": own.id, "arm": label(own.action)} for own in self.latest_pending],
         }
+
+    def health(self, summary: pl.DataFrame) -> list[Check]:
+        return [
+            *health.of_rows(summary, self.contradictions()),
+            *health.pending(self.progress, next(iter(self._waiting), None), self._ledger.terms.expiry),
+            *(health.labels(health.strays(self._entries)) if self.setup.problem.context else ()),
+        ]
+
+    def decisions(self, context: Mapping[str, Any] | None) -> pl.DataFrame:
+        """Those with this context's labels: each one's `id`, time (`at`), `arm` and any `reward`."""
+        setup, entries, results = self.setup, self._entries, self._results
+        rewards = np.full(len(entries), np.nan)
+        rewards[results.order - 1] = setup.encoding.sign * results.observations[:, -1]
+        table = pl.DataFrame(
+            {
+                "id": np.arange(1, len(entries) + 1),
+                "at": pl.Series([entry.decided_at for entry in entries], dtype=pl.Float64),
+                "arm": pl.Series([setup.position(entry.action) for entry in entries], dtype=pl.Int64),
+                "reward": rewards,
+            },
+            nan_to_null=True,
+        )
+        is_alike = labelled_alike(
+            setup, question(setup, context, None, None).context, self._contexts(entries)
+        )
+        return table.filter(is_alike).with_columns(at=pl.from_epoch(pl.col("at").cast(pl.Int64)))
+
+    @property
+    def latest_pending(self) -> list[Entry]:
+        return self._waiting[-_PENDING_SHOWN:]
+
+    @cached_property
+    def has_rows(self) -> bool:
+        return bool(self._answered) or any(map(len, self.setup.logs))
+
+    @property
+    def recorded(self) -> set[str]:
+        """The variables that some result or log holds."""
+        return {
+            self.setup.problem.diagram.nodes[slot] for log in self.with_results.logs for slot in log.slots
+        }
+
+    def _contexts(self, entries: Sequence[Entry]) -> Floats:
+        shape = len(entries), len(self.setup.encoding.context_names)
+        return np.array([entry.context for entry in entries], dtype=np.float64).reshape(shape)
+
+    @cached_property
+    def _waiting(self) -> list[Entry]:
+        return [entry for entry in self._entries if not entry.observation]
 
     @cached_property
     def _belief(self) -> Belief | None:
@@ -147,11 +174,11 @@ class Reading:
 
     @cached_property
     def _results(self) -> Rows:
-        return rows_of(self._setup, self._answered, np.ones(len(self._answered)))
+        return rows_of(self.setup, self._answered, np.ones(len(self._answered)))
 
     @cached_property
     def _trial(self) -> Trial:
-        setup, offers, order = self._setup, self._moment.offers, self._results.order
+        setup, offers, order = self.setup, self._moment.offers, self._results.order
         places = [np.array(list(map(setup.position, offer.arms)), dtype=np.int64) for offer in offers]
         offered = np.searchsorted([offer.first for offer in offers], order, "right") - 1
         chances = chances_of([entry.rivals for entry in self._answered], offered, places, len(setup.arms))
@@ -160,12 +187,10 @@ class Reading:
     @cached_property
     def _findings(self) -> Findings | Searched:
         check_tables_work()
-        waiting = [entry.context for entry in self._entries if not entry.observation]
-        shape = len(waiting), len(self._setup.encoding.context_names)
-        undecided = np.array(waiting, dtype=np.float64).reshape(shape)
-        if self._setup.searched:
-            return Searched(self._setup, self._results, undecided, self._moment.corrected())
-        return Findings(self._setup, self._results, undecided, self._belief, self._moment.corrected())
+        undecided = self._contexts(self._waiting)
+        if self.setup.searched:
+            return Searched(self.setup, self._results, undecided, self._moment.corrected())
+        return Findings(self.setup, self._results, undecided, self._belief, self._moment.corrected())
 
     @property
     def with_results(self) -> Setup:

@@ -1,6 +1,6 @@
 """Intervention sets: all, minimal (MIS) and possibly optimal (POMIS), as bit sets.
 
-The definitions are Lee and Bareinboim's (2018, 2019); `docs/methods.md` proves the pruning under limits.
+The definitions are Lee and Bareinboim's (2018, 2019); `docs/method-sets.md` proves the pruning under limits.
 """
 
 from collections.abc import Iterator, Mapping

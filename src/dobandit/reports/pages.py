@@ -1,5 +1,6 @@
 """Self-contained HTML pages. Everything but our own drawings is escaped."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,25 +10,29 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
-from dobandit.analysis.searched import Curve
+from dobandit.analysis.wording import choice
 from dobandit.errors import InputError
 from dobandit.problems.problem import Problem
 from dobandit.reports import plots
 from dobandit.reports.cells import cell
-from dobandit.reports.verdicts import durations, split
-
-_LEADING = "Plays are the runs close to a setting, and its chance of being best is among those shown."
+from dobandit.reports.verdicts import durations, split, winners
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("dobandit.reports"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["cell"] = cell
 _TEMPLATES.filters["drawing"] = lambda problem: Markup(problem.to_svg())
 _TEMPLATES.filters["figure"] = lambda figure: Markup(plots.svg(figure))
+_TEMPLATES.filters["choice"] = choice
+_TEMPLATES.filters["counted"] = lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}"
+_TEMPLATES.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
+
+
+def rendered(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)
 
 
 def simulation_page(
@@ -66,7 +71,7 @@ def simulation_page(
         "lost against always playing the best arm; se is its standard error, and worst the highest of any run. Best "
         "rate is the share of the last 5% of rounds that played a best arm. Bands are 95% intervals for the mean."
     )
-    return sections_page("Simulation", introduction, worlds)
+    return sections_page("Simulation", introduction, worlds, winners(summary))
 
 
 def _verdict_note(tolerance: float) -> str:
@@ -82,43 +87,6 @@ def _verdict_note(tolerance: float) -> str:
     )
 
 
-def status_page(
-    problem: Problem, status: Mapping[str, Any], transfer: Any, curves: Sequence[Curve] = ()
-) -> str:
-    arms = pl.DataFrame([row | {"action": None, "note": None} for row in status["arms"]]).drop(
-        "action", "note"
-    )
-    arms = arms if curves else arms.sort("chance_best", descending=True, maintain_order=True)
-    introduction = (
-        "{decisions:,} decisions by the policy {policy}: {results:,} with results, {expired:,} expired and "
-        "{pending:,} pending. Low and high are a 95% interval for an arm's mean reward."
-    )
-    sections: list[dict[str, Any]] = [
-        {
-            "name": "Arms",
-            "warnings": status["warnings"],
-            "table": arms.head(200),
-            "figure": plots.intervals(arms.head(20)),
-        },
-        {"name": "Diagram", "problem": problem},
-        *transfer_sections(transfer, "The population"),
-    ]
-    if curves:
-        text = (
-            f"The line is the mean {problem.reward} as one lever moves and the others stay at their best, with a 95% "
-            "band. A dashed line marks the recommended setting. Dots are the runs so far, and hollow ones are from "
-            "logs. They had other settings of the other levers, so they need not lie near the line."
-        )
-        figure = plots.lever_curves(problem, curves[: plots.MAX_PANELS])
-        sections.insert(0, {"name": "Levers", "text": text, "figure": figure})
-        sections[1] |= {"name": "Leading settings", "note": _LEADING}
-    if verdict := status["verdict"]:
-        sections.insert(0, {"name": "Verdict", "text": verdict})
-    if status["latest_pending"]:
-        sections.append({"name": "Latest pending decisions", "table": pl.DataFrame(status["latest_pending"])})
-    return sections_page("Study", introduction.format(**status), sections)
-
-
 def transfer_sections(transfer: Any, name: str) -> list[dict[str, Any]]:
     if transfer is None:
         return []
@@ -129,10 +97,12 @@ def transfer_sections(transfer: Any, name: str) -> list[dict[str, Any]]:
     return [{"name": name, "text": text, "figure": plots.populations(transfer.shares, "variable")}]
 
 
-def sections_page(title: str, introduction: str, sections: Sequence[Mapping[str, Any]]) -> str:
+def sections_page(
+    title: str, introduction: str, sections: Sequence[Mapping[str, Any]], answers: Sequence[str] = ()
+) -> str:
     """A section has a `name`, and any of `text`, `paragraphs`, `problem`, `warnings`, `table`, `note` and `figure`."""
-    return _TEMPLATES.get_template("sections.html").render(
-        title=title, introduction=introduction, sections=sections
+    return rendered(
+        "sections.html", title=title, introduction=introduction, sections=sections, answers=answers
     )
 
 

@@ -1,7 +1,6 @@
 """Figures, from plain tables."""
 
 import warnings
-from collections.abc import Sequence
 from io import StringIO
 from typing import Any
 
@@ -10,13 +9,11 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dobandit.analysis.searched import Curve
 from dobandit.errors import TooLarge
-from dobandit.problems.problem import Problem
 
 MAX_PANELS = 40
 
-_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]  # Okabe and Ito's
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]  # Okabe and Ito's
 _DASHES = ["-", "--", ":", "-."]
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Users' names stay text.
@@ -24,7 +21,9 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.grid": True,
     "grid.alpha": 0.25,
+    "axes.axisbelow": True,
     "legend.frameon": False,
+    "date.converter": "concise",
 }
 
 
@@ -67,7 +66,7 @@ def populations(shares: pl.DataFrame, by: str) -> Figure:
         figure = Figure(figsize=(11, 3 * rows), layout="constrained")
         for place, ((title,), table) in enumerate(tables.items(), start=1):
             axes, values = figure.add_subplot(rows, across, place), table["value"]
-            for index, (name, colour) in enumerate(zip(series, _COLOURS, strict=False)):
+            for index, (name, colour) in enumerate(zip(series, COLOURS, strict=False)):
                 if values.dtype.is_numeric():
                     axes.plot(values, table[name], color=colour, label=name)
                     axes.fill_between(values, table[name], color=colour, alpha=0.15)
@@ -86,45 +85,6 @@ def populations(shares: pl.DataFrame, by: str) -> Figure:
     return figure
 
 
-def intervals(arms: pl.DataFrame) -> Figure:
-    with mpl.rc_context(STYLE):
-        figure, spots = Figure(figsize=(11, 1 + 0.3 * arms.height), layout="constrained"), range(arms.height)
-        left, right = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
-        left.hlines(spots, arms["low"], arms["high"], color=_COLOURS[0])
-        left.plot(arms["mean"], spots, "o", color=_COLOURS[0])
-        left.set_yticks(spots, [name if len(name) < 60 else name[:57] + "..." for name in arms["arm"]])
-        left.set(xlabel="mean reward", ylim=(arms.height - 0.5, -0.5))
-        right.barh(spots, arms["chance_best"], 0.6, color=_COLOURS[1])
-        right.set(xlabel="chance of being best", xlim=(0, 1))
-    return figure
-
-
-def lever_curves(problem: Problem, curves: Sequence[Curve]) -> Figure:
-    across = min(len(curves), 3)
-    rows, colour = -(-len(curves) // across), _COLOURS[0]
-    with mpl.rc_context(STYLE):
-        figure = Figure(figsize=(11, 3.4 * rows), layout="constrained")
-        for place, (lever, best, means, runs) in enumerate(curves, start=1):
-            axes = figure.add_subplot(rows, across, place, sharey=next(iter(figure.axes), None))
-            spots: Any = means["setting"]
-            if lever in problem.codes:
-                spots = spots.cast(pl.String).to_list()
-                axes.vlines(spots, means["low"], means["high"], color=colour, alpha=0.3, linewidth=12)
-                axes.plot(spots, means["mean"], "_", color=colour, markersize=20, markeredgewidth=2)
-                runs = runs.cast({"setting": pl.String}).filter(pl.col("setting").is_in(spots))
-            else:
-                axes.fill_between(spots, means["low"], means["high"], color=colour, alpha=0.18, linewidth=0)
-                axes.plot(spots, means["mean"], color=colour, linewidth=1.8)
-                if lever in best:
-                    axes.axvline(float(best[lever]), color=_COLOURS[2], linestyle="--", linewidth=1)
-                axes.set_xscale("log" if getattr(problem.settable[lever], "log", False) else "linear")
-            for (is_own,), own in runs.partition_by("is_own", as_dict=True).items():
-                style: Any = {"color": _COLOURS[1], "alpha": 0.6, "fillstyle": "full" if is_own else "none"}
-                axes.plot(own["setting"].to_list(), own["reward"], "o", markersize=4, **style)
-            axes.set(xlabel=lever, ylabel=problem.reward * (place % across == 1 % across))
-    return figure
-
-
 def lines(
     axes: Axes, table: pl.DataFrame, y: str, x: str = "round", band: str = "", legend: bool = True
 ) -> None:
@@ -140,8 +100,8 @@ def lines(
     policies = table["policy"].unique(maintain_order=True).to_list()
     kinds = table[keys[-1]].unique(maintain_order=True).to_list()
     for key, group in groups.items():
-        lap, hue = divmod(policies.index(key[0]), len(_COLOURS))
-        colour, dash = _COLOURS[hue], _DASHES[(kinds.index(key[1]) if key[1:] else lap) % len(_DASHES)]
+        lap, hue = divmod(policies.index(key[0]), len(COLOURS))
+        colour, dash = COLOURS[hue], _DASHES[(kinds.index(key[1]) if key[1:] else lap) % len(_DASHES)]
         marker = "x" if group.height == 1 else ""
         handles += axes.plot(group[x], group[y], color=colour, linestyle=dash, linewidth=1.6, marker=marker)
         if "published" in group:
@@ -166,5 +126,10 @@ def svg(figure: Figure) -> str:
     text = StringIO()
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "dobandit"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        figure.savefig(
+            text,
+            format="svg",
+            transparent=True,
+            metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+        )
     return text.getvalue()[text.getvalue().index("<svg") :]

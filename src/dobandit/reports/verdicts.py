@@ -1,8 +1,42 @@
-"""A simulation's verdicts, as the terminal and the page show them."""
+"""A simulation's winners and verdicts, as the terminal and the page show them."""
+
+from math import hypot
 
 import polars as pl
 
+from dobandit.reports.cells import cell
+
 _KEYS = ("world", "policy", "arms")
+_MOST_WORLDS = 5  # With more, the tables say it better than a sentence for each.
+
+
+def winners(summary: pl.DataFrame) -> list[str]:
+    """For each world in which policies were compared, one sentence on which had the least regret."""
+    worlds = summary.partition_by("world") if len(set(summary["world"])) <= _MOST_WORLDS else []
+    return [
+        _winner(own) if len(worlds) == 1 else f"In {own['world'][0]}, {_winner(own)}"
+        for own in worlds
+        if own.height > 1 and own["policy", "arms"].n_unique() == own.height
+    ]
+
+
+def _winner(summary: pl.DataFrame) -> str:
+    name = "{policy}" + " on {arms} arms" * (summary["arms"].n_unique() > 1)
+    best, second = summary.sort("regret", maintain_order=True).head(2).to_dicts()
+    ours, theirs, gap = name.format(**best), name.format(**second), second["regret"] - best["regret"]
+    if gap <= 0 or second["regret"] <= 0:
+        return f"{ours} and {theirs} tie, with a regret of {cell(best['regret'])}."
+    margin = f"its regret of {cell(best['regret'])} is {gap / second['regret']:.0%} below the {cell(second['regret'])}"
+    if best["se"] is not None and gap > _errors(best["runs"]) * hypot(best["se"], second["se"]):
+        return f"{ours} won: {margin} of {theirs}, the next best."
+    return f"{ours} leads, but that may be luck: {margin} of {theirs}. More runs would tell."
+
+
+def _errors(runs: int) -> float:
+    """The standard errors that make a gap plain, at 95% by Student's t."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(runs - 1, 0.975))
 
 
 def split(summary: pl.DataFrame) -> list[pl.DataFrame]:

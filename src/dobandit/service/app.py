@@ -4,7 +4,6 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from dobandit import __version__
@@ -66,7 +65,9 @@ def create_app(
 
     @app.get("/docs", include_in_schema=False)
     def viewer() -> HTMLResponse:
-        return get_swagger_ui_html(openapi_url="openapi.json", title=app.title)
+        from dobandit.reports.pages import rendered
+
+        return HTMLResponse(rendered("routes.html", description=description()), headers=reports.PAGE_POLICY)
 
     # A proxy may or may not strip the prefix, and with such a one the two could not be told apart.
     if prefix and any(f"{getattr(route, 'path', '')}/".startswith(f"{prefix}/") for route in app.routes):

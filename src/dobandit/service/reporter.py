@@ -10,9 +10,11 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from dobandit.errors import StoreError
+from dobandit.analysis.question import Asked
+from dobandit.errors import InputError, StoreError
 from dobandit.live.agent import Agent
 from dobandit.problems.encoding import Encoding, unmatched
+from dobandit.service.queries import asked_in
 
 Found = TypeVar("Found")
 
@@ -27,7 +29,7 @@ class Reporter:
     def __init__(self, opener: Callable[[], Agent]) -> None:
         self._opener, self._pool = opener, _pool()
 
-    async def status(self, **asked: Any) -> dict[str, Any]:
+    async def status(self, asked: Asked) -> dict[str, Any]:
         return await self._ask(_status, asked)
 
     async def recommendation(self, **asked: Any) -> dict[str, Any]:
@@ -38,8 +40,9 @@ class Reporter:
     ) -> dict[str, Any]:
         return await self._ask(_rule, contexts, baseline)
 
-    async def page(self) -> str:
-        return await self._ask(_page)
+    async def page(self, fields: Mapping[str, str]) -> tuple[str, bool]:
+        """Also whether the form's question could be answered."""
+        return await self._ask(_page, fields)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
@@ -77,8 +80,8 @@ def _run(opener: Callable[[], Agent], job: Callable[..., Found], *arguments: Any
     return job(_agent, *arguments)
 
 
-def _status(agent: Agent, asked: Mapping[str, Any]) -> dict[str, Any]:
-    return agent.reading().status(**asked)
+def _status(agent: Agent, asked: Asked) -> dict[str, Any]:
+    return agent.reading().status(asked)
 
 
 def _recommendation(agent: Agent, asked: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,8 +106,13 @@ def _strays(encoding: Encoding, context: Mapping[str, Any]) -> dict[str, Any]:
     return {"unmatched": labels} if labels else {}
 
 
-def _page(agent: Agent) -> str:
-    from dobandit.reports.pages import status_page
+def _page(agent: Agent, fields: Mapping[str, str]) -> tuple[str, bool]:
+    from dobandit.reports.status import status_page
 
     reading = agent.reading()
-    return status_page(agent.problem, reading.status(), reading.transfer, reading.curves())
+    try:
+        return status_page(reading, asked_in(fields, reading.setup.problem), is_served=True), True
+    except InputError as error:
+        if not fields or isinstance(error, StoreError):
+            raise
+        return status_page(reading, Asked(), is_served=True, refusal=str(error)), False

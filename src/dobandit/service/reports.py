@@ -1,25 +1,28 @@
 """The routes that report on a study. The reporter's process works out each of them."""
 
-import json
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Query, Request
 from fastapi.responses import HTMLResponse
 
-from dobandit.errors import DataError, quote, suggestion
+from dobandit.analysis.question import Asked
 from dobandit.service.bodies import AskRule, Recommendation, Rule, Status
+from dobandit.service.queries import check_known, parsed
 from dobandit.service.reporter import Reporter
 
-_PAGE_POLICY = {
+PAGE_POLICY = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 }
 
 _Within = Annotated[str | None, Query(description="The context within which the means hold.")]
 _Baseline = Annotated[str | None, Query(description="An arm from which differences are added.")]
+_Tolerance = Annotated[
+    float, Query(ge=0, description="A shortfall, in the reward's units, that does not matter.")
+]
 
 
 def add_routes(app: FastAPI, reporter: Reporter) -> None:
-    @app.get("/status", dependencies=[_only("context", "baseline", "by", "of")])
+    @app.get("/status", dependencies=[_only("context", "baseline", "by", "of", "tolerance")])
     async def status(
         context: _Within = None,
         baseline: _Baseline = None,
@@ -29,21 +32,22 @@ def add_routes(app: FastAPI, reporter: Reporter) -> None:
         of: Annotated[
             str | None, Query(description="A recorded variable to take the reward's place.")
         ] = None,
+        tolerance: _Tolerance = 0,
     ) -> Status:
         """The verdict, arms, counts and warnings."""
-        return await reporter.status(**_parsed(context=context, baseline=baseline), by=by, of=of)
+        return await reporter.status(
+            Asked(**parsed(context=context, baseline=baseline), by=by, of=of, tolerance=tolerance)
+        )
 
     @app.get("/recommendation", dependencies=[_only("context", "baseline", "tolerance")])
     async def recommend(
         context: _Within = None,
         baseline: _Baseline = None,
-        tolerance: Annotated[
-            float, Query(ge=0, description="A shortfall, in the reward's units, that does not matter.")
-        ] = 0,
+        tolerance: _Tolerance = 0,
     ) -> Recommendation:
         """The arm to ship, and whether the study has settled that."""
         return await reporter.recommendation(
-            **_parsed(context=context, baseline=baseline), tolerance=tolerance
+            **parsed(context=context, baseline=baseline), tolerance=tolerance
         )
 
     @app.post("/recommendation/batch")
@@ -52,22 +56,13 @@ def add_routes(app: FastAPI, reporter: Reporter) -> None:
         return await reporter.rule(ask.contexts, ask.baseline)
 
     @app.get("/", include_in_schema=False)
-    async def page() -> HTMLResponse:
-        return HTMLResponse(await reporter.page(), headers=_PAGE_POLICY)
+    async def page(request: Request) -> HTMLResponse:
+        text, is_answered = await reporter.page(dict(request.query_params))
+        return HTMLResponse(text, 200 if is_answered else 422, PAGE_POLICY)
 
 
 def _only(*known: str) -> Any:
-    """A mistyped parameter would get the answer to another question."""
-
     async def check(request: Request) -> None:
-        if unknown := sorted(request.query_params.keys() - set(known)):
-            raise DataError(f"There is no parameter {quote(unknown[0])} {suggestion(unknown[0], known)}.")
+        check_known(request.query_params, known)
 
     return Depends(check)
-
-
-def _parsed(**queries: str | None) -> dict[str, Any]:
-    try:
-        return {name: None if text is None else json.loads(text) for name, text in queries.items()}
-    except (ValueError, RecursionError):
-        raise DataError(f"{' and '.join(queries)} must be JSON objects.") from None

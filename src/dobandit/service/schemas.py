@@ -90,6 +90,7 @@ _COUNTS = dict.fromkeys(["decisions", "results", "expired", "pending"], _WHOLE)
 _STATUS = _open(
     {
         "verdict": _TEXT_OR_NULL | {"description": "The recommendation's sentence, or null with by or of."},
+        "study": _TEXT,
         "policy": _TEXT,
         "goal": _TEXT,
         "floor": {"type": "number"},
@@ -116,6 +117,7 @@ _FOUND = {
     "rounds_left": {"type": ["integer", "null"]},
     "drift": _TEXT_OR_NULL,
     "sentence": _TEXT,
+    "compared_with": {"type": ["object", "null"], "description": "The arm that the sentence compares with."},
     **_interval("difference"),
 }
 _RECOMMENDATION = _open(_FOUND | _UNMATCHED, _FOUND)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any, NoReturn
 
 import sqlalchemy as sa
@@ -39,6 +40,9 @@ class Study:
 
     def __init__(self, database: Database, first: Terms, fresh: Replica | None = None) -> None:
         self._database, self._amendments = database, Amendments(database, first)
+        self.name = (
+            Path(database.name).stem if database.is_sqlite else database.engine.url.database or "study"
+        )
         # While it may be ahead of the store it is `None` here, so a failure discards it.
         self._replica = fresh
         self._last_turn, self._last_call, self._next_expiry = -1, -math.inf, 0.0

@@ -1,0 +1,85 @@
+"""A summary's rows as a page shows them: best first, in words, and each with a bar for its interval."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import isfinite
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from dobandit.analysis.table import as_rows
+from dobandit.analysis.wording import Quantity, choice
+from dobandit.problems.problem import Arm, Problem, label
+
+
+class Line(NamedTuple):
+    name: str
+    detail: str
+    tags: list[str]
+    plays: int
+    level: tuple[str, str]
+    gap: tuple[str, str] | None
+    chance: str | None
+    bar: tuple[float, float, float] | None
+    """The interval's start, the mean and the interval's end, in percent of what all the lines span."""
+
+
+class Choices(NamedTuple):
+    heading: str
+    """Of the first column."""
+    quantity: str
+    against: str | None
+    """What the gaps are from."""
+    lines: list[Line]
+
+
+def ranked(table: pl.DataFrame, problem: Problem, first: Arm | None = None) -> pl.DataFrame:
+    """By the mean after costs."""
+    cost = pl.col("cost") if "cost" in table.columns else 0
+    merit = pl.col("mean") * (-1 if problem.minimize else 1) - cost
+    keys = [merit] if first is None else [pl.col("arm") == label(first), merit]
+    return table.sort(keys, descending=True, maintain_order=True)
+
+
+def choices(
+    table: pl.DataFrame,
+    quantity: Quantity,
+    marked: Mapping[str, Arm | None],
+    against: str | None,
+    heading: str = "Choice",
+    names: Iterable[tuple[str, str]] | None = None,
+) -> Choices:
+    """`marked` has the arm that gets each tag. `names` are each line's name and detail, if not its arm."""
+    rows = as_rows(table)
+    names = ((choice(row["action"]), "") for row in rows) if names is None else names
+    ends = [row[key] for row in rows for key in ("low", "mean", "high") if isfinite(row[key])]
+    lines = [
+        Line(
+            name=name,
+            detail=detail,
+            tags=[tag for tag, arm in marked.items() if arm == row["action"]],
+            plays=row["plays"],
+            level=quantity.level([row["mean"], row["low"], row["high"]]),
+            gap=_gap(quantity, row),
+            chance=percent(row["chance_best"]) if "chance_best" in row else None,
+            bar=_bar(row, ends),
+        )
+        for row, (name, detail) in zip(rows, names, strict=True)
+    ]
+    return Choices(heading, quantity.name, against if "difference" in table.columns else None, lines)
+
+
+def percent(chance: float) -> str:
+    """Draws never show that something is certain."""
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+
+
+def _gap(quantity: Quantity, row: Mapping[str, Any]) -> tuple[str, str] | None:
+    values = [row.get(key, 0) for key in ("difference", "difference_low", "difference_high")]
+    return quantity.gap(values, "+") if any(values) else None
+
+
+def _bar(row: Mapping[str, Any], ends: Sequence[float]) -> tuple[float, float, float] | None:
+    if not isfinite(row["high"] - row["low"]) or not (span := max(ends) - min(ends)):
+        return None
+    low, mean, high = (round(100 * (row[key] - min(ends)) / span, 1) for key in ("low", "mean", "high"))
+    return low, mean, high

@@ -1,0 +1,173 @@
+"""A study's status page. It leads with the answer, and is written for someone who is no statistician."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from dobandit.analysis.question import Asked, measuring
+from dobandit.analysis.wording import Quantity, choice, where
+from dobandit.errors import InputError, TooLarge
+from dobandit.live.reading import Reading
+from dobandit.problems.levels import Array
+from dobandit.problems.problem import Arm, label
+from dobandit.reports import study_plots
+from dobandit.reports.choices import Choices, choices, percent, ranked
+from dobandit.reports.history import OTHERS, history
+from dobandit.reports.pages import rendered, transfer_sections
+
+_SHOWN, _MOST_LISTED = 10, 200  # arms in a table at first sight, and in all
+_MOST_LEVERS = 12
+_MOST_FITS = 4  # Each split, and each other variable, takes as long as a summary. The rest can be asked for.
+_MOST_GROUPS = 30  # A variable with more levels is split by only if that is asked for.
+
+
+def status_page(reading: Reading, asked: Asked, is_served: bool = False, refusal: str | None = None) -> str:
+    """A page that `is_served` has a form, which may have been filled in with something that got a `refusal`."""
+    page = _Page(reading, asked)
+    return rendered(
+        "status.html",
+        page=page,
+        reading=reading,
+        is_served=is_served,
+        refusal=refusal,
+        now=datetime.now(UTC),
+        shown=_SHOWN,
+        transfer=transfer_sections(reading.transfer, "The population"),
+    )
+
+
+class _Page:
+    """What the template shows. A part is worked out only if the template asks for it."""
+
+    def __init__(self, reading: Reading, asked: Asked) -> None:
+        self._reading, self._setup, self.asked = reading, reading.setup, asked
+        self.problem = self._setup.problem
+        self.quantity = Quantity.of(self.problem)
+        self.known = {name: value for name, value in (asked.context or {}).items() if value is not None}
+        self.where = where(self.known) if self.known else ""
+        self.found = reading.recommend(asked.context, asked.baseline, asked.tolerance)
+        self.baseline = self.found.compared_with
+        self._marked = {"recommended": self.found.action, "baseline": self.baseline}
+        self._arms = ranked(self._summary(self.baseline), self.problem, self.found.action)
+        self.checks = reading.health(self._arms)
+        self.chance, self.arm_count = percent(self._arms["chance_best"][0]), self._arms.height
+        self.against = None if self.baseline is None else choice(self.baseline)
+        self.splits = [name for name in self.problem.context if self._can_split(name)]
+        self.measures = list(self._measures())
+
+    def arms(self) -> Choices:
+        return choices(
+            self._with_baseline(self._arms, _MOST_LISTED), self.quantity, self._marked, "the baseline"
+        )
+
+    def contexts(self) -> Iterator[tuple[str, Choices]]:
+        """For some variables of the context, the leader in each group."""
+        small = [name for name in self.splits if len(self.problem.codes.get(name, ())) <= _MOST_GROUPS]
+        for name in _first(self.asked.by, small):
+            with suppress(*([] if name == self.asked.by else [TooLarge])):
+                table = self._summary(self.baseline, by=name)
+                leaders = pl.concat(
+                    ranked(group, self.problem).head(1) for group in table.partition_by(table.columns[0])
+                ).head(_MOST_LISTED)
+                names = [
+                    ("not known" if value is None else str(value), choice(_set(action)))
+                    for value, action in leaders[table.columns[0], "action"].rows()
+                ]
+                own = leaders.drop(table.columns[0])
+                yield (
+                    name,
+                    choices(own, self.quantity, {}, "the baseline", f"{name}, and its best choice", names),
+                )
+
+    def levers(self) -> list[Choices]:
+        """The arms that differ from the recommended one in a single lever, where the arms are listed."""
+        best, levers = self.found.action, self.problem.manipulable
+        if self._setup.searched or len({name for names in self._setup.by_set for name in names}) < 2:
+            return []
+        table, field = (
+            ranked(self._summary(best).drop("chance_best").with_row_index("place"), self.problem),
+            pl.col("action").struct.field,
+        )
+        kept = table.filter(arm=label(best))["action"][0]
+        differs = {name: field(name).ne_missing(kept[name]) for name in levers}
+        table, found = table.filter(pl.sum_horizontal(differs.values()) <= 1), []
+        for name in levers:
+            if (own := table.filter(differs[name] | (pl.col("arm") == label(best))).head(_SHOWN)).height > 1:
+                own = own.sort("place")
+                names = [(str(_set(action).get(name, "left alone")), "") for action in own["action"]]
+                marked = {"recommended": best}
+                found.append(choices(own, self.quantity, marked, "the recommended", name, names))
+        return found[:_MOST_LEVERS]
+
+    def curves(self) -> list[Any]:
+        curves = self._reading.curves(self.asked.context)[:_MOST_LEVERS]
+        return [study_plots.lever_curve(self.problem, self.quantity, own) for own in curves]
+
+    def others(self) -> Iterator[Choices]:
+        """The leading arms' means of the other recorded variables."""
+        leading = self._with_baseline(self._arms, _SHOWN // 2)["arm"].to_list()
+        recorded = self._reading.recorded
+        for of in _first(self.asked.of, [of for of, name in self.measures if name in recorded]):
+            table = self._summary(self.baseline, of=of).filter(pl.col("arm").is_in(leading))
+            table = table.sort(pl.col("arm").replace_strict(leading, range(len(leading))))
+            yield choices(
+                table, Quantity.of(measuring(self._setup, of).problem), self._marked, "the baseline"
+            )
+
+    def history(self) -> dict[str, Any] | None:
+        if not (decisions := self._reading.decisions(self.asked.context)).height:
+            return None
+        found = history(decisions)
+        arms = found.traffic["arm"].unique(maintain_order=True)
+        names = ["other choices" if arm == OTHERS else choice(self._setup.arms[arm]) for arm in arms]
+        return {
+            "period": found.period,
+            "traffic": study_plots.traffic(found),
+            "legend": []
+            if self._setup.searched
+            else list(zip(names, study_plots.colours(arms), strict=True)),
+            "rewards": study_plots.rewards(found, self.quantity) if found.rewards.height else None,
+        }
+
+    def baselines(self) -> list[tuple[str, str, bool]]:
+        """For a form: each leading arm as JSON and in words, and whether it was asked for."""
+        arms = [_set(action) for action in self._with_baseline(self._arms, _MOST_LISTED)["action"]]
+        return [
+            (json.dumps(arm), choice(arm), self.asked.baseline is not None and arm == self.baseline)
+            for arm in arms
+        ]
+
+    def _summary(self, baseline: Arm | None, by: str | None = None, of: str | None = None) -> pl.DataFrame:
+        """With the plays of the context that was asked for."""
+        return self._reading.summary(self.asked.context, baseline, by, of, counts_within=True)
+
+    def _with_baseline(self, table: pl.DataFrame, most: int) -> pl.DataFrame:
+        is_baseline = pl.col("arm") == ("" if self.baseline is None else label(self.baseline))
+        return table.filter((pl.int_range(pl.len()) < most) | is_baseline)
+
+    def _can_split(self, name: str) -> bool:
+        return name not in self.known and not isinstance(self.problem.levels[name], Array)
+
+    def _measures(self) -> Iterator[tuple[str, str]]:
+        """What `of` can be, each with its variable. The first of some labels is implied by the others."""
+        for name in () if self.problem.has_proxy else self.problem.variables:
+            levels = self.problem.codes[name].levels if name in self.problem.codes else ()
+            is_labelled = any(isinstance(level, str) for level in levels)
+            for of in [f"{name}={level}" for level in levels[1:_SHOWN]] if is_labelled else [name]:
+                if name != self.problem.reward:
+                    with suppress(InputError):
+                        measuring(self._setup, of)
+                        yield of, name
+
+
+def _first(asked: str | None, others: list[str]) -> list[str]:
+    return list(islice(dict.fromkeys([*filter(None, [asked]), *others]), _MOST_FITS))
+
+
+def _set(action: Mapping[str, Any]) -> Arm:
+    return {name: level for name, level in action.items() if level is not None}
