@@ -1,4 +1,4 @@
-"""`python -m benchmarks [SECTION ...]` measures those sections, or all, and rewrites them in docs/figures.md."""
+"""`python -m benchmarks [SECTION ...]` measures those sections, or all, and rewrites them in results.md."""
 
 import os
 import platform
@@ -40,8 +40,10 @@ SECTIONS = [
     "serving",
     "interfaces",
 ]
-PAGE = ROOT / "docs" / "figures.md"
-INTRODUCTION = """# Figures
+PAGE = ROOT / "benchmarks" / "results.md"
+INTRODUCTION = """# Every target beside its measurement
+
+A *Must* is what a release should meet, and a *Goal* is where we are going. [Figures](../docs/figures.md) has the main comparisons.
 
 `make benchmarks` measures everything here and writes this page; `python -m benchmarks SECTION` redoes one
 section. Regrets are means ± standard errors. Times are the best of several turns, taken side by side with the

@@ -116,4 +116,4 @@ def test_the_status_and_its_page_open_with_the_verdict(cli, study):
     verdict = cli("recommend", study).strip()
     assert " ".join(cli("status", study, "--report", "r.html").split()).startswith(" ".join(verdict.split()))
     page = Path("r.html").read_text()
-    assert page.index(verdict.partition(",")[0]) < page.index("<h2>Arms")
+    assert page.index(verdict.partition(",")[0]) < page.index("<h2")

@@ -104,7 +104,8 @@ def test_status_and_estimate_take_by_and_of(cli):
             (1, 1, 0),
         ]
     assert [row["mean"] for row in cli("status", "s.db", "--of", "left", "--json")["arms"]] == [0, 1]
-    assert "leave out --by" in cli("status", "s.db", "--by", "member", "--report", "r.html", status=2)
+    cli("status", "s.db", "--by", "member", "--report", "r.html")
+    assert "member, and its best choice" in Path("r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv"])

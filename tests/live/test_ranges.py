@@ -196,6 +196,17 @@ def test_a_long_study_follows_a_peak_that_moves():
     assert "changed near decision" in found.drift
 
 
+def test_a_weekly_cycle_costs_no_rows():
+    problem = db.Problem("x -> y", "y", levels={"x": db.Range(0, 10), "y": float})
+    agent, rng = db.Agent(problem, seed=0), np.random.default_rng(0)
+    for level in np.sin(2 * np.pi * np.arange(24) / 7):
+        made = agent.choose_many(20)
+        agent.update_many((own, {"y": level + rng.normal() - (own.action["x"] - 6) ** 2 / 8}) for own in made)
+    found = agent.recommend()
+    assert found.action["x"] == pytest.approx(6, abs=1)
+    assert found.drift.startswith("the overall level has moved")
+
+
 def test_arms_are_listed_while_no_set_holds_the_range():
     problem = db.Problem("dose -> z -> y", "y", levels={"dose": db.Range(0, 1)})
     agent = db.Agent(problem, seed=0)

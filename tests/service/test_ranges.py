@@ -25,7 +25,7 @@ def test_a_range_is_served_from_its_first_run_to_an_amendment(tmp_path):
         assert call(client, "/recommendation")[1]["action"][ODD] == pytest.approx(90, abs=1)
         client.request("GET", "/")
         page = client.getresponse().read().decode()
-        assert "Levers" in page
+        assert "What each lever does" in page
         assert ODD not in page
         change = {"settable": {ODD: {"low": 100, "high": 120, "step": 5}}, "allow_observe": False}
         assert call(client, "/amendments", change)[0] == 200

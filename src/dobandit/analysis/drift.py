@@ -26,6 +26,7 @@ _MOST_TESTED = 12  # cells that may jump apart, by their plays
 # together.
 _MOVED, _APART = 30.0, 10.0
 _SUSPECT = 4.5  # standard errors of a change in a context's effect, from which it is looked into
+_SWINGS = 3  # One is a change, and two are a passing event.
 _LATE = 0.9  # The quantile of a jump's time from which rows count, so that few earlier ones are among them.
 
 
@@ -105,6 +106,13 @@ class Drift:
     @cached_property
     def has_moved(self) -> bool:
         return bool(logsumexp(self._evidence[1:]) > 0)
+
+    @property
+    def is_cycle(self) -> bool:
+        """Whether the baseline has swung between the highest and lowest thirds of its range again and again."""
+        offsets = self.levels - (self.levels.max() + self.levels.min()) / 2
+        sides = np.sign(offsets[np.abs(offsets) > np.ptp(self.levels) / 6])
+        return bool(np.count_nonzero(np.diff(sides)) >= _SWINGS)
 
     def errors(self, rng: Generator, draws: int) -> Floats:
         """[draw, period]: how the true levels differ from `levels`."""

@@ -15,6 +15,7 @@ from dobandit.analysis.analysis import Analysis
 from dobandit.analysis.drift import Drift, period_count, refined
 from dobandit.analysis.means import Means, means, within_reach
 from dobandit.analysis.question import Question
+from dobandit.analysis.regions import Regions
 from dobandit.analysis.study import with_results
 from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import NOT_OFFERED, Rows, part_of
@@ -49,6 +50,7 @@ class Present:
         self.ripe = _ripe(results.order, len(results.order) + len(undecided))
         """The last decision before results are still coming in. The first to come may be the good ones."""
         self._baseline: Drift | None = None
+        self._regions: Regions | None = None
         self._is_maturing = False
         self._analyse(self.rows)
         while self._looked_back():
@@ -85,7 +87,10 @@ class Present:
         growth = 1.0 if kinds is None else float(kinds.variance(level) / kinds.variance(np.array(reference)))
         # An arm's mean is off by the error in the levels of the periods in which it was played.
         exposure = np.tile(sizes, (len(found.centres) if of_arms else 1, 1))
-        if of_arms:
+        if of_arms and self._regions is not None:
+            arms, played = (self._regions.holding(own.actions.values) for own in (self.analysis.setup, rows))
+            exposure = 1.0 * (arms[:, None] == played) @ np.eye(len(sizes))[own.periods]
+        elif of_arms:
             held = found.group.holds(rows.contexts) & (rows.actions.arms != NOT_OFFERED)
             np.add.at(exposure, (rows.actions.arms[held], own.periods[held]), 1)
         errors = own.errors(rng, draws) * max(growth, 1.0) ** 0.5
@@ -135,8 +140,9 @@ class Present:
             return False
         scores, keys, roughness = rows.observations[:, -1], rows.actions.values, 0.0
         causes, few = rows.contexts, min(_FEW_CONTEXTS, len(scores) / _ROWS_FOR_CELL)
-        if self._setup.searched:  # No setting comes twice, so the levers are treated as the contexts are.
-            causes, keys, few = np.hstack([keys, causes]), 1.0 * np.isnan(keys), 0
+        if self._setup.searched:  # No setting comes twice, so regions stand in for arms.
+            self._regions = Regions.of(self._setup.space, keys)
+            causes, keys, few = np.hstack([keys, causes]), 1.0 * self._regions.holding(keys)[:, None], 0
         if len(distinct(hashed_floats(causes))[0]) <= few:
             keys = np.hstack([keys, rows.contexts])
         else:
@@ -151,8 +157,8 @@ class Present:
             found.change(roughness),
             found.has_moved and np.ptp(found.levels) > roughness * scores.std(),
         )
-        if self._setup.searched and is_plain and len(scores) > FEW_ROWS:
-            # Settings follow the changes, so a new level cannot be told from a new curve.
+        if self._setup.searched and is_plain and len(scores) > FEW_ROWS and not found.is_cycle:
+            # Settings follow the changes, so a new level cannot be told from a new curve, unless it recurs.
             is_past = np.abs(found.levels - found.levels[-1]) > np.ptp(found.levels) / 3
             first = max(first, int(found.periods.searchsorted(np.flatnonzero(is_past)[-1] + 1)))
         if not first or self._are_totals(rows):

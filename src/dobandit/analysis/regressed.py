@@ -1,7 +1,7 @@
 """Arms' means from regressions that are fitted afresh to all the rows."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -164,7 +164,11 @@ class Regressed:
     def drawn(self, count: int) -> Callable[[Floats], Floats]:
         """Gives [unit, draw, arm]."""
         rng = generator(self.setup.seed, Purpose.SUMMARY, 3)
-        return partial(Forward(self.network, self._centre.paths, rng, count).means, rng)
+        networks, arms = self.fit.plausible, self.setup.actions.values
+        each = [
+            Forward(own, own.paths(arms, _POINTS[0]), rng, -(-count // len(networks))) for own in networks
+        ]
+        return lambda units: np.concatenate([own.means(rng, units) for own in each], axis=1)[:, :count]
 
     @cached_property
     def _centre(self) -> Forward:
