@@ -43,7 +43,8 @@ SECTIONS = [
 PAGE = ROOT / "benchmarks" / "results.md"
 INTRODUCTION = """# Every target beside its measurement
 
-A *Must* is what a release should meet, and a *Goal* is where we are going. [Figures](../docs/figures.md) has the main comparisons.
+A *Must* is what a release should meet, and a *Goal* is where we are going.
+[Figures](../docs/figures.md) has the main comparisons.
 
 `make benchmarks` measures everything here and writes this page; `python -m benchmarks SECTION` redoes one
 section. Regrets are means ± standard errors. Times are the best of several turns, taken side by side with the

@@ -1,7 +1,8 @@
 """The examples in the manual run, each page from an empty folder.
 
 A `python` block is run, as are the `dobandit` commands of a `sh` block. A block that opens with `title="name"`
-is saved under that name. A `text` block must appear in what the block before it printed.
+is saved under that name. A `text` block must appear in what the block before it printed;
+the start of a sentence, which ends in `; ...`, need not have the same numbers.
 Where a released manual had other examples, those run too, if git's history is at hand.
 """
 
@@ -23,6 +24,10 @@ RELEASES = {"0.2.0": "57a1cc3"}
 
 def git(*arguments):
     return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8").stdout
+
+
+def without_numbers(text):
+    return " ".join(re.sub(r"[\d.]+", "#", text).split())
 
 
 def examples():
@@ -51,6 +56,8 @@ def test_the_examples_run(page, blocks, cli, capsys, monkeypatch, request):
         elif language == "sh":
             commands = [shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines()]
             printed = "".join(str(cli(*words[1:])) for words in commands if words[:1] == ["dobandit"])
+        elif language == "text" and code.endswith("; ...\n"):
+            assert without_numbers(code.removesuffix("...\n")) in without_numbers(printed)
         elif language == "text":
             assert code.strip() in printed
 
@@ -59,3 +66,26 @@ def test_the_examples_run(page, blocks, cli, capsys, monkeypatch, request):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http|#)([^)#]+)", re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text()))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def numbers(text):
+    return [own.replace(",", "") for own in re.findall(r"(?<![\w.])\d[\d,]*(?:\.\d+)?", text)]
+
+
+def test_each_figure_is_one_that_its_benchmark_measured():
+    sections = {
+        re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-"): text
+        for title, text in re.findall(
+            r"(?ms)^## (.*?)$(.*?)(?=^## |\Z)", (ROOT / "benchmarks/results.md").read_text()
+        )
+    }
+    figures = (ROOT / "docs/figures.md").read_text()
+    rows = re.findall(r"(?m)^\| \[.*", figures)
+    assert len(rows) > 10
+    for row in rows:
+        measured = [float(own) for name in re.findall(r"#([\w-]+)", row) for own in numbers(sections[name])]
+        for shown in numbers(re.sub(r"\[.*?\]\(.*?\)", "", row)):
+            half = 0.5 / 10 ** len(shown.partition(".")[2])
+            assert any(abs(own - float(shown)) <= half for own in measured), (shown, row)
+    headlines = re.findall(r"(?m)^\| (?:Regret|Distance|Error) .*?\|(.*)", (ROOT / "README.md").read_text())
+    assert set() < set(numbers(" ".join(headlines))) <= set(numbers(figures))
