@@ -21,6 +21,7 @@ SECTIONS = [
     "wide_regret",
     "wide_speed",
     "continuous",
+    "continuous_reward",
     "continuous_answers",
     "continuous_speed",
     "papers_2019",

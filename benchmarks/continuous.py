@@ -3,9 +3,8 @@
 The tasks of `../shared/continuous_worlds.py` with 100 runs, and four processes of our own (`benchmarks/processes.py`)
 with 60; seeds 0 to 19, through a live agent with `goal="best"`. A shortfall is the best true mean less that of the last
 recommendation. Optuna's samplers set every lever, see the reward alone, and answer with their best trial; the better of
-the two is the peer. The default goal, `"reward"`, gives up some of the last answer's precision for better runs on the
-way. `chain` has a context, so it is judged apart. The published tasks' intervals are checked with seeds 0 to 49. The
-diagrams are right and nothing drifts, so every warning is false.
+the two is the peer. `chain` has a context, so it is judged apart. The published tasks' intervals are checked with seeds
+0 to 49. The diagrams are right and nothing drifts, so every warning is false.
 """
 
 from collections.abc import Iterator
@@ -134,9 +133,6 @@ def figures() -> Iterator[Figure]:
         yield Figure(
             "Its interval holds the truth", detail, 100 * own.covered.mean(), *targets, higher=True, unit="%"
         )
-        earning = endings(ours, name, SEEDS, "reward")
-        detail = f"{shown(earning.shortfall)}; its interval holds the truth in {earning.covered.mean():.0%}"
-        yield Figure('The same with `goal="reward"`', detail, earning.shortfall.mean() / peer, unit="×")
     yield Figure(
         "The published tasks' geometric mean",
         "",
