@@ -16,6 +16,7 @@ SECTIONS = [
     "parallel_bandit",
     "drift",
     "shipping",
+    "page_claims",
     "log_estimates",
     "log_answers",
     "wide_regret",

@@ -195,3 +195,25 @@ def test_a_rule_names_the_arms_that_the_study_has_not_tried():
         "do(x=2)",
         'The study has no result yet of "do(x=2)".',
     )
+
+
+def test_nothing_is_settled_while_one_arm_lacks_more_results():
+    """Both arms sell 30%, but the second's failures are seldom reported."""
+    agent, rng = db.Agent(db.Problem("x -> y", "y"), policy="random", seed=0), np.random.default_rng(0)
+    sales = [(own, int(rng.random() < 0.3)) for own in agent.choose_many(2_000)]
+    agent.update_many((own, {"y": y}) for own, y in sales if y or rng.random() < [0.9, 0.2][own.action["x"]])
+    assert "more results are missing where you set x to 1" in str(found := agent.recommend())
+    assert found.settled is False
+
+
+def test_results_that_go_missing_by_context_bar_no_verdict():
+    problem = db.Problem("{x c} -> y", "y", context=["c"])
+    agent, rng = db.Agent(problem, floor=0.2, seed=0), np.random.default_rng(0)
+    for _ in range(10):
+        made = zip(agent.choose_many({"c": [0, 1] * 100}), [0, 1] * 100, strict=True)
+        agent.update_many(
+            (own, {"y": int(rng.random() < 0.2 + (0.6 - 0.4 * c) * (own.action["x"] == c))})
+            for own, c in made
+            if rng.random() < [0.95, 0.4][c]
+        )
+    assert agent.recommend().settled

@@ -10,12 +10,14 @@ import subprocess
 from contextlib import closing
 
 import numpy as np
+import polars as pl
 import pytest
 from http_client import call, connect, serving
 
 import dobandit as db
 from dobandit.analysis.question import Asked
 from dobandit.reports.status import status_page
+from dobandit.reports.verdicts import winners
 
 LONG = "Spring is here, and so is our best offer of the whole year so far, in variant "
 EVIL = "<script>alert(1)</script>"
@@ -40,7 +42,7 @@ def sale(region, action):
     return (
         0.2
         + 0.3 * action["subject"].endswith("B")
-        + 0.02 * action["discount"] * (1 if region == "south" else -0.5)
+        + 0.02 * action["discount"] * (1 if region == "south" else -1)
     )
 
 
@@ -110,6 +112,7 @@ def test_the_answer_is_on_a_phones_first_screen_and_names_stay_text(page, browse
         page,
         """const answer = page.querySelector('#answer p:nth-child(2)');
         return {bottom: answer.getBoundingClientRect().bottom, text: page.body.innerText,
+                narrowest: Math.min(...[...page.querySelectorAll('.choices td')].map(own => own.offsetWidth)),
                 width: page.documentElement.scrollWidth, scripts: page.scripts.length,
                 fetched: page.querySelectorAll('[src], link:not([href^="data:"])').length}""",
     )
@@ -119,6 +122,7 @@ def test_the_answer_is_on_a_phones_first_screen_and_names_stay_text(page, browse
         0,
         0,
     )
+    assert found["narrowest"] > 100
     assert found["text"].startswith("spring\n")
     assert all(label in found["text"] for label in PROBLEM.levels["subject"])
 
@@ -148,7 +152,12 @@ def test_the_form_asks_for_a_context_and_a_baseline(study, page, browser):
         assert "where region is north" in str(found)
         counts = re.findall(r"([\d,]+) results", words(shown, "How the choices compare", "What each lever"))
         assert sum(map(int, counts)) == 700
-        for query, cause in {"tolerance=much": "must be a number", "regoin=north": "no parameter"}.items():
+        for query, cause in {
+            "tolerance=much": "must be a number",
+            "tolerance=1": "write 1%",
+            "regoin=north": "no parameter",
+            "context.region=nroth": "not a level",
+        }.items():
             status, shown = call(client, f"/?{query}")
             assert (status, cause in words(shown), "How the choices compare" in shown) == (422, True, True)
         routes = call(client, "/docs")[1]
@@ -162,7 +171,7 @@ def test_the_page_and_the_terminal_lead_with_one_true_sentence(study, page, cli)
     low, high = map(
         int, re.search(r"points \((\d+) to (\d+)\) higher than if you set subject to <", sentence).groups()
     )
-    assert low <= 40 <= high
+    assert low <= 36.7 <= high
 
 
 def test_each_context_lever_and_other_variable_has_its_answer(page):
@@ -172,12 +181,15 @@ def test_each_context_lever_and_other_variable_has_its_answer(page):
         ("south", "B", "10"),
     ]
     gaps = re.findall(r"(-\d+) points", words(page, "What each lever does", "What else changes"))
-    assert np.allclose(list(map(int, gaps)), [-30, -30, -10], atol=8)
+    assert np.allclose(list(map(int, gaps)), [-30, -30, -7], atol=8)
     others = words(page, "Chance that left is yes", "Over time")
-    shares = re.findall(r"discount: (\d+) (?:\w+ )?\d+ results ([\d.]+)%", others)
+    shares = re.findall(r"discount: (\d+) (?:[a-z]+ )?([\d.]+)%", others)
     assert len(shares) == 6
     assert all(abs(float(share) - 10 * int(discount)) < 3 for discount, share in shares)
-    assert "The decisions in each day" in words(page)
+    answer = words(page, stop="Next:")
+    assert re.findall(r"plainly better where (.*?):", answer) == ["region is north"]
+    assert "also changes the chance that left is yes by +" in answer
+    assert "a bar for every day" in words(page)
 
 
 def test_old_pending_decisions_are_counted_with_their_age(page):
@@ -198,6 +210,31 @@ def test_without_results_there_is_a_next_step_and_no_ranking(cli):
     for text in (printed, shown):
         assert "until the others expire" in text
         assert not re.search("with an expiry|(?i:chance)", text)
+
+
+def test_a_log_that_cannot_answer_is_said_to_be_one():
+    log = db.Log({"advert": [0, 1] * 50, "sale": [0, 1] * 50})
+    for diagram, is_warned in {"advert -> sale": False, "advert -> sale; advert <-> sale": True}.items():
+        shown = words(status_page(db.Agent(db.Problem(diagram, "sale"), log).reading(), Asked()))
+        assert ("An experiment on advert would settle it" in shown) == is_warned
+
+
+def test_a_reward_that_never_varies_ranks_nothing():
+    agent = db.Agent(db.Problem("advert -> spend", "spend", levels={"spend": float}), seed=0)
+    agent.update_many((own, {"spend": 5}) for own in agent.choose_many(300))
+    shown = words(status_page(agent.reading(), Asked()))
+    assert "spend has been 5 in every result so far" in shown
+    assert ("check how it is recorded" in shown, "recommended" in shown) == (True, False)
+
+
+@pytest.mark.parametrize("runs", [3, 100])
+def test_equal_policies_seldom_get_a_winner(runs):
+    regrets = np.random.default_rng(0).lognormal(size=(400, 2, runs))
+    names = {"world": "w", "policy": ["a", "b"], "arms": "all", "runs": runs}
+    tables = (
+        names | {"regret": own.mean(axis=1), "se": own.std(axis=1, ddof=1) / runs**0.5} for own in regrets
+    )
+    assert np.mean([" won: " in winners(pl.DataFrame(own))[0] for own in tables]) < 0.07
 
 
 def test_a_simulation_says_who_won_only_when_that_is_plain(cli):

@@ -8,6 +8,7 @@ import polars as pl
 
 from dobandit.analysis.contradictions import sentences
 from dobandit.analysis.estimate import including
+from dobandit.analysis.identified import identified
 from dobandit.analysis.means import Means, leader, within_reach
 from dobandit.analysis.present import Present
 from dobandit.analysis.proxy import default_model, proxy_means, proxy_surface
@@ -17,6 +18,7 @@ from dobandit.analysis.shipping import DRAWS, Surface, rule_table
 from dobandit.analysis.summary import differences, summarise
 from dobandit.analysis.trial import Trial
 from dobandit.analysis.verdict import Verdict, needs_model, verdict
+from dobandit.analysis.wording import doing
 from dobandit.arrays import Floats
 from dobandit.data.rows import NOT_OFFERED, Actions, Rows
 from dobandit.data.setup import Setup
@@ -61,8 +63,13 @@ class Findings:
         table = summarise(self.setup, question, found, leads, self._results, ranked, own._is_bounded)
         return table.with_columns(*(pl.lit(told).alias("drift") for told in _told(own.present)))
 
-    def recommend(self, trial: Trial, question: Question, tolerance: float) -> Recommendation:
-        """A model may settle only what the trial cannot, and only while the rows do not contradict it."""
+    def recommend(
+        self, trial: Trial, question: Question, tolerance: float, lacking: Arm | None = None
+    ) -> Recommendation:
+        """A model may settle only what the trial cannot, and only while the rows do not contradict it.
+
+        Neither may while an arm is `lacking` more results than the others.
+        """
         setup, present, (found,) = self.setup, self.present, self._means(question)
         kept, share = (trial.rows.order >= present.since) & (trial.rows.order <= present.ripe), 1.0
         is_point = False
@@ -78,13 +85,23 @@ class Findings:
         own = verdict(trial, found, leader(present.analysis, found), tolerance, spread, trusts_model)
         if own.rounds_left is not None:
             own = own._replace(rounds_left=None if is_point else own.rounds_left / share)
+        if lacking is not None:
+            doubt = f"more results are missing where you {doing(lacking)}, which may bias the comparison"
+            return self.announced(Verdict(own.arm, settled=False), question, tolerance, [doubt])
         return self.announced(own, question, tolerance, [])
+
+    def unidentified(self) -> str | None:
+        """Why the rows cannot tell some arm's mean however many they are, if they cannot."""
+        analysis = self.present.analysis
+        if self.setup.problem.has_proxy or not any(map(len, analysis.setup.logs)):
+            return None
+        return next((lack for formula, lack in identified(analysis, []) if formula is None), None)
 
     def announced(
         self, own: Verdict, question: Question, tolerance: float, doubts: list[str]
     ) -> Recommendation:
         present, (found,) = self.present, self._means(question)
-        doubts = ["the rows contradict an assumption, so it is done without"] * bool(
+        doubts = ["the rows contradict an assumption, which has been dropped"] * bool(
             self.contradictions()
         ) + doubts
         if probation := present.probation(own.arm):

@@ -142,7 +142,8 @@ class Present:
         causes, few = rows.contexts, min(_FEW_CONTEXTS, len(scores) / _ROWS_FOR_CELL)
         if self._setup.searched:  # No setting comes twice, so regions stand in for arms.
             self._regions = Regions.of(self._setup.space, keys)
-            causes, keys, few = np.hstack([keys, causes]), 1.0 * self._regions.holding(keys)[:, None], 0
+            causes, few = np.hstack([keys, causes]), 0
+            keys = self._regions.holding(keys)[:, None].astype(np.float64)
         if len(distinct(hashed_floats(causes))[0]) <= few:
             keys = np.hstack([keys, rows.contexts])
         else:

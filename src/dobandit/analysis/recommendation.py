@@ -91,6 +91,7 @@ def recommendation(
     )
     claim += f", to within {quantity.amount(tolerance)}," * bool(verdict.settled and tolerance)
     outcome = f"the {quantity.name} is then {_bracketed(*quantity.level([*mean.values()]))}"
+    outcome += " before costs" * bool(setup.costs.any())
     if baseline == action:
         outcome += ", and that is the baseline"
     elif baseline is not None:
@@ -108,16 +109,18 @@ def recommendation(
         )
     if drift:
         clauses.append(f"there is drift: {drift}")
-    is_blank = not any(map(len, setup.logs))
+    sentence = "; ".join([*clauses, *doubts]) + "."
+    if not any(map(len, setup.logs)):
+        sentence = "Not settled: there are no results yet."
+    elif not (bounded or verdict.settled):
+        sentence = f"Not settled: {setup.problem.reward} has been {mean['mean']:g} in every result so far."
     return Recommendation(
         action=dict(action),
         settled=verdict.settled,
         rests_on_diagram=verdict.by_model,
         rounds_left=left,
         drift=drift,
-        sentence="Not settled: there are no results yet."
-        if is_blank
-        else "; ".join([*clauses, *doubts]) + ".",
+        sentence=sentence,
         compared_with=None if baseline is None else dict(baseline),
         **mean,
         **({} if question.baseline is None else lead),

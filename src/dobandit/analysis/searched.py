@@ -11,7 +11,7 @@ from dobandit.analysis.findings import Findings
 from dobandit.analysis.leading import Leading, distinct_arms, nearest
 from dobandit.analysis.population import Population
 from dobandit.analysis.present import Present
-from dobandit.analysis.question import Question
+from dobandit.analysis.question import Question, labelled_alike
 from dobandit.analysis.recommendation import Recommendation
 from dobandit.analysis.verdict import Verdict
 from dobandit.arrays import Floats
@@ -50,6 +50,9 @@ class Searched:
     def contradictions(self) -> list[str]:
         return self._listing([], None).contradictions()
 
+    def unidentified(self) -> str | None:
+        return self._few(Question()).unidentified()
+
     def summary(self, question: Question, of: str | None) -> pl.DataFrame:
         return self._few(question).summary(question, of)
 
@@ -82,7 +85,9 @@ class Searched:
         for lever, arms in along.items():
             rows = table[list(map(listed.setup.position, arms))]
             means = rows.select("mean", "low", "high", setting=pl.col("action").struct.field(lever))
-            found.append(Curve(lever, self._leading.best(group.population), means, self._runs(lever)))
+            found.append(
+                Curve(lever, self._leading.best(group.population), means, self._runs(lever, question))
+            )
         return found
 
     @cached_property
@@ -110,14 +115,19 @@ class Searched:
             self._listed[key].present = self.present.listing(arms)
         return self._listed[key]
 
-    def _runs(self, lever: str) -> pl.DataFrame:
+    def _runs(self, lever: str, question: Question) -> pl.DataFrame:
+        """Those with the labels of the context."""
         encoding, logs = self._setup.encoding, self.present.with_results.logs
         slots, rows = (
             [encoding.slots[name] for name in (lever, self._setup.problem.reward)],
             list[dict[str, Any]](),
         )
         for log in logs:
-            values, rewards = columns_of(log.table.gather_every(log.table.height // _MOST_RUNS + 1), slots)
+            table = log.table.gather_every(log.table.height // _MOST_RUNS + 1)
+            contexts = columns_of(table, [encoding.slots[name] for name in self._setup.problem.context]).T
+            values, rewards = columns_of(table, slots)[
+                :, labelled_alike(self._setup, question.context, contexts)
+            ]
             worths = encoding.sign * encoding.score(rewards)
             rows += (
                 {"setting": encoding.decode(lever, value), "reward": worth, "is_own": log.is_study}

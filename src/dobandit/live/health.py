@@ -7,13 +7,19 @@ from typing import NamedTuple
 
 import polars as pl
 
+from dobandit.analysis.wording import choice
+from dobandit.data.rows import Rows
+from dobandit.data.setup import Setup
 from dobandit.errors import listing, quote
 from dobandit.live.expiry import Expiry
 from dobandit.live.records import Entry, Progress
 from dobandit.problems.encoding import unmatched
+from dobandit.problems.problem import Arm
 
 _NOTES_SHOWN = 10  # Each arm's row has its own note too.
 _FEW_PENDING = 9  # So many never call for a warning.
+_MANY_ALIKE = 200  # results, of which one would usually have differed
+_PENDING = "Pending results"
 _SPANS = {"day": 86_400, "hour": 3_600, "minute": 60}
 
 
@@ -24,7 +30,7 @@ class Check(NamedTuple):
 
 
 def pending(progress: Progress, oldest: Entry | None, expiry: Expiry | None) -> Iterator[Check]:
-    topic, count = "Pending results", progress.pending
+    topic, count = _PENDING, progress.pending
     if oldest is None:
         yield Check(topic, "No decision is waiting for a result.", is_warning=False)
     else:
@@ -34,7 +40,7 @@ def pending(progress: Progress, oldest: Entry | None, expiry: Expiry | None) -> 
         yield Check(topic, text, is_warning=False)
     if expiry is not None:
         text = f"After {_span(expiry.seconds)} without a result, a decision counts as {quote(expiry.reward)}."
-        yield Check(topic, f"{text} That holds for {progress.expired:,} now.", is_warning=False)
+        yield Check(topic, f"{text} So far {progress.expired:,} have expired.", is_warning=False)
     if count > max(progress.decisions / 2, _FEW_PENDING):
         advice = (
             "the means are far too high; start the study with an expiry and a default reward"
@@ -46,6 +52,34 @@ def pending(progress: Progress, oldest: Entry | None, expiry: Expiry | None) -> 
             f"after a batch. But if only successes are reported, {advice}."
         )
         yield Check(topic, text, is_warning=True)
+
+
+def attrition(lacking: Arm | None) -> Iterator[Check]:
+    if lacking is not None:
+        text = (
+            f"More results are missing for “{choice(lacking)}” than for the other choices. If good and bad ones go "
+            "missing unequally, its mean is wrong, so nothing is settled until they are recorded."
+        )
+        yield Check(_PENDING, text, is_warning=True)
+
+
+def of_logs(lack: str | None) -> Iterator[Check]:
+    if lack is not None:
+        yield Check(
+            "Logs that cannot answer",
+            f"Some choices' figures are no more than guesses. {lack}",
+            is_warning=True,
+        )
+
+
+def of_rewards(setup: Setup, results: Rows) -> Iterator[Check]:
+    reward = setup.problem.reward
+    codes = results.observations[:, setup.encoding.slots[reward]]
+    if len(codes) >= _MANY_ALIKE and codes.min() == codes.max():
+        text = f"All {len(codes):,} results have {reward} = {setup.encoding.decode(reward, codes[0])}."
+        yield Check(
+            "Equal results", f"{text} Unless others are that rare, check how it is recorded.", is_warning=True
+        )
 
 
 def strays(entries: Sequence[Entry]) -> dict[str, Counter[str]]:
@@ -65,10 +99,11 @@ def labels(found: Mapping[str, Counter[str]]) -> Iterator[Check]:
     return _checks("Unknown labels", warnings, "Every label in a context was one of the stated levels.")
 
 
-def of_rows(summary: pl.DataFrame, contradictions: Sequence[str]) -> Iterator[Check]:
+def of_rows(summary: pl.DataFrame, contradictions: Sequence[str], looks_for_drift: bool) -> Iterator[Check]:
     yield from _checks("Assumptions", contradictions, "Nothing so far contradicts the diagram.")
     drifts = summary["drift"].head(1).to_list() if "drift" in summary.columns else []
-    yield from _checks("Drift", drifts, "No change over time has been noticed.")
+    if looks_for_drift:
+        yield from _checks("Drift", drifts, "No change over time has been noticed.")
     if "note" in summary.columns:
         for arm, note in (
             summary["arm", "note"].drop_nulls().unique(maintain_order=True).head(_NOTES_SHOWN).rows()

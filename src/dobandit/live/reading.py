@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from dobandit.analysis.attrition import lacking_results
 from dobandit.analysis.findings import Findings
 from dobandit.analysis.question import Asked, labelled_alike, question
 from dobandit.analysis.recommendation import Recommendation
 from dobandit.analysis.searched import Curve, Searched
 from dobandit.analysis.table import as_rows
-from dobandit.analysis.trial import Trial, chances_of
+from dobandit.analysis.trial import Chances, Trial, chances_of
 from dobandit.arrays import Floats
 from dobandit.data.forks import check_tables_work
 from dobandit.data.rows import Rows
@@ -24,7 +25,7 @@ from dobandit.live.ledger import Ledger
 from dobandit.live.records import Entry, rows_of
 from dobandit.policies.rules.rule import Belief
 from dobandit.problems.numbers import non_negative
-from dobandit.problems.problem import label
+from dobandit.problems.problem import Arm, label
 
 if TYPE_CHECKING:
     from dobandit.models.proxy.transfer import Transfer
@@ -62,7 +63,7 @@ class Reading:
         findings, asked = self._findings, question(self.setup, context, baseline, None)
         if isinstance(findings, Searched):
             return findings.recommend(asked, float(tolerance))
-        return findings.recommend(self._trial, asked, float(tolerance))
+        return findings.recommend(self._trial, asked, float(tolerance), self._lacking)
 
     def curves(self, context: Mapping[str, Any] | None = None) -> list[Curve]:
         """None where the arms are listed."""
@@ -96,6 +97,7 @@ class Reading:
     def status(self, asked: Asked) -> dict[str, Any]:
         """The verdict, counts, arms and warnings, for the terminal and the service alike."""
         context, baseline, by, of, tolerance = asked
+        self.check_labels(context)
         table = self.summary(context, baseline, by, of)
         if context:
             within = self.summary(context, baseline, by, of, counts_within=True)["plays"]
@@ -111,10 +113,19 @@ class Reading:
             "latest_pending": [{"decision": own.id, "arm": label(own.action)} for own in self.latest_pending],
         }
 
+    def check_labels(self, context: Mapping[str, Any] | None) -> None:
+        """A decision takes a label that fits no level as not known. A report would then speak of everyone."""
+        for name, value in context.items() if isinstance(context, Mapping) else ():
+            if name in self.setup.problem.codes:
+                self.setup.encoding.encode(name, value)
+
     def health(self, summary: pl.DataFrame) -> list[Check]:
         return [
-            *health.of_rows(summary, self.contradictions()),
+            *health.of_rows(summary, self.contradictions(), not self.setup.problem.has_proxy),
+            *health.of_logs(None if self._answered else self._findings.unidentified()),
+            *health.of_rewards(self.setup, self._results),
             *health.pending(self.progress, next(iter(self._waiting), None), self._ledger.terms.expiry),
+            *health.attrition(self._lacking),
             *(health.labels(health.strays(self._entries)) if self.setup.problem.context else ()),
         ]
 
@@ -178,11 +189,23 @@ class Reading:
 
     @cached_property
     def _trial(self) -> Trial:
-        setup, offers, order = self.setup, self._moment.offers, self._results.order
+        return Trial(self.setup, self._results, self._chances(self._answered))
+
+    def _chances(self, entries: Sequence[Entry]) -> Chances:
+        setup, offers = self.setup, self._moment.offers
         places = [np.array(list(map(setup.position, offer.arms)), dtype=np.int64) for offer in offers]
-        offered = np.searchsorted([offer.first for offer in offers], order, "right") - 1
-        chances = chances_of([entry.rivals for entry in self._answered], offered, places, len(setup.arms))
-        return Trial(setup, self._results, chances)
+        offered = np.searchsorted([offer.first for offer in offers], [own.id for own in entries], "right") - 1
+        return chances_of([entry.rivals for entry in entries], offered, places, len(setup.arms))
+
+    @cached_property
+    def _lacking(self) -> Arm | None:
+        """An arm whose results go missing more than the others'. The latest ones are still coming in."""
+        if self.setup.searched or not (self._waiting and self._answered):
+            return None
+        waiting = [entry for entry in self._waiting if entry.id <= self._findings.present.ripe]
+        arms = np.array([self.setup.position(entry.action) for entry in waiting], dtype=np.int64)
+        found = lacking_results(arms, self._chances(waiting), self._trial.plays)
+        return None if found is None else self.setup.arms[found]
 
     @cached_property
     def _findings(self) -> Findings | Searched:

@@ -1,7 +1,7 @@
 """A summary's rows as a page shows them: best first, in words, and each with a bar for its interval."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import isfinite
+from math import copysign, inf, isfinite
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -15,9 +15,12 @@ class Line(NamedTuple):
     name: str
     detail: str
     tags: list[str]
-    plays: int
+    plays: int | None
+    cost: float
     level: tuple[str, str]
     gap: tuple[str, str] | None
+    deviates: float
+    """That gap, in standard errors."""
     chance: str | None
     bar: tuple[float, float, float] | None
     """The interval's start, the mean and the interval's end, in percent of what all the lines span."""
@@ -44,7 +47,7 @@ def choices(
     table: pl.DataFrame,
     quantity: Quantity,
     marked: Mapping[str, Arm | None],
-    against: str | None,
+    against: str = "the baseline",
     heading: str = "Choice",
     names: Iterable[tuple[str, str]] | None = None,
 ) -> Choices:
@@ -57,9 +60,11 @@ def choices(
             name=name,
             detail=detail,
             tags=[tag for tag, arm in marked.items() if arm == row["action"]],
-            plays=row["plays"],
+            plays=row.get("plays"),
+            cost=row.get("cost", 0),
             level=quantity.level([row["mean"], row["low"], row["high"]]),
             gap=_gap(quantity, row),
+            deviates=_deviates(row),
             chance=percent(row["chance_best"]) if "chance_best" in row else None,
             bar=_bar(row, ends),
         )
@@ -76,6 +81,14 @@ def percent(chance: float) -> str:
 def _gap(quantity: Quantity, row: Mapping[str, Any]) -> tuple[str, str] | None:
     values = [row.get(key, 0) for key in ("difference", "difference_low", "difference_high")]
     return quantity.gap(values, "+") if any(values) else None
+
+
+def _deviates(row: Mapping[str, Any]) -> float:
+    """By the half of its interval that is nearer to 0."""
+    if not (gap := row.get("difference")):
+        return 0.0
+    reach = abs(gap - row["difference_low" if gap > 0 else "difference_high"])
+    return 1.96 * gap / reach if reach else copysign(inf, gap)
 
 
 def _bar(row: Mapping[str, Any], ends: Sequence[float]) -> tuple[float, float, float] | None:

@@ -22,7 +22,7 @@ OTHERS = -1
 
 class History(NamedTuple):
     period: str
-    """In words, as it follows "each"."""
+    """In words, as it follows "every"."""
     width: timedelta | int
     traffic: (
         pl.DataFrame
@@ -40,7 +40,7 @@ def history(decisions: pl.DataFrame) -> History:
     else:
         sizes = (digit * 10**power for power in range(12) for digit in (1, 2, 5))
         width = next(size for size in sizes if size * _MOST_PERIODS >= decisions["id"][-1])
-        period = "decision" if width == 1 else f"run of {width:,} decisions"
+        period = "decision" if width == 1 else f"{width:,} decisions"
         start = (pl.col("id") - 1) // width * width + 1
     counts = decisions.filter(pl.col("arm") != OTHERS).group_by("arm").len()
     busiest = counts.sort("len", "arm", descending=[True, False])["arm"].head(_MOST_ARMS).to_list()

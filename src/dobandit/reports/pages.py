@@ -69,7 +69,8 @@ def simulation_page(
     introduction = (
         f"{summary['runs'][0]:,} runs of {summary['rounds'][0]:,} rounds, seed {seed}. Regret is the expected reward "
         "lost against always playing the best arm; se is its standard error, and worst the highest of any run. Best "
-        "rate is the share of the last 5% of rounds that played a best arm. Bands are 95% intervals for the mean."
+        "rate is the share of the last 5% of rounds that played a best arm. "
+        "Bands reach about two standard errors either way."
     )
     return sections_page("Simulation", introduction, worlds, winners(summary))
 

@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import islice
+from math import isfinite
 from typing import Any
 
 import polars as pl
@@ -23,7 +25,8 @@ from dobandit.reports.pages import rendered, transfer_sections
 _SHOWN, _MOST_LISTED = 10, 200  # arms in a table at first sight, and in all
 _MOST_LEVERS = 12
 _MOST_FITS = 4  # Each split, and each other variable, takes as long as a summary. The rest can be asked for.
-_MOST_GROUPS = 30  # A variable with more levels is split by only if that is asked for.
+_PLAIN = 3.0  # Standard errors of a difference that the answer mentions. A page holds many, so two would be too few.
+_RECOMMENDED = "the recommended"
 
 
 def status_page(reading: Reading, asked: Asked, is_served: bool = False, refusal: str | None = None) -> str:
@@ -47,6 +50,7 @@ class _Page:
     def __init__(self, reading: Reading, asked: Asked) -> None:
         self._reading, self._setup, self.asked = reading, reading.setup, asked
         self.problem = self._setup.problem
+        reading.check_labels(asked.context)
         self.quantity = Quantity.of(self.problem)
         self.known = {name: value for name, value in (asked.context or {}).items() if value is not None}
         self.where = where(self.known) if self.known else ""
@@ -59,72 +63,88 @@ class _Page:
         self.against = None if self.baseline is None else choice(self.baseline)
         self.splits = [name for name in self.problem.context if self._can_split(name)]
         self.measures = list(self._measures())
+        self.can_rank = reading.has_rows and isfinite(self.found.high)
+        self.is_likeliest = self._arms["chance_best"][0] == self._arms["chance_best"].max()
 
     def arms(self) -> Choices:
-        return choices(
-            self._with_baseline(self._arms, _MOST_LISTED), self.quantity, self._marked, "the baseline"
-        )
+        table = self._with_baseline(self._arms, _MOST_LISTED)
+        # Among a few close settings, which is likeliest to be best says little.
+        return choices(table.drop(["chance_best"] * bool(self._setup.searched)), self.quantity, self._marked)
 
-    def contexts(self) -> Iterator[tuple[str, Choices]]:
-        """For some variables of the context, the leader in each group."""
-        small = [name for name in self.splits if len(self.problem.codes.get(name, ())) <= _MOST_GROUPS]
+    @cached_property
+    def contexts(self) -> dict[str, Choices]:
+        """For some variables of the context, the leader in each group, and what it gains over the recommended arm."""
+        small = [name for name in self.splits if len(self.problem.codes.get(name, ())) <= _MOST_LISTED]
+        found = {}
         for name in _first(self.asked.by, small):
             with suppress(*([] if name == self.asked.by else [TooLarge])):
-                table = self._summary(self.baseline, by=name)
-                leaders = pl.concat(
-                    ranked(group, self.problem).head(1) for group in table.partition_by(table.columns[0])
-                ).head(_MOST_LISTED)
+                table = self._summary(self.found.action, by=name)
+                key = table.columns[0]
+                leaders = pl.concat(ranked(own, self.problem).head(1) for own in table.partition_by(key))
+                leaders = leaders.head(_MOST_LISTED).drop(["chance_best"] * bool(self._setup.searched))
                 names = [
                     ("not known" if value is None else str(value), choice(_set(action)))
-                    for value, action in leaders[table.columns[0], "action"].rows()
+                    for value, action in leaders[key, "action"].rows()
                 ]
-                own = leaders.drop(table.columns[0])
-                yield (
-                    name,
-                    choices(own, self.quantity, {}, "the baseline", f"{name}, and its best choice", names),
-                )
+                heading = f"{name}, and its best choice"
+                found[name] = choices(leaders.drop(key), self.quantity, {}, _RECOMMENDED, heading, names)
+        return found
+
+    def exceptions(self) -> list[str]:
+        """The groups in which another arm is plainly better than the recommended one."""
+        sign = -1 if self.problem.minimize else 1
+        return [
+            f"{name} is {line.name}"
+            for name, own in self.contexts.items()
+            for line in own.lines
+            if sign * line.deviates > _PLAIN
+        ]
+
+    def side_effects(self) -> list[str]:
+        return [
+            f"the {own.quantity} by {line.gap[0]} ({line.gap[1]})"
+            for own in self.others
+            if (line := own.lines[0]).gap and abs(line.deviates) > _PLAIN
+        ]
 
     def levers(self) -> list[Choices]:
         """The arms that differ from the recommended one in a single lever, where the arms are listed."""
         best, levers = self.found.action, self.problem.manipulable
         if self._setup.searched or len({name for names in self._setup.by_set for name in names}) < 2:
             return []
-        table, field = (
-            ranked(self._summary(best).drop("chance_best").with_row_index("place"), self.problem),
-            pl.col("action").struct.field,
-        )
-        kept = table.filter(arm=label(best))["action"][0]
-        differs = {name: field(name).ne_missing(kept[name]) for name in levers}
+        table = ranked(self._summary(best).drop("chance_best").with_row_index("place"), self.problem, best)
+        kept = table["action"][0]
+        differs = {name: pl.col("action").struct.field(name).ne_missing(kept[name]) for name in levers}
         table, found = table.filter(pl.sum_horizontal(differs.values()) <= 1), []
         for name in levers:
-            if (own := table.filter(differs[name] | (pl.col("arm") == label(best))).head(_SHOWN)).height > 1:
-                own = own.sort("place")
+            own = table.filter(differs[name] | (pl.col("arm") == label(best))).head(_SHOWN).sort("place")
+            if own.height > 1:
                 names = [(str(_set(action).get(name, "left alone")), "") for action in own["action"]]
-                marked = {"recommended": best}
-                found.append(choices(own, self.quantity, marked, "the recommended", name, names))
+                found.append(choices(own, self.quantity, {"recommended": best}, _RECOMMENDED, name, names))
         return found[:_MOST_LEVERS]
 
     def curves(self) -> list[Any]:
         curves = self._reading.curves(self.asked.context)[:_MOST_LEVERS]
         return [study_plots.lever_curve(self.problem, self.quantity, own) for own in curves]
 
-    def others(self) -> Iterator[Choices]:
-        """The leading arms' means of the other recorded variables."""
-        leading = self._with_baseline(self._arms, _SHOWN // 2)["arm"].to_list()
+    @cached_property
+    def others(self) -> list[Choices]:
+        """The leading arms' means of the other recorded variables. The recommended arm is first."""
+        leading, found = self._with_baseline(self._arms, _SHOWN // 2)["arm"].to_list(), []
         recorded = self._reading.recorded
         for of in _first(self.asked.of, [of for of, name in self.measures if name in recorded]):
-            table = self._summary(self.baseline, of=of).filter(pl.col("arm").is_in(leading))
+            table = self._summary(self.baseline, of=of).filter(pl.col("arm").is_in(leading)).drop("plays")
             table = table.sort(pl.col("arm").replace_strict(leading, range(len(leading))))
-            yield choices(
-                table, Quantity.of(measuring(self._setup, of).problem), self._marked, "the baseline"
-            )
+            found.append(choices(table, Quantity.of(measuring(self._setup, of).problem), self._marked))
+        return found
 
     def history(self) -> dict[str, Any] | None:
         if not (decisions := self._reading.decisions(self.asked.context)).height:
             return None
         found = history(decisions)
         arms = found.traffic["arm"].unique(maintain_order=True)
-        names = ["other choices" if arm == OTHERS else choice(self._setup.arms[arm]) for arm in arms]
+        rest = "other or retired choices" if OTHERS in decisions["arm"] else "other choices"
+        names = [rest if arm == OTHERS else choice(self._setup.arms[arm]) for arm in arms]
         return {
             "period": found.period,
             "traffic": study_plots.traffic(found),

@@ -64,6 +64,8 @@ def rewards(found: History, quantity: Quantity) -> Figure:
     with _axes(figure := _figure(), quantity) as axes:
         own = found.rewards
         axes.plot(own["start"].to_list(), own["reward"], "o-", color=COLOURS[0], markersize=4, linewidth=1)
+        if (own["reward"] >= 0).all() and own["reward"].sum():  # Otherwise noise would fill the height.
+            axes.set_ylim(0, 1.1 * own["reward"].to_numpy().max())
         axes.set(xlabel=_clock(found))
     return figure
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from dobandit.analysis.question import Asked
+from dobandit.analysis.wording import Quantity
 from dobandit.errors import DataError, quote, suggestion
 from dobandit.problems.problem import Problem
 from dobandit.problems.spelling import as_number
@@ -36,6 +37,12 @@ def asked_in(fields: Mapping[str, str], problem: Problem) -> Asked:
         }
         if given:
             found[part] = dict.fromkeys(names if part == "context" else ()) | given
-    if (tolerance := as_number(filled.get("tolerance", "0"))) is None:
-        raise DataError(f"The tolerance must be a number, not {quote(filled['tolerance'])}.")
-    return Asked(**found, by=filled.get("by"), of=filled.get("of"), tolerance=tolerance)
+    text, by = filled.get("tolerance", "0").strip(), filled.get("by")
+    is_percent = Quantity.of(problem).is_rate and text.endswith("%")
+    if (tolerance := as_number(text.removesuffix("%" * is_percent))) is None:
+        raise DataError(f"The tolerance must be a number, not {quote(text)}.")
+    if (tolerance := tolerance / 100 if is_percent else tolerance) >= 1 and Quantity.of(problem).is_rate:
+        raise DataError(f"A tolerance of {text} would allow any loss. For one percentage point, write 1%.")
+    return Asked(
+        **found, by=None if f"context.{by}" in filled else by, of=filled.get("of"), tolerance=tolerance
+    )
