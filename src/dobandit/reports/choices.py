@@ -1,7 +1,7 @@
 """A summary's rows as a page shows them: best first, in words, and each with a bar for its interval."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import copysign, inf, isfinite
+from math import copysign, isfinite
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -19,8 +19,8 @@ class Line(NamedTuple):
     cost: float
     level: tuple[str, str]
     gap: tuple[str, str] | None
-    deviates: float
-    """That gap, in standard errors."""
+    least_gap: float
+    """The gap, moved three standard errors towards 0. A page holds many, so two would be too few to remark on one."""
     chance: str | None
     bar: tuple[float, float, float] | None
     """The interval's start, the mean and the interval's end, in percent of what all the lines span."""
@@ -64,7 +64,7 @@ def choices(
             cost=row.get("cost", 0),
             level=quantity.level([row["mean"], row["low"], row["high"]]),
             gap=_gap(quantity, row),
-            deviates=_deviates(row),
+            least_gap=_least_gap(row),
             chance=percent(row["chance_best"]) if "chance_best" in row else None,
             bar=_bar(row, ends),
         )
@@ -83,12 +83,11 @@ def _gap(quantity: Quantity, row: Mapping[str, Any]) -> tuple[str, str] | None:
     return quantity.gap(values, "+") if any(values) else None
 
 
-def _deviates(row: Mapping[str, Any]) -> float:
-    """By the half of its interval that is nearer to 0."""
+def _least_gap(row: Mapping[str, Any]) -> float:
     if not (gap := row.get("difference")):
         return 0.0
     reach = abs(gap - row["difference_low" if gap > 0 else "difference_high"])
-    return 1.96 * gap / reach if reach else copysign(inf, gap)
+    return copysign(max(abs(gap) - reach * 3 / 1.96, 0), gap)
 
 
 def _bar(row: Mapping[str, Any], ends: Sequence[float]) -> tuple[float, float, float] | None:

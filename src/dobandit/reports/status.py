@@ -25,7 +25,6 @@ from dobandit.reports.pages import rendered, transfer_sections
 _SHOWN, _MOST_LISTED = 10, 200  # arms in a table at first sight, and in all
 _MOST_LEVERS = 12
 _MOST_FITS = 4  # Each split, and each other variable, takes as long as a summary. The rest can be asked for.
-_PLAIN = 3.0  # Standard errors of a difference that the answer mentions. A page holds many, so two would be too few.
 _RECOMMENDED = "the recommended"
 
 
@@ -92,19 +91,19 @@ class _Page:
 
     def exceptions(self) -> list[str]:
         """The groups in which another arm is plainly better than the recommended one."""
-        sign = -1 if self.problem.minimize else 1
+        sign, cost = -1 if self.problem.minimize else 1, self.problem.cost(self.found.action)
         return [
             f"{name} is {line.name}"
             for name, own in self.contexts.items()
             for line in own.lines
-            if sign * line.deviates > _PLAIN
+            if sign * line.least_gap > max(line.cost - cost, 0)
         ]
 
     def side_effects(self) -> list[str]:
         return [
             f"the {own.quantity} by {line.gap[0]} ({line.gap[1]})"
             for own in self.others
-            if (line := own.lines[0]).gap and abs(line.deviates) > _PLAIN
+            if (line := own.lines[0]).gap and line.least_gap
         ]
 
     def levers(self) -> list[Choices]:
