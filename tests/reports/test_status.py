@@ -249,3 +249,11 @@ def test_a_simulation_says_who_won_only_when_that_is_plain(cli):
     assert "won" not in cli(
         "simulate", "front-door", "--policy", "random,thompson", "--rounds", 5, "--runs", 3
     )
+
+
+def test_with_the_goal_best_the_least_shortfall_wins():
+    losses = {"regret": [1.0, 9.0], "se": 0.1, "shortfall": [0.5, 0.1], "shortfall_se": 0.01}
+    (sentence,) = winners(
+        pl.DataFrame({"world": "w", "policy": ["a", "b"], "arms": "all", "runs": 20} | losses)
+    )
+    assert sentence.startswith("b won: its shortfall of 0.100 is 80% below")

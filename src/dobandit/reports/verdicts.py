@@ -11,7 +11,7 @@ _MOST_WORLDS = 5  # With more, the tables say it better than a sentence for each
 
 
 def winners(summary: pl.DataFrame) -> list[str]:
-    """For each world in which policies were compared, one sentence on which had the least regret."""
+    """For each world in which policies were compared, one sentence on which did best by the study's goal."""
     worlds = summary.partition_by("world") if len(set(summary["world"])) <= _MOST_WORLDS else []
     return [
         _winner(own) if len(worlds) == 1 else f"In {own['world'][0]}, {_winner(own)}"
@@ -22,12 +22,13 @@ def winners(summary: pl.DataFrame) -> list[str]:
 
 def _winner(summary: pl.DataFrame) -> str:
     name = "{policy}" + " on {arms} arms" * (summary["arms"].n_unique() > 1)
-    best, second = summary.sort("regret", maintain_order=True).head(2).to_dicts()
-    ours, theirs, gap = name.format(**best), name.format(**second), second["regret"] - best["regret"]
-    if gap <= 0 or second["regret"] <= 0:
-        return f"{ours} and {theirs} tie, with a regret of {cell(best['regret'])}."
-    margin = f"its regret of {cell(best['regret'])} is {gap / second['regret']:.0%} below the {cell(second['regret'])}"
-    if best["se"] is not None and gap > _errors(best["runs"]) * hypot(best["se"], second["se"]):
+    loss, error = ("shortfall", "shortfall_se") if "shortfall" in summary.columns else ("regret", "se")
+    best, second = summary.sort(loss, maintain_order=True).head(2).to_dicts()
+    ours, theirs, gap = name.format(**best), name.format(**second), second[loss] - best[loss]
+    if gap <= 0 or second[loss] <= 0:
+        return f"{ours} and {theirs} tie, with a {loss} of {cell(best[loss])}."
+    margin = f"its {loss} of {cell(best[loss])} is {gap / second[loss]:.0%} below the {cell(second[loss])}"
+    if best["runs"] > 1 and gap > _errors(best["runs"]) * hypot(best[error], second[error]):
         return f"{ours} won: {margin} of {theirs}, the next best."
     return f"{ours} leads, but that may be luck: {margin} of {theirs}. More runs would tell."
 
@@ -58,6 +59,8 @@ def durations(summary: pl.DataFrame) -> list[str]:
     return [
         who.format(**row)
         + _duration(row["rounds_to_verdict"], row["rounds_to_verdict_90"], row["settled"], row["rounds"])
+        + " With a range, a verdict needs a tolerance."
+        * (row.get("n_arms", 0) is None and not row["settled"])
         for row in summary.iter_rows(named=True)
     ]
 
