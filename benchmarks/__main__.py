@@ -24,6 +24,7 @@ SECTIONS = [
     "continuous",
     "continuous_reward",
     "continuous_answers",
+    "continuous_drift",
     "continuous_speed",
     "papers_2019",
     "default_regret",

@@ -6,12 +6,10 @@ mean beats the recommended one's by more than the tolerance. `dropwave` has a na
 high, and `toy` has several peaks under much noise.
 
 *Intervals.* 50 studies for each row, with the default goal. A curve's figure is the share of all its points that hold
-the truth. In the confounded log, older patients get higher doses and do worse. A shop sets a price for 480 rounds in
-batches of 20, and its difference is that from a price of 5. *Sure and wrong* is the share of summaries that give a
-`chance_best` above 0.95 to a setting that is worse than another one shown.
+the truth. In the confounded log, older patients get higher doses and do worse.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,11 +22,6 @@ from benchmarks.studies import sigmoid
 from benchmarks.wide_regret import each
 
 TOLERANCES = {"toy": 1.0, "dropwave": 0.2, "coating": 0.2, "culture": 0.5, "reactor": 3.0}
-SEASONS: dict[str, Callable[[int], float]] = {
-    "a steady level": lambda day: 0.0,
-    "a rising level": lambda day: day / 8,
-    "a weekly cycle": lambda day: float(np.sin(2 * np.pi * day / 7)),
-}
 
 
 def verdict(name: str, seed: int) -> tuple[float, bool]:
@@ -85,30 +78,6 @@ def by_context(seed: int) -> tuple[bool, bool]:
     ][0]
 
 
-def shop(season: str, seed: int) -> tuple[bool, bool, bool]:
-    """Whether the difference's interval holds, drift is reported, and a summary is sure and wrong."""
-    rng = np.random.default_rng(seed)
-    peak, levels = rng.uniform(8, 16), {"price": db.Range(2, 20), "profit": float}
-    agent = db.Agent(db.Problem("price -> profit", "profit", levels=levels), seed=seed)
-
-    def profit(price: float) -> float:
-        return float(5 * price / peak * np.exp(1 - price / peak))
-
-    for day in range(24):
-        level = SEASONS[season](day)
-        agent.update_many(
-            (own, {"profit": level + profit(own.action["price"]) + rng.normal()})
-            for own in agent.choose_many(20)
-        )
-    found, shown = agent.recommend(baseline={"price": 5}), agent.summary()
-    truths = np.array([profit(action["price"]) for action in shown["action"]])
-    return (
-        found.difference_low <= profit(found.action["price"]) - profit(5) <= found.difference_high,
-        found.drift is not None,
-        bool((shown["chance_best"].to_numpy()[truths < truths.max()] > 0.95).any()),
-    )
-
-
 def holds(work: str, covered: np.ndarray, detail: str = "") -> Figure:
     return Figure(work, detail, 100 * covered.mean(), 88, 93, higher=True, unit="%")
 
@@ -124,12 +93,6 @@ def intervals() -> Iterator[Figure]:
     one, rule = each(by_context, ((seed,) for seed in seeds)).T
     yield holds("`chain`, the recommendation for one context", one)
     yield holds("`chain`, the value of the rule to ship", rule)
-    for season in SEASONS:
-        covered, drifts, wrong = each(shop, ((season, seed) for seed in seeds)).T
-        yield holds(
-            f"The shop's difference, with {season}", covered, f"drift reported in {drifts.mean():.0%}"
-        )
-        yield Figure("Sure and wrong", "", 100 * wrong.mean(), 5, unit="%")
 
 
 def figures() -> Iterator[Figure]:

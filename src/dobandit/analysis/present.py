@@ -34,6 +34,8 @@ _FEWEST_PLAYS = 20
 _THINNER = 4.0  # standard errors by which the latest decisions have fewer results
 # The share of the study for which a change must have lasted, since a weekend or a promotion ends.
 _LASTING = 0.2
+# Rows within a third of the baseline's swing count as of one level. This is their standard deviation, as its share.
+_LEFT_OVER = 1 / 3 / 12**0.5
 
 
 class Present:
@@ -51,6 +53,7 @@ class Present:
         """The last decision before results are still coming in. The first to come may be the good ones."""
         self._baseline: Drift | None = None
         self._regions: Regions | None = None
+        self._swing = 0.0
         self._is_maturing = False
         self._analyse(self.rows)
         while self._looked_back():
@@ -69,7 +72,18 @@ class Present:
         return 0 if arm == self._former else max(round(self.since / (1 - _LASTING)) - self.ripe, 0)
 
     def means(self, question: Question) -> list[Means]:
-        return [self.moved(own) for own in means(self.analysis, question)]
+        return [self.moved(self._doubted(own)) for own in means(self.analysis, question)]
+
+    def _doubted(self, found: Means) -> Means:
+        """Searched settings follow the baseline's moves so closely that some of those stay in each region's mean."""
+        if self._regions is None or not self._swing:
+            return found
+        errors = self.analysis.rng.normal(
+            0, _LEFT_OVER * self._swing, (len(found.draws), len(self._regions.centres))
+        )
+        return found._replace(
+            draws=found.draws + errors[:, self._regions.holding(self.analysis.setup.actions.values)]
+        )
 
     def moved(self, found: Means, of_arms: bool = True) -> Means:
         """From the common level to the latest.
@@ -158,6 +172,7 @@ class Present:
             found.change(roughness),
             found.has_moved and np.ptp(found.levels) > roughness * scores.std(),
         )
+        self._swing = float(np.ptp(found.levels)) if is_plain else self._swing
         if self._setup.searched and is_plain and len(scores) > FEW_ROWS and not found.is_cycle:
             # Settings follow the changes, so a new level cannot be told from a new curve, unless it recurs.
             is_past = np.abs(found.levels - found.levels[-1]) > np.ptp(found.levels) / 3
