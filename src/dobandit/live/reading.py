@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from dobandit.models.proxy.transfer import Transfer
 
 _PENDING_SHOWN = 20
+_NOTHING = Asked()
 
 
 class Reading:
@@ -94,7 +95,7 @@ class Reading:
     def contradictions(self) -> list[str]:
         return self._findings.contradictions()
 
-    def status(self, asked: Asked) -> dict[str, Any]:
+    def status(self, asked: Asked = _NOTHING) -> dict[str, Any]:
         """The verdict, counts, arms and warnings, for the terminal and the service alike."""
         context, baseline, by, of, tolerance = asked
         self.check_labels(context)
