@@ -45,8 +45,9 @@ def test_the_examples_run(page, blocks, cli, capsys, monkeypatch, request):
     if page.startswith("examples"):
         for path in request.getfixturevalue("data").glob("*/*.*"):
             Path(path.name).symlink_to(path)
-    module, printed = ModuleType("example"), ""
-    monkeypatch.setitem(sys.modules, "example", module)
+    # As in a user's script, whose classes reach worker processes without being imported there.
+    module, printed = ModuleType("__main__"), ""
+    monkeypatch.setitem(sys.modules, "__main__", module)
     for language, title, code in blocks:
         if title:
             Path(title).write_text(code)
