@@ -46,6 +46,7 @@ class Findings:
         self.setup, self._results, self._undecided, self._belief = setup, results, undecided, belief
         self._corrected = corrected
         self._found: dict[tuple[bytes | None, str | None], list[Means]] = {}
+        self._measured: dict[str | None, Findings] = {}
 
     @cached_property
     def present(self) -> Present:
@@ -193,13 +194,14 @@ class Findings:
         return self._of(wider, Actions(values, np.where(is_own, len(setup.arms), arms)))
 
     def _measuring(self, of: str | None) -> "Findings":
+        """Each is kept with its fits, since a status and its page ask for the same one."""
         if self.setup.problem.has_proxy:
             raise ProblemError("A proxy problem has means only of its reward.")
         setup, (values, arms) = measuring(self.setup, of), self._results.actions
         is_lever = np.array(
             [name != setup.problem.reward for name in self.setup.problem.manipulable], dtype=bool
         )
-        return self._of(setup, Actions(values[:, is_lever], arms))
+        return self._measured.setdefault(of, self._of(setup, Actions(values[:, is_lever], arms)))
 
     def _of(self, setup: Setup, actions: Actions) -> "Findings":
         return Findings(

@@ -9,7 +9,8 @@ import numpy as np
 from dobandit.arrays import Bools, Floats
 from dobandit.data.setup import Setup
 from dobandit.errors import ProblemError, listing, quote, suggestion
-from dobandit.problems.problem import Arm
+from dobandit.problems.levels import Level
+from dobandit.problems.problem import Arm, Problem
 
 
 class Asked(NamedTuple):
@@ -58,19 +59,20 @@ def question(
     )
 
 
+def _name_and_label(problem: Problem, of: Any) -> tuple[Any, Level | None]:
+    if isinstance(of, str) and of not in problem.variables:
+        for name, codes in problem.codes.items():
+            if of.startswith(prefix := f"{name}="):
+                return name, codes.levels[codes.of(of.removeprefix(prefix), ProblemError)]
+    return of, None
+
+
 def measuring(setup: Setup, of: Any) -> Setup:
     """The same arms and rows, with another variable in the reward's place. `name=label` is one label's share."""
     problem = setup.problem
     if of is None or of == problem.reward:
         return setup
-    success = None
-    for name in problem.codes if of not in problem.variables else ():
-        if isinstance(of, str) and of.startswith(f"{name}="):
-            of, success = (
-                name,
-                problem.codes[name].levels[problem.codes[name].of(of[len(name) + 1 :], ProblemError)],
-            )
-            break
+    of, success = _name_and_label(problem, of)
     if of not in problem.variables:
         raise ProblemError(
             f"of must name one recorded variable, not {quote(of)} {suggestion(of, problem.variables)}."

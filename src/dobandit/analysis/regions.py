@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from dobandit.arrays import Floats, Ints
 from dobandit.data.space import Space
 
-_MOST = 12
+_MOST = 12  # as many as the cells that a change is looked for among
 _APART = 0.1  # of a range. Settings that are closer need no region of their own.
 
 
@@ -22,7 +22,7 @@ class Regions(NamedTuple):
 
     @classmethod
     def of(cls, space: Space, values: Floats) -> "Regions":
-        """Each centre is the setting furthest from those before it (Gonzalez 1985)."""
+        """Each centre is the setting furthest from those before it."""
         points = _points(space, values)
         centres = points[-1:]
         while len(centres) < _MOST and (gaps := cdist(points, centres).min(axis=1)).max() > _APART:

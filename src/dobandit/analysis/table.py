@@ -1,6 +1,6 @@
 """The columns that a summary and an estimate share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,9 +46,11 @@ def labelled(
     return table.insert_column(0, values.gather(np.arange(len(parts)).repeat(len(arms))))
 
 
+def arm_of(action: Mapping[str, Any]) -> Arm:
+    """From a value of the column `action`. An arm holds only what it sets."""
+    return {name: level for name, level in action.items() if level is not None}
+
+
 def as_rows(table: pl.DataFrame) -> list[dict[str, Any]]:
-    """For JSON, where an action holds only what it sets, as a decision's does."""
-    return [
-        row | {"action": {name: level for name, level in row["action"].items() if level is not None}}
-        for row in table.iter_rows(named=True)
-    ]
+    """For JSON, where an action is as a decision's."""
+    return [row | {"action": arm_of(row["action"])} for row in table.iter_rows(named=True)]

@@ -1,5 +1,6 @@
 """A study at one moment, as reports need it. Working on one holds up no decision."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -107,7 +108,7 @@ class Reading:
             **self.settings,
             **self.progress._asdict(),
             "pending": self.progress.pending,
-            "unmatched": {name: texts.total() for name, texts in health.strays(self._entries).items()},
+            "unmatched": {name: texts.total() for name, texts in self._strays.items()},
             "verdict": None if by or of else str(self.recommend(context, baseline, tolerance)),
             "arms": as_rows(table.drop("drift", strict=False)),
             "warnings": [check.text for check in self.health(table) if check.is_warning],
@@ -127,7 +128,7 @@ class Reading:
             *health.of_rewards(self.setup, self._results),
             *health.pending(self.progress, next(iter(self._waiting), None), self._ledger.terms.expiry),
             *health.attrition(self._lacking),
-            *(health.labels(health.strays(self._entries)) if self.setup.problem.context else ()),
+            *(health.labels(self._strays) if self.setup.problem.context else ()),
         ]
 
     def decisions(self, context: Mapping[str, Any] | None) -> pl.DataFrame:
@@ -167,6 +168,10 @@ class Reading:
     def _contexts(self, entries: Sequence[Entry]) -> Floats:
         shape = len(entries), len(self.setup.encoding.context_names)
         return np.array([entry.context for entry in entries], dtype=np.float64).reshape(shape)
+
+    @cached_property
+    def _strays(self) -> dict[str, Counter[str]]:
+        return health.strays(self._entries)
 
     @cached_property
     def _waiting(self) -> list[Entry]:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-_MOST_PERIODS = 40
+from dobandit.data.rows import NOT_OFFERED
+
+_MOST_PERIODS = 40  # bars that a phone can show
 _MOST_ARMS = 6  # that are told apart
 _PERIODS = {
     "1m": ("minute", timedelta(minutes=1)),
@@ -17,16 +19,16 @@ _PERIODS = {
     "1y": ("year", timedelta(days=365)),
 }
 _SHORTEST = timedelta(minutes=10)  # A study that took less, as a rehearsal does, is told by its decisions.
-OTHERS = -1
+OTHERS = NOT_OFFERED
+"""Arms that are seldom played join those that are retired."""
 
 
 class History(NamedTuple):
     period: str
     """In words, as it follows "every"."""
     width: timedelta | int
-    traffic: (
-        pl.DataFrame
-    )  # start, arm and decisions. An arm is a position or OTHERS, and the busiest is first.
+    traffic: pl.DataFrame
+    """Start, arm and decisions. An arm is a position or `OTHERS`, and the busiest is first."""
     rewards: pl.DataFrame  # start and reward
 
 

@@ -1,7 +1,7 @@
 """A study's status page. It leads with the answer, and is written for someone who is no statistician."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from dobandit.analysis.question import Asked, measuring
+from dobandit.analysis.table import arm_of
 from dobandit.analysis.wording import Quantity, choice, where
 from dobandit.errors import InputError, TooLarge
 from dobandit.live.reading import Reading
@@ -23,7 +24,7 @@ from dobandit.reports.history import OTHERS, history
 from dobandit.reports.pages import rendered, transfer_sections
 
 _SHOWN, _MOST_LISTED = 10, 200  # arms in a table at first sight, and in all
-_MOST_LEVERS = 12
+_MOST_LEVERS = 12  # Each gets a table or a plot, and more would bury the rest of the page.
 _MOST_FITS = 4  # Each split, and each other variable, takes as long as a summary. The rest can be asked for.
 _RECOMMENDED = "the recommended"
 
@@ -82,7 +83,7 @@ class _Page:
                 leaders = pl.concat(ranked(own, self.problem).head(1) for own in table.partition_by(key))
                 leaders = leaders.head(_MOST_LISTED).drop(["chance_best"] * bool(self._setup.searched))
                 names = [
-                    ("not known" if value is None else str(value), choice(_set(action)))
+                    ("not known" if value is None else str(value), choice(arm_of(action)))
                     for value, action in leaders[key, "action"].rows()
                 ]
                 heading = f"{name}, and its best choice"
@@ -118,7 +119,7 @@ class _Page:
         for name in levers:
             own = table.filter(differs[name] | (pl.col("arm") == label(best))).head(_SHOWN).sort("place")
             if own.height > 1:
-                names = [(str(_set(action).get(name, "left alone")), "") for action in own["action"]]
+                names = [(str(arm_of(action).get(name, "left alone")), "") for action in own["action"]]
                 found.append(choices(own, self.quantity, {"recommended": best}, _RECOMMENDED, name, names))
         return found[:_MOST_LEVERS]
 
@@ -155,7 +156,7 @@ class _Page:
 
     def baselines(self) -> list[tuple[str, str, bool]]:
         """For a form: each leading arm as JSON and in words, and whether it was asked for."""
-        arms = [_set(action) for action in self._with_baseline(self._arms, _MOST_LISTED)["action"]]
+        arms = [arm_of(action) for action in self._with_baseline(self._arms, _MOST_LISTED)["action"]]
         return [
             (json.dumps(arm), choice(arm), self.asked.baseline is not None and arm == self.baseline)
             for arm in arms
@@ -186,7 +187,3 @@ class _Page:
 
 def _first(asked: str | None, others: list[str]) -> list[str]:
     return list(islice(dict.fromkeys([*filter(None, [asked]), *others]), _MOST_FITS))
-
-
-def _set(action: Mapping[str, Any]) -> Arm:
-    return {name: level for name, level in action.items() if level is not None}

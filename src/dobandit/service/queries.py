@@ -38,10 +38,11 @@ def asked_in(fields: Mapping[str, str], problem: Problem) -> Asked:
         if given:
             found[part] = dict.fromkeys(names if part == "context" else ()) | given
     text, by = filled.get("tolerance", "0").strip(), filled.get("by")
-    is_percent = Quantity.of(problem).is_rate and text.endswith("%")
+    is_rate = Quantity.of(problem).is_rate
+    is_percent = is_rate and text.endswith("%")
     if (tolerance := as_number(text.removesuffix("%" * is_percent))) is None:
         raise DataError(f"The tolerance must be a number, not {quote(text)}.")
-    if (tolerance := tolerance / 100 if is_percent else tolerance) >= 1 and Quantity.of(problem).is_rate:
+    if (tolerance := tolerance / 100 if is_percent else tolerance) >= 1 and is_rate:
         raise DataError(f"A tolerance of {text} would allow any loss. For one percentage point, write 1%.")
     return Asked(
         **found, by=None if f"context.{by}" in filled else by, of=filled.get("of"), tolerance=tolerance
