@@ -1,8 +1,8 @@
 """For each arm, extremely randomised trees of the score on the context (Geurts, Ernst and Wehenkel 2006).
 
 They assume nothing about the diagram, or about the shape of a context's effect. The trees' disagreement stands for
-the doubt about a mean. Among many numbers no single one may say much, so those also get a few *blends*: sums
-of them all, each weighted by how it goes with the score in a resample of the arm's rows.
+the doubt about a mean. Among many numbers no single one may say much, so the trees may then also split on the
+predictions of kernel ridge regressions on them all.
 """
 
 import math
@@ -13,10 +13,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from dobandit.arrays import Bools, Floats, Ints
+from dobandit.arrays import Bools, Floats, Ints, no_ints
 from dobandit.compiler.drivers import tiered
 from dobandit.compiler.marks import compiled
 from dobandit.data.rows import NOT_OFFERED, Actions, Rows
+from dobandit.models.kernel_ridge import CENTRES, FITS, KernelRidge, Scaling, kernel_ridge
 from dobandit.models.moments import Moments, accumulate_all, no_moments
 
 _TREES = 24
@@ -27,8 +28,8 @@ _LEAST_GAIN = 2.0  # A split must explain so many rows' worth of variance, or no
 _LARGE = 0.1  # A node with this share of the rows is split anyway, since two splits may gain what one cannot.
 _SPREAD = 0.2  # One tree's error is far larger than that of their mean, so a draw takes this share of it.
 _DOUBT = 0.4  # standard deviations of the scores, about an arm without plays
-_BLENDS, _MANY_NUMBERS = 16, 12
-_MOST_WEIGHTS = 5_000_000  # in the blends of all arms
+_MANY_NUMBERS = 12
+_MOST_VALUES = 5_000_000  # in the kernels' centres, of all arms together
 
 _LEAF = -1
 _NODE = np.dtype([("feature", np.int32), ("left", np.int32), ("value", np.float64)], align=True)
@@ -40,7 +41,6 @@ class _Forests(NamedTuple):
     starts: Ints  # [arm]: where its nodes start. The first ones are the roots.
     plays: Floats
     is_label: Bools
-    blends: Floats
     mean: float
     variance: float
 
@@ -48,8 +48,9 @@ class _Forests(NamedTuple):
 @dataclass
 class Trees:
     is_label: Bools
-    """For each entry of a context, and then each blend."""
-    blends: Floats  # [arm, blend, entry]
+    """For each entry of a context, and then each kernel regression."""
+    numbers: Ints
+    """The entries that the kernel regressions read, if there are any."""
     plays: Floats
     unfitted: Floats
     """Each arm's rows since its trees were grown."""
@@ -58,6 +59,7 @@ class Trees:
     rows: dict[int, Floats] = field(default_factory=dict)
     """By arm, [row, the context and then the score and the weight]."""
     nodes: dict[int, NDArray[np.void]] = field(default_factory=dict)
+    kernels: dict[int, KernelRidge] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._gather()
@@ -78,14 +80,24 @@ class Trees:
             self.plays[arm], self.unfitted[arm] = own[:, -1].sum(), self.unfitted[arm] + len(new)
 
     def refresh(self, rng: Generator) -> None:
-        for arm in np.flatnonzero(self.unfitted).tolist():
-            if self.unfitted[arm] >= _GROWTH * len(own := self.rows[arm]):
-                self.nodes[arm] = self._grown(rng, arm, own) if len(own) else np.zeros(0, _NODE)
-                self.unfitted[arm] = 0
+        due = [
+            arm
+            for arm in np.flatnonzero(self.unfitted).tolist()
+            if self.unfitted[arm] >= _GROWTH * len(self.rows[arm])
+        ]
+        if len(self.numbers) and (played := [arm for arm in due if len(self.rows[arm])]):
+            # An arm's own rows crowd where it is good, so the scaling is of all arms' rows.
+            scaling = Scaling.of(np.concatenate([own[-CENTRES:, self.numbers] for own in self.rows.values()]))
+            for arm in played:
+                own = self.rows[arm]
+                self.kernels[arm] = kernel_ridge(rng, scaling, own[:, self.numbers], own[:, -2])
+        for arm in due:
+            self.nodes[arm] = self._grown(rng, arm) if len(self.rows[arm]) else np.zeros(0, _NODE)
+            self.unfitted[arm] = 0
         self._gather()
 
     def forget(self) -> None:
-        self.rows, self.nodes, self.scores = {}, {}, no_moments(1)
+        self.rows, self.nodes, self.kernels, self.scores = {}, {}, {}, no_moments(1)
         self.plays[:] = self.unfitted[:] = 0
 
     def draw(self, rng: Generator, actions: Actions, contexts: Floats, draws: int) -> Floats:
@@ -93,20 +105,26 @@ class Trees:
         return means[:, None] + errors[:, None] * rng.standard_normal((draws, len(actions.arms)))
 
     def estimate(self, actions: Actions, contexts: Floats) -> tuple[Floats, Floats]:
-        return _estimate(self._forests, actions.arms, np.where(np.isnan(contexts), -np.inf, contexts))
+        contexts = np.where(np.isnan(contexts), -np.inf, contexts)
+        if not self.kernels:
+            return _estimate(self._forests, actions.arms, contexts)
+        each = (
+            _estimate(self._forests, np.array([arm]), self._features(arm, contexts))
+            for arm in actions.arms.tolist()
+        )
+        means, errors = map(np.hstack, zip(*each, strict=True))
+        return means, errors
 
-    def _grown(self, rng: Generator, arm: int, rows: Floats) -> NDArray[np.void]:
-        blends, entries = self.blends[arm], rows.shape[1] - 2
-        numbers = np.nan_to_num(rows[:, :entries], neginf=0.0) * ~self.is_label[:entries]
-        if len(blends):
-            shares = rng.dirichlet(np.full(len(rows), 0.3), len(blends))
-            covariances = (
-                shares * (rows[:, -2] - (shares @ rows[:, -2])[:, None]) @ (numbers - numbers.mean(axis=0))
-            )
-            blends[:] = covariances / (numbers.var(axis=0) + np.median(numbers.var(axis=0)) / 4 + 1e-300)
-        table = np.vstack([rows.T[:entries], blends @ numbers.T, rows.T[entries:]])
-        nodes = np.zeros(2 * _TREES * len(rows), _NODE)
-        return nodes[: _grow(rng, np.ascontiguousarray(table), self.is_label, len(blends), nodes)].copy()
+    def _features(self, arm: int, contexts: Floats) -> Floats:
+        if arm not in self.kernels:
+            return contexts
+        return np.hstack([contexts, self.kernels[arm].predict(contexts[:, self.numbers])])
+
+    def _grown(self, rng: Generator, arm: int) -> NDArray[np.void]:
+        rows = self.rows[arm]
+        table = np.ascontiguousarray(np.hstack([self._features(arm, rows[:, :-2]), rows[:, -2:]]).T)
+        nodes, fits = np.zeros(2 * _TREES * len(rows), _NODE), len(table) - rows.shape[1]
+        return nodes[: _grow(rng, table, self.is_label, fits, nodes)].copy()
 
     def _gather(self) -> None:
         arms, sizes, (scores,) = sorted(self.nodes), np.zeros(len(self.plays), dtype=np.int64), self.scores
@@ -116,7 +134,6 @@ class Trees:
             starts=sizes.cumsum() - sizes,
             plays=self.plays * (sizes > 0),
             is_label=self.is_label,
-            blends=self.blends,
             mean=float(scores["mean"]),
             variance=float(scores["squares"] / scores["count"])
             if scores["squares"] > 0
@@ -126,31 +143,27 @@ class Trees:
 
 def trees(sizes: list[int], arms: int, first_variance: float) -> Trees:
     """`sizes` holds each context entry's number of levels, or 0 for a number."""
-    blends = _BLENDS if sizes.count(0) > _MANY_NUMBERS and arms * _BLENDS * len(sizes) <= _MOST_WEIGHTS else 0
+    numbers = np.flatnonzero(np.equal(sizes, 0))
+    has_kernels = len(numbers) > _MANY_NUMBERS and arms * CENTRES * len(numbers) <= _MOST_VALUES
     return Trees(
-        np.greater(sizes + [0] * blends, 0),
-        np.zeros((arms, blends, len(sizes))),
-        np.zeros(arms),
-        np.zeros(arms),
-        no_moments(1),
-        first_variance,
+        is_label=np.greater(sizes + [0] * (FITS if has_kernels else 0), 0),
+        numbers=numbers if has_kernels else no_ints(),
+        plays=np.zeros(arms),
+        unfitted=np.zeros(arms),
+        scores=no_moments(1),
+        first_variance=first_variance,
     )
 
 
 @tiered
-def _estimate(forests: _Forests, arms: Ints, contexts: Floats) -> tuple[Floats, Floats]:
+def _estimate(forests: _Forests, arms: Ints, features: Floats) -> tuple[Floats, Floats]:
     """An arm starts at the mean of all arms. Its plays may lie far from a context, so they settle doubts slowly."""
-    means, errors = np.empty((len(contexts), len(arms))), np.empty((len(contexts), len(arms)))
-    values, entries = np.empty(len(forests.is_label)), contexts.shape[1]
+    means, errors = np.empty((len(features), len(arms))), np.empty((len(features), len(arms)))
     for action in range(len(arms)):
-        plays, blends = forests.plays[arms[action]], forests.blends[arms[action]]
+        plays = forests.plays[arms[action]]
         nodes, is_label = forests.nodes[forests.starts[arms[action]] :], forests.is_label
-        for row in range(len(contexts)):
-            total, squares = 0.0, 0.0
-            for entry in range(entries):
-                values[entry] = contexts[row, entry]
-            for blend in range(len(blends)):
-                values[entries + blend] = _blended(blends[blend], contexts[row])
+        for row in range(len(features)):
+            values, total, squares = features[row], 0.0, 0.0
             for tree in range(_TREES if plays else 0):
                 node = nodes[tree]
                 while node["feature"] != _LEAF:
@@ -167,21 +180,13 @@ def _estimate(forests: _Forests, arms: Ints, contexts: Floats) -> tuple[Floats, 
 
 
 @compiled
-def _blended(weights: Floats, context: Floats) -> float:
-    total = 0.0
-    for entry in range(len(weights)):
-        total += weights[entry] * context[entry] if context[entry] > -math.inf else 0.0
-    return total
-
-
-@compiled
 def _goes_right(value: float, split: float, is_label: bool) -> int:
     return int(value == split if is_label else value > split)
 
 
 @tiered
-def _grow(rng: Generator, table: Floats, is_label: Bools, blends: int, nodes: NDArray[np.void]) -> int:
-    """Returns the number of nodes. The table is [column, row]."""
+def _grow(rng: Generator, table: Floats, is_label: Bools, fits: int, nodes: NDArray[np.void]) -> int:
+    """Returns the number of nodes. The table is [column, row], and its last `fits` features get half of the tries."""
     rows, count = np.arange(table.shape[1]), _TREES
     waiting = np.empty((len(rows) + 1, 3), np.int64)  # each node, and where its rows start and end
     for tree in range(_TREES):
@@ -189,7 +194,7 @@ def _grow(rng: Generator, table: Floats, is_label: Bools, blends: int, nodes: ND
         while depth:
             depth -= 1
             number, start, end = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
-            feature, value = _best_split(rng, table, is_label, blends, rows[start:end])
+            feature, value = _best_split(rng, table, is_label, fits, rows[start:end])
             nodes[number]["feature"], nodes[number]["left"], nodes[number]["value"] = feature, count, value
             if feature == _LEAF:
                 continue
@@ -205,7 +210,7 @@ def _grow(rng: Generator, table: Floats, is_label: Bools, blends: int, nodes: ND
 
 
 @compiled
-def _best_split(rng: Generator, table: Floats, is_label: Bools, blends: int, rows: Ints) -> tuple[int, float]:
+def _best_split(rng: Generator, table: Floats, is_label: Bools, fits: int, rows: Ints) -> tuple[int, float]:
     """A feature and where to split it, or else `_LEAF` and the mean."""
     scores, weights, origin = table[-2], table[-1], table[-2, rows[0]]
     weight, total, squares = 0.0, 0.0, 0.0
@@ -217,9 +222,9 @@ def _best_split(rng: Generator, table: Floats, is_label: Bools, blends: int, row
     best, best_value, most = _LEAF, origin + mean, _LEAST_GAIN * variance * (1 - 1 / weight) ** 2
     most = 0.0 if len(rows) > _LARGE * table.shape[1] else most
     for attempt in range(min(_TRIES, len(is_label)) if variance > 0 else 0):
-        feature = attempt if len(is_label) <= _TRIES else int(rng.random() * (len(is_label) - blends))
-        if blends and attempt % 2:
-            feature = len(is_label) - 1 - int(rng.random() * blends)
+        feature = attempt if len(is_label) <= _TRIES else int(rng.random() * (len(is_label) - fits))
+        if fits and attempt % 2:
+            feature = len(is_label) - 1 - int(rng.random() * fits)
         values = table[feature]
         split = values[rows[int(rng.random() * len(rows))]]
         if not is_label[feature] and split > -math.inf:
