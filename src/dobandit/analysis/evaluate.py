@@ -62,8 +62,20 @@ def evaluate(
     setup = Setup(problem, [], read_logs(logs, problem), whole_number(seed, "seed"))
     if not any(map(len, setup.logs)):
         raise DataError("The logs have no rows to evaluate a rule on.")
-    choices = Choices(setup, [rule] if baseline is None else [rule, baseline])
-    setup = including(setup, choices.arms)
+    table, notes = _values(setup, [rule] if baseline is None else [rule, baseline])
+    own, *other = (note or "" for note in table["note"])
+    more = [
+        f"The baseline: {rest}" for note in other if (rest := note.removeprefix(SCORED).strip()) not in own
+    ]
+    note = " ".join(filter(None, [own, *more, *dict.fromkeys(notes)])) or None
+    columns = _COLUMNS if baseline is None else (*_COLUMNS, *_DIFFERENCES)
+    return table.head(1).select(*columns, note=pl.lit(note, pl.String))
+
+
+def _values(logged: Setup, rules: list[Rule]) -> tuple[pl.DataFrame, list[str]]:
+    """A row for each rule, with its difference from the last; and the notes that concern them all."""
+    choices = Choices(logged, rules)
+    setup = including(logged, choices.arms)
     if setup.searched and len(setup.arms) > _MOST_SETTINGS:
         raise TooLarge(
             f"The rules ask for {len(setup.arms):,} settings, and the limit is {_MOST_SETTINGS}. Round them."
@@ -71,37 +83,43 @@ def evaluate(
     # A single arm gets the answer of `estimate`, unless there are propensities to rest on.
     by_design = choices.constant is None or any("propensity" in log.table for log in setup.logs)
     analysis = Analysis(setup, by_design=by_design)
-    if choices.constant is None:
-        table = _of_rules(analysis, choices, has_baseline=baseline is not None)
-    else:
-        asked = Question(baseline=None if baseline is None else choices.arms[choices.constant[1]])
+    if choices.constant is not None:
+        asked = Question(baseline=choices.arms[choices.constant[1]] if len(rules) > 1 else None)
         table = next(tables(analysis, asked))[1][choices.constant]
-    own, *other = (note or "" for note in table["note"])
-    more = [
-        f"The baseline: {rest}" for note in other if (rest := note.removeprefix(SCORED).strip()) not in own
-    ]
-    notes = [
-        own,
-        *more,
-        *dict.fromkeys(choices.notes),
-        *sentences(problem, analysis.setup.logs, analysis.mends),
-    ]
-    columns = _COLUMNS if baseline is None else (*_COLUMNS, *_DIFFERENCES)
-    return table.head(1).select(*columns, note=pl.lit(" ".join(filter(None, notes)) or None, pl.String))
-
-
-def _of_rules(analysis: Analysis, choices: Choices, has_baseline: bool) -> pl.DataFrame:
-    """A row for each rule."""
-    problem, rules = analysis.problem, 1 + has_baseline
-    (group,) = analysis.groups(Question())
-    lacks = (own.lack for own in identified(analysis, problem.context) if own.formula is None)
-    if lack := next(lacks, None):
-        valued = (problem.reward_values or {-1: -np.inf, 1: np.inf}).values()
-        ends = np.array(
-            [[min(valued), max(valued)], [min(valued) - max(valued), max(valued) - min(valued)]], dtype=float
+    elif (lack := _lack(analysis)) is None:
+        table = _of_rules(analysis, choices, len(rules))
+    elif len(rules) > 1:
+        return _apart(logged, rules)
+    else:
+        valued = (setup.problem.reward_values or {-1: -np.inf, 1: np.inf}).values()
+        table = pl.DataFrame(
+            [(None, min(valued), max(valued), lack)],
+            dict.fromkeys(_COLUMNS, pl.Float64) | {"note": pl.String},
+            orient="row",
         )
-        row = dict(zip((*_COLUMNS, *_DIFFERENCES), (np.nan, *ends[0], np.nan, *ends[1]), strict=True))
-        return pl.DataFrame([row | {"note": lack}] * rules).fill_nan(None)
+    return table, [*choices.notes, *sentences(setup.problem, analysis.setup.logs, analysis.mends)]
+
+
+def _lack(analysis: Analysis) -> str | None:
+    """Why some arm's mean within a context cannot be identified, if one cannot."""
+    return next(
+        (own.lack for own in identified(analysis, analysis.problem.context) if own.formula is None), None
+    )
+
+
+def _apart(setup: Setup, rules: list[Rule]) -> tuple[pl.DataFrame, list[str]]:
+    """A rule that the logs cannot settle must not cost the other its value. Their difference then has only bounds."""
+    each = [_values(setup, [rule]) for rule in rules]
+    table = pl.concat(own.select(*_COLUMNS, "note") for own, _ in each).with_columns(
+        difference=pl.lit(None, pl.Float64),
+        difference_low=pl.col("low") - pl.last("high"),
+        difference_high=pl.col("high") - pl.last("low"),
+    )
+    return table, [note for _, notes in each for note in notes]
+
+
+def _of_rules(analysis: Analysis, choices: Choices, rules: int) -> pl.DataFrame:
+    problem, (group,) = analysis.problem, analysis.groups(Question())
     scores = {names: analysis.scores(names) for names in analysis.setup.by_set}
     parts = [_adjusted(own, analysis.setup.by_set[names], choices) for names, own in scores.items() if own]
     if all(own and own.plan.adjusts for own in scores.values()):
@@ -111,7 +129,7 @@ def _of_rules(analysis: Analysis, choices: Choices, has_baseline: bool) -> pl.Da
             group.population, MORE_DRAWS, 1, lambda units: choices.picks(units[:, : len(problem.context)], 0)
         )
         method, centres = MODELLED, draws.mean(axis=0)
-        choices.notes[:] = [OVERSTATED] * bool(choices.notes)
+        choices.notes[:] = [OVERSTATED] if choices.notes else []
     caveats = [" ".join(own.notes[column] for own in parts if own.notes[column]) for column in range(rules)]
     found = Means(group, np.asarray(centres), np.asarray(draws), [], [method] * rules, caveats)
     _, centres, draws, *_, caveats = finished(
