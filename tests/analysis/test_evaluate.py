@@ -129,3 +129,20 @@ def test_the_command_takes_arms_functions_and_stores(cli):
         assert row["difference"] == pytest.approx(0.1, abs=0.03)
     assert "Doubly robust" in cli(*common, "--rule", "coupon=1")
     assert "no store that exists" in cli(*common, "--rule", "absent.db", status=2)
+
+
+def test_a_baseline_that_cannot_be_settled_leaves_the_rule_its_value():
+    log = logged(bandit(0, 1_000))
+    alone = db.evaluate(PROBLEM, log, newcomers_only).row(0, named=True)
+    found = db.evaluate(PROBLEM, log, newcomers_only, baseline={}).row(0, named=True)
+    assert (found["mean"], found["difference"]) == (alone["mean"], None)
+    assert (found["difference_low"], found["difference_high"]) == (alone["low"] - 1, alone["high"])
+    assert "The baseline: Not identifiable" in found["note"]
+
+
+def test_a_column_of_propensities_is_not_passed_over_in_silence():
+    table = bandit(0, 200).rename({"p": "Propensity"})
+    with pytest.raises(db.DataError, match='propensity="Propensity"'):
+        db.estimate(PROBLEM, db.Log(table, do=["coupon"]))
+    plain = db.estimate(PROBLEM, db.Log(table.drop("Propensity"), do=["coupon"]))
+    assert db.estimate(PROBLEM, db.Log(table, do=["coupon"], propensity="")).equals(plain)

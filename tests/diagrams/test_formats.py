@@ -163,3 +163,10 @@ def test_dot_agrees_with_pydot(data):
             assert {(e.get_source().strip('"'), e.get_destination().strip('"')) for e in edges} == set(
                 diagram.directed
             )
+
+
+def test_a_name_that_a_group_would_split_is_refused():
+    with pytest.raises(db.DiagramError, match='Put "Blood fat" in quotes'):
+        db.Diagram.parse("Diet -> Blood fat -> Health; Gene -> {Diet Blood fat}")
+    both = db.Diagram.parse('{Blood fat} -> Health; Gene -> {"Blood sugar" Blood}; sugar -> Blood sugar')
+    assert set(both.nodes) == {"Blood", "fat", "sugar", "Blood sugar", "Health", "Gene"}

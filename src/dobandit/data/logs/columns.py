@@ -74,14 +74,27 @@ def lay_out(log: Description, problem: Problem) -> Layout:
         weight=found[log.weight] if log.weight else None,
         propensity=found[log.propensity] if log.propensity else None,
         chosen_on=log.chosen_on,
-        chosen_on_more=log.propensity is not None,
+        chosen_on_more=bool(log.propensity),
     )
     layout = _as_exported(layout, problem)
     if layout.propensity is not None and layout.do_column is None and not log.do:
         raise DataError(
             f"{log.name} has propensities, so say which variables they set, with do or do_column."
         )
+    is_experiment = log.do or layout.do_column is not None
+    if is_experiment and log.propensity is None and layout.propensity is None and not layout.chosen_on:
+        _check_for_propensities(sheet, set(found.values()))
     return layout
+
+
+def _check_for_propensities(sheet: Sheet, used: set[int]) -> None:
+    """Without its propensities, a bandit's log would pass for a trial with equal chances."""
+    for index, column in enumerate(sheet.header):
+        if index not in used and folded(column) == "propensity":
+            raise DataError(
+                f"Does the column {quote(column)} of {sheet.name} hold the chance of each row's own arm? If so, say "
+                f'propensity={quote(column)}, or --propensity. If not, say propensity="".'
+            )
 
 
 def own_column(sheet: Sheet, problem: Problem, field: str) -> int | None:

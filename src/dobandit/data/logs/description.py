@@ -55,7 +55,7 @@ class Description:
                 raise DataError(f"{keyword} must be the name of one of the log's columns.")
         vars(self).update(
             weight=weight,
-            propensity=propensity or None,
+            propensity=propensity,
             source=Path(source) if isinstance(source, str | PathLike) else frame(source),
             do=names_in(do, "do"),
             do_column=None if do_column is None else names_in([do_column], "do_column")[0],

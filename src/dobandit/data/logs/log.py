@@ -48,7 +48,8 @@ class Log(Description):
         The column that says how many units each row stands for. A table that seems to hold counts is refused
         until you name that column, or give `""`.
     propensity
-        The column with the chance with which each row's own arm was drawn. It needs `do` or `do_column`.
+        The column with the chance with which each row's own arm was drawn. It needs `do` or `do_column`. An
+        experiment with a column called `propensity` is refused until you name that column, or give `""`.
 
     Methods
     -------

@@ -74,7 +74,19 @@ def read_plain(text: str) -> Sketch:
             raise DiagramError(
                 'A comma beside an edge is ambiguous. Write "{A B} -> C" for a group, or ";" between statements.'
             )
-    return _sketch([chain for line in lines for chain in line.children])
+    statements = [chain for line in lines for chain in line.children]
+    sketch = _sketch(statements)
+    _refuse_split_names(statements, sketch)
+    return sketch
+
+
+def _refuse_split_names(statements: list[Any], sketch: Sketch) -> None:
+    """Beside a variable "Blood fat", the group `{Blood fat}` is hardly meant as two others."""
+    spaced = [name for name in sketch.nodes if " " in name and set(name.split()) <= sketch.nodes.keys()]
+    for group in (group for own in statements if spaced for group in own.find_data("group")):
+        words = " ".join(group.scan_values(lambda token: True))
+        if name := next((name for name in spaced if f" {name} " in f" {words} "), None):
+            raise DiagramError(f"In a group, spaces separate names. Put {quote(name)} in quotes there.")
 
 
 def _refuse(notations: dict[str, str], text: str) -> None:
