@@ -211,3 +211,7 @@ def test_a_level_that_was_never_logged_gives_nan():
         [Sample({"X": np.array([0, 0]), "Y": np.array([0, 1])}, np.array([1.0, 3.0]))], {"X": 2, "Y": 2}
     )
     np.testing.assert_array_equal(table, [[0.25, 0.75], [np.nan, np.nan]])
+
+
+def test_a_source_takes_its_names_from_an_array():
+    assert db.Source(recorded=np.array(["Y", "X"])) == db.Source(recorded=["X", "Y"])

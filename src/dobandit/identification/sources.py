@@ -42,8 +42,10 @@ class Source:
     ) -> None:
         stated = {"do": do, "shifted": shifted, "recorded": recorded, "chosen_on": chosen_on}
         for keyword, names in stated.items():
-            absent = keyword == "recorded" and names is None
-            vars(self)[keyword] = None if absent else tuple(sorted(set(names_in(names or (), keyword))))
+            if names is None:
+                vars(self)[keyword] = None if keyword == "recorded" else ()
+            else:
+                vars(self)[keyword] = tuple(sorted(set(names_in(names, keyword))))
 
     def __str__(self) -> str:
         text = f"the experiment do({', '.join(self.do)})" if self.do else "observation"
