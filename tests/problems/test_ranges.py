@@ -118,3 +118,9 @@ def test_too_many_sets_are_refused():
     problem = db.Problem(f"{{{' '.join(names)}}} -> y", "y", settable=dict.fromkeys(names, db.Range(0, 1)))
     with pytest.raises(db.TooLarge, match=r"2,000 sets.*max_set_size"):
         db.Agent(problem)
+
+
+def test_a_log_scale_may_be_asked_for_with_a_numpy_boolean():
+    doses = db.Range(1, 1000, log=np.True_)
+    assert doses.log is True
+    assert str(doses) == "1 to 1000 on a log scale"

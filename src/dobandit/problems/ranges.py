@@ -58,6 +58,7 @@ class Range:
             )
         if self.log not in (True, False):
             raise ProblemError(f"A range's log must be true or false, not {quote(self.log)}.")
+        object.__setattr__(self, "log", bool(self.log))
         if self.log and self.low < 1 / MAX_REWARD:
             raise ProblemError(f"A range on a log scale needs low above 0, not {self.low:g}.")
         if self.step is not None and not 1e-12 * largest < self.step <= (self.high - self.low) * (1 + 1e-9):
@@ -110,8 +111,10 @@ class Range:
 
     def __str__(self) -> str:
         steps = "" if self.step is None else f" in steps of {self.step:g}"
-        return f"{self.low:g} to {self.high:g}{steps}" + " on a log scale" * self.log
+        scale = " on a log scale" if self.log else ""
+        return f"{self.low:g} to {self.high:g}{steps}{scale}"
 
     def __repr__(self) -> str:
         step = "" if self.step is None else f", step={self.step!r}"
-        return f"Range({self.low!r}, {self.high!r}{step}{', log=True' * self.log})"
+        log = ", log=True" if self.log else ""
+        return f"Range({self.low!r}, {self.high!r}{step}{log})"
