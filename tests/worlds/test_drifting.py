@@ -190,3 +190,39 @@ def test_a_bad_drift_table_is_explained(tmp_path, drift, message):
     (tmp_path / "world.toml").write_text(FILE + drift)
     with pytest.raises(db.ProblemError, match=message):
         db.World.read(tmp_path / "world.toml")
+
+
+class Pictures(db.World):
+    problem = db.Problem.with_proxy("x", "y", ["z"], ["w"], levels={"w": db.Array((2,))})
+
+    def sample_context(self, rng):
+        return {"w": rng.random(2)}
+
+    def mean(self, arm, context=None):
+        return context["w"][arm["x"]]
+
+    def sample(self, rng, arm, context=None):
+        return {"y": int(rng.random() < self.mean(arm, context))}
+
+
+def test_a_world_of_ones_own_may_have_arrays_in_its_context():
+    worlds = [Pictures(), db.World.drifting(Pictures(), Pictures(), 0.5)]
+    assert (db.simulate(worlds, "random", rounds=20, runs=1).summary()["regret"] > 0).all()
+
+
+class AgeComesLate(db.World):
+    problem = db.Problem("{age x} -> y", "y", context=["age"], levels={"age": float})
+
+    def sample_context(self, rng):
+        return {"age": None}
+
+    def mean(self, arm, context=None):
+        return 0.5
+
+    def sample(self, rng, arm, context=None):
+        return {"age": 30, "y": 1}
+
+
+def test_a_result_may_fill_in_a_context_that_was_not_known():
+    world = db.World.drifting(AgeComesLate(), AgeComesLate(), 0.5)
+    assert db.simulate(world, "random", rounds=5, runs=1).summary()["regret"][0] == 0

@@ -194,7 +194,8 @@ class Encoding:
             slot, codes = self._exact[name]
             row[slot] = codes[level] if codes else float(level)
         for slot, entry in self._in_context if context else ():
-            row[slot] = context[entry]
+            if not isnan(context[entry]):  # `observation` knows a gap by its being the very object `nan`.
+                row[slot] = context[entry]
         return row
 
     def observation(

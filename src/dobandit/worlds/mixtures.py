@@ -19,7 +19,7 @@ from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.model import distribution
 from dobandit.worlds.numeric import NumericRun, NumericWorld
 from dobandit.worlds.sampler import Sampler, begin_round, finish_round
-from dobandit.worlds.truth import Truth, WorldState, regrets
+from dobandit.worlds.truth import Truth, WorldState, is_same, regrets
 
 Mean = TypeVar("Mean", float, Floats)
 
@@ -182,7 +182,7 @@ class _MixedPlain:
         return regrets(self.before.problem, self.arms, means)
 
     def _means(self, world: Truth, context: Mapping[str, Any]) -> Floats:
-        if id(world) not in self.last or self.last[id(world)][0] != context:
+        if id(world) not in self.last or not is_same(context, self.last[id(world)][0]):
             means = np.array([world.mean(dict(arm), context) for arm in self.arms], dtype=np.float64)
             self.last[id(world)] = dict(context), means
         return self.last[id(world)][1]

@@ -109,6 +109,14 @@ def regrets(problem: Problem, arms: Sequence[Arm], means: Floats) -> Floats:
     return np.where(shortfall > 1e-12 * np.abs(net).max(), shortfall, 0.0)
 
 
+def is_same(context: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Whether the means of one context can serve for the other. Arrays have no truth value, so they count as new."""
+    try:
+        return context == other
+    except ValueError:
+        return False
+
+
 class _Round(NamedTuple):
     context: Mapping[str, Any]
     row: list[float]
@@ -126,7 +134,7 @@ class _PlainState:
         self.rounds.clear()
         for context in contexts:
             drawn = self.world.sample_context(rng)
-            if self.last is None or drawn != self.last.context:
+            if self.last is None or not is_same(drawn, self.last.context):
                 row = self.encoding.context(drawn)
                 means = np.array([self.world.mean(dict(arm), drawn) for arm in self.arms], dtype=np.float64)
                 self.last = _Round(dict(drawn), row, regrets(self.world.problem, self.arms, means))
