@@ -11,11 +11,14 @@ from dobandit.diagrams.formats.sketch import Outline
 
 MAX_DRAWN = 1_000  # variables and edges together
 
-_MOST_PROXIES = 4
+_MOST_PROXIES = 4  # More are drawn as one box.
 
 Point = tuple[float, float]
 
-_HEIGHT, _GAP, _INK = 28, 48, "#39424e"
+_HEIGHT, _GAP = 28, 48  # Pixels: of a variable's box, and between columns.
+_BOX_ROOM, _EDGE_ROOM = 56, 18  # The height that each takes up in its column.
+_INK, _FAINT_INK = "#39424e", "#8a94a1"
+_REWARD_FILL, _LEVER_FILL, _PLAIN_FILL = "#fdd9b5", "#cfe6f7", "#eceff2"
 
 
 def draw(
@@ -47,12 +50,12 @@ def draw(
         (x1, y1), (x2, y2) = centres[one], centres[other]
         bend = _clear_bend(one, other, {name: centres[name] for name in diagram.nodes})
         extent.append(_between(bend, _between((x1, y1), (x2, y2))))
-        dashed = {"stroke-dasharray": "5 4", "marker-start": "url(#tip)", "stroke": "#8a94a1"}
+        dashed = {"stroke-dasharray": "5 4", "marker-start": "url(#tip)", "stroke": _FAINT_INK}
         path = f"M{_at(_rim(one, centres, bend))}Q{_at(bend)} {_at(_rim(other, centres, bend))}"
         SubElement(svg, "path", pen | dashed, d=path)
     for name in diagram.nodes:
         (x, y), half = centres[name], _half(name)
-        fill = "#fdd9b5" if name == reward else "#cfe6f7" if name in manipulable else "#eceff2"
+        fill = _REWARD_FILL if name == reward else _LEVER_FILL if name in manipulable else _PLAIN_FILL
         look = {"fill": "#fff", "stroke-dasharray": "4 3"} if name in diagram.hidden else {"fill": fill}
         box = {"x": x - half, "y": y - _HEIGHT / 2, "width": 2 * half, "height": _HEIGHT, "rx": _HEIGHT / 2}
         SubElement(svg, "rect", look | {key: f"{value:.1f}" for key, value in box.items()}, stroke=_INK)
@@ -127,7 +130,7 @@ def _layout(diagram: Outline) -> tuple[dict[Hashable, Point], list[list[Hashable
             stops.sort(
                 key=lambda stop: fmean([heights[end] for end in links[stop]] or [heights.get(stop, 0.0)])
             )
-            rooms = [56 if isinstance(stop, str) else 18 for stop in stops]
+            rooms = [_BOX_ROOM if isinstance(stop, str) else _EDGE_ROOM for stop in stops]
             top = -sum(rooms) / 2
             for stop, room in zip(stops, rooms, strict=True):
                 heights[stop], top = top + room / 2, top + room

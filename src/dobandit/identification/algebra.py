@@ -40,7 +40,7 @@ class Algebra:
         return product([numerator, *total.divisors], unused)
 
     def _eliminated(self, over: int, body: Product) -> tuple[list[Expression], int]:
-        """Sum out one variable at a time, wherever that makes no table wider, and so emptier."""
+        """Sum out one variable at a time, wherever that makes no table wider, as a wider one has more empty cells."""
         parts = list(body.factors)
         free = waiting = over & ~scope_of(body.divisors)
         while waiting:

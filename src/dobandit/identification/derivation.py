@@ -14,8 +14,8 @@ from dobandit.diagrams.diagram import Diagram
 from dobandit.diagrams.graph import members, neighbours
 from dobandit.errors import NotIdentifiable, braces
 from dobandit.identification.algebra import Algebra, connected
-from dobandit.identification.districts import WHOLE_LOG, Descent, descend, factor
-from dobandit.identification.expressions import Product, product, with_sources
+from dobandit.identification.districts import Descent, descend, factor
+from dobandit.identification.expressions import WHOLE_LOG, Product, product, with_sources
 from dobandit.identification.sources import Source, View, source_bits
 
 
@@ -90,8 +90,7 @@ class Derivation:
         for district in self.districts:
             routes = list(self._routes(district))
             if bounds and not routes and not self.given:
-                tried = (self._descent(view, district) for view in self.views)
-                routes = [descent for descent in tried if isinstance(descent, Descent)]
+                routes = list(self._attempts(district))
             options.append(self._pool(routes))
         return map(self._assembled, combinations(*options))
 
@@ -119,6 +118,7 @@ class Derivation:
         return changed | neighbours(whole.children, carriers)
 
     def _descent(self, view: View, district: int) -> Descent | str:
+        """Or else why the source is of no use for this district."""
         key = view.bit, district
         if key not in self._descents:
             if disturbed := self._disturbed(view) & district:
@@ -135,9 +135,13 @@ class Derivation:
     def _serves(self, view: View, district: int) -> bool:
         return isinstance(descent := self._descent(view, district), Descent) and descent.end == district
 
-    def _routes(self, district: int) -> Iterator[Descent]:
+    def _attempts(self, district: int) -> Iterator[Descent]:
+        """From each source that records the district and leaves it undisturbed. Some may end in a hedge."""
         tried = (self._descent(view, district) for view in self.views)
-        return (descent for descent in tried if isinstance(descent, Descent) and descent.end == district)
+        return (descent for descent in tried if isinstance(descent, Descent))
+
+    def _routes(self, district: int) -> Iterator[Descent]:
+        return (descent for descent in self._attempts(district) if descent.end == district)
 
     def _why_not(self, view: View, district: int) -> str:
         if isinstance(descent := self._descent(view, district), str):
@@ -153,8 +157,8 @@ def derivations(
     A coarser one may succeed when sources record different variables, and needs fewer cells to be filled.
     """
     stated = [source_bits(diagram, source) for source in sources]
-    recorded = [bits[2] for bits in stated] or [0]
-    needed = reduce(or_, [bits[3] for bits in stated], outcome | do | given)
+    recorded = [bits.recorded for bits in stated] or [0]
+    needed = reduce(or_, [bits.chosen_on for bits in stated], outcome | do | given)
     choices = [reduce(or_, recorded), *recorded, reduce(and_, recorded), 0]
     for kept in dict.fromkeys(choice & within | needed for choice in choices):
         yield Derivation(diagram, sources, kept, outcome, do, given)

@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 from dobandit.diagrams.graph import members, neighbours
 from dobandit.identification.algebra import Algebra
-from dobandit.identification.expressions import Mean, Product, Term, parts_of, product
+from dobandit.identification.expressions import WHOLE_LOG, Mean, Product, Term, parts_of, product
 from dobandit.identification.sources import View
-
-WHOLE_LOG = 1 << 4096
-"""Multiplies a source's bit in terms that need all rows of its log, whichever arms they got."""
 
 
 class Descent(NamedTuple):

@@ -40,8 +40,9 @@ class Evaluator:
             factors = self._factors(expression.body if isinstance(expression, Sum | Mean) else expression)
             if isinstance(expression, Mean):
                 factors.append(self._value(expression.weights))
-            batched = any(BATCH in factor.axes for factor in factors)
-            axes: tuple[Hashable, ...] = (*members(expression.scope), *[BATCH] * batched)
+            axes: tuple[Hashable, ...] = tuple(members(expression.scope))
+            if any(BATCH in factor.axes for factor in factors):
+                axes += (BATCH,)
             done = Factor(axes, self.tables.contract(factors, axes))
         self._done[expression] = done
         return done

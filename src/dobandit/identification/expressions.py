@@ -8,6 +8,16 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
+from dobandit.diagrams.graph import members
+
+MAX_SOURCES = 4096
+
+WHOLE_LOG = 1 << MAX_SOURCES
+"""Multiplies a term's sources if it needs all rows of their logs, whichever arms they got.
+
+That makes them other sources to the algebra, which so never merges such a term with an ordinary one.
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class Term:
@@ -20,6 +30,14 @@ class Term:
     @property
     def scope(self) -> int:
         return self.of | self.given
+
+    @property
+    def needs_whole_log(self) -> bool:
+        return self.sources >= WHOLE_LOG
+
+    @property
+    def source_numbers(self) -> list[int]:
+        return list(members(self.sources // WHOLE_LOG if self.needs_whole_log else self.sources))
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dobandit.diagrams.diagram import Diagram
 from dobandit.diagrams.graph import members
-from dobandit.identification.districts import WHOLE_LOG
 from dobandit.identification.expressions import Expression, Mean, Product, Sum, Term, parts_of
 from dobandit.identification.sources import Source
 
@@ -83,7 +82,6 @@ class Formula:
 
     @property
     def effect(self) -> str:
-        """The left-hand side."""
         return effect_text(self.outcome, self.do, self.given)
 
     @property
@@ -118,7 +116,7 @@ class Formula:
         )
 
     def _sources_of(self, term: Term) -> list[Source]:
-        return [self.sources[number] for number in members(term.sources // WHOLE_LOG or term.sources)]
+        return [self.sources[number] for number in term.source_numbers]
 
     def _render(self, style: _Style) -> str:
         nodes = self.diagram.nodes
@@ -149,12 +147,8 @@ class Formula:
 
         def term(part: Term, names: dict[int, str]) -> str:
             sources = self._sources_of(part)
-            whole_log = part.sources >= WHOLE_LOG
-            do = (
-                []
-                if whole_log
-                else [name for name in sources[0].do if all(name in other.do for other in sources)]
-            )
+            set_in_all = [name for name in sources[0].do if all(name in other.do for other in sources)]
+            do = [] if part.needs_whole_log else set_in_all
             seen = part.given & ~self.diagram.graph.bits(do)
             of, given, set_ = (
                 [names.get(index) or style.name(nodes[index]) for index in indices]

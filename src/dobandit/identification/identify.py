@@ -6,12 +6,9 @@ from functools import partial
 from dobandit.diagrams.diagram import Diagram
 from dobandit.errors import NotIdentifiable, ProblemError, TooLarge, quote
 from dobandit.identification.derivation import Derivation, derivations
-from dobandit.identification.districts import WHOLE_LOG
-from dobandit.identification.expressions import Product
+from dobandit.identification.expressions import MAX_SOURCES, Product
 from dobandit.identification.formula import Formula, effect_text
 from dobandit.identification.sources import Source
-
-MAX_SOURCES = WHOLE_LOG.bit_length() - 1
 
 
 def identify(
@@ -100,14 +97,14 @@ def _derive(
 ) -> tuple[Derivation, Callable[[Product], Formula]]:
     diagram = diagram if isinstance(diagram, Diagram) else Diagram.parse(diagram)
     roles = diagram.known(outcome, "outcome"), diagram.known(do, "do"), diagram.known(given, "given")
+    outcomes, _, conditions = roles
     named = [name for role in roles for name in role]
     if repeated := [name for name in named if named.count(name) > 1]:
         raise ProblemError(f"{quote(repeated[0])} may be in only one of outcome, do and given.")
-    if not roles[0]:
+    if not outcomes:
         raise ProblemError("outcome must name at least one variable.")
-    listed = (
-        (Source(),) if sources is None else tuple(sources) if isinstance(sources, Iterable) else (sources,)
-    )
+    sources = [Source()] if sources is None else sources
+    listed = tuple(sources) if isinstance(sources, Iterable) else (sources,)
     if len(listed) > MAX_SOURCES:
         raise TooLarge(f"There may be at most {MAX_SOURCES:,} sources. Leave out those far from the outcome.")
     failures = []
@@ -116,6 +113,6 @@ def _derive(
             return derivation, partial(Formula, diagram, *roles, listed)
         failures.append(failure)
     effect = effect_text(*roles)
-    proven = not roles[2] and all(source.recorded is None and not source.chosen_on for source in listed)
+    proven = not conditions and all(source.recorded is None and not source.chosen_on for source in listed)
     verdict = f"{effect} is not identifiable." if proven else f"No formula was found for {effect}."
     raise NotIdentifiable(f"{verdict} {failures[0]}", failures[0].district)

@@ -9,7 +9,6 @@ import numpy as np
 from dobandit.arrays import Floats, Ints
 from dobandit.diagrams.graph import Graph, members
 from dobandit.errors import TooLarge
-from dobandit.identification.districts import WHOLE_LOG
 from dobandit.identification.evaluation import Evaluator
 from dobandit.identification.expressions import Expression, Term
 from dobandit.identification.factors import MAX_CELLS, Factor, contract
@@ -40,9 +39,9 @@ class Sample(NamedTuple):
 
 def samples_of(term: Term, logs: Sequence[Hashable]) -> list[int]:
     """The sources whose rows a term counts. Sources with equal `logs` are parts of one log."""
-    if term.sources < WHOLE_LOG:
-        return list(members(term.sources))
-    whole = {logs[number] for number in members(term.sources // WHOLE_LOG)}
+    if not term.needs_whole_log:
+        return term.source_numbers
+    whole = {logs[number] for number in term.source_numbers}
     return [number for number in range(len(logs)) if logs[number] in whole]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from dobandit.diagrams.diagram import Diagram, names_in
 from dobandit.diagrams.graph import Graph
@@ -80,8 +81,14 @@ class View:
         return found
 
 
-def source_bits(diagram: Diagram, source: Source) -> tuple[int, int, int, int]:
-    """What was set, shifted, recorded and chosen on."""
+class SourceBits(NamedTuple):
+    do: int
+    shifted: int
+    recorded: int
+    chosen_on: int
+
+
+def source_bits(diagram: Diagram, source: Source) -> SourceBits:
     if not isinstance(source, Source):
         raise ProblemError(f"sources must be a list of db.Source, but holds {source!r}.")
     graph = diagram.graph
@@ -93,9 +100,7 @@ def source_bits(diagram: Diagram, source: Source) -> tuple[int, int, int, int]:
         raise ProblemError(
             f"A source sets {quote(graph.named(late)[0])}, so chosen_on cannot hold it or its effects."
         )
-    recorded = (
-        graph.everything & ~graph.bits(diagram.hidden)
-        if source.recorded is None
-        else graph.bits(diagram.known(source.recorded, "A source's recorded"))
-    )
-    return do, shifted, recorded | do | chosen_on, chosen_on
+    recorded = graph.everything & ~graph.bits(diagram.hidden)
+    if source.recorded is not None:
+        recorded = graph.bits(diagram.known(source.recorded, "A source's recorded"))
+    return SourceBits(do, shifted, recorded | do | chosen_on, chosen_on)

@@ -99,7 +99,7 @@ def _rows(
             default = _chances(numbers, where)
         elif entry.data == "table":  # Here the child's level changes slowest.
             rows = {labels: _chances(numbers[index :: len(rows)], where) for index, labels in enumerate(rows)}
-        elif rows.get(labels := _names(entry.children[0]), ...) is None:
+        elif (labels := _names(entry.children[0])) in rows and rows[labels] is None:
             rows[labels] = _chances(numbers, where)
         else:
             raise DiagramError(

@@ -41,7 +41,7 @@ Attributes = dict[str, object]
 
 _KEYS = EDGE_KEYS | {"key", "label", "name", "shape"}
 _FLAGS = ["latent", "unobserved", "hidden", "outcome", "exposure", "adjusted", "selected", "source", "target"]
-_FLAGS += "ulaeost"
+_FLAGS += list("ulaeost")  # DAGitty also takes the initials of its own flags.
 # DAGitty's other spellings. With a value such as "_blank" or 0.5, they are some other attribute.
 _SYNONYMS = {"u": "latent", "l": "latent", "o": "outcome", "target": "outcome", "s": "selected"}
 _YES_OR_NO = {"true", "yes", "1", "false", "no", "0"}
@@ -154,7 +154,8 @@ class Statements:
         """A statement changes an earlier edge if the graph is strict, or if both give the same key."""
         ends = frozenset((link.left, link.right)) if link.arrow == "--" else (link.left, link.right)
         key = link.attributes.get("key")
-        identity = ends, link.arrow, None if self._strict else len(self._links) if key is None else key
+        serial = len(self._links)  # It sets an edge without a key apart from all others.
+        identity = ends, link.arrow, None if self._strict else (serial if key is None else key)
         if (earlier := self._links.get(identity)) is None:
             self._links[identity] = link._replace(attributes=defaults | link.attributes)
         elif key in (None, earlier.attributes.get("key")):

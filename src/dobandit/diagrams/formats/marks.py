@@ -38,6 +38,7 @@ def marks_in(attributes: Mapping[str, object]) -> dict[str, bool]:
     marks: dict[str, bool] = {}
     for key, value in attributes.items():
         if mark := _MARKS.get(key := str(key).lower()):
-            raised = answer(key, value) is (key != "observed")
+            said = answer(key, value)
+            raised = said is False if key == "observed" else said is True
             marks[mark] = marks.get(mark, False) or raised
     return marks

@@ -46,7 +46,8 @@ def networkx(diagram: Outline) -> Any:
 
 
 def _marks(diagram: Outline, name: str) -> list[str]:
-    return ["latent"] * (name in diagram.hidden) + ["outcome"] * (name == diagram.outcome)
+    marks = {"latent": name in diagram.hidden, "outcome": name == diagram.outcome}
+    return [mark for mark, applies in marks.items() if applies]
 
 
 def _quoted(name: str) -> str:
