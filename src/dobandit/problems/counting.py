@@ -16,7 +16,7 @@ MAX_ARMS = 100_000
 """With more, the arms are searched rather than listed."""
 
 MAX_SETS = 2_000
-"""That can be searched."""
+"""The most intervention sets whose settings can be searched."""
 
 _STATES = 300_000  # Partial counts that one pass may handle: a fraction of a second.
 _WAY_OUT = "Set max_set_size (2 is a good start), or make fewer variables manipulable."
@@ -116,7 +116,7 @@ def offered(problem: Problem, kind: str | None) -> Offered:
 
 
 def settings_of(problem: Problem, name: str) -> float:
-    """How many a variable has."""
+    """How many settings a variable has: infinitely many for a range without steps."""
     own = problem.settable.get(name, ())
     return own.steps + 1 if isinstance(own, Range) else len(own)
 
@@ -137,7 +137,7 @@ def _walk(problem: Problem, start: int, parents: Sequence[int]) -> Count:
     """Count the walks back from the reward that list the MISs, merging those with the same frontier."""
     search = problem.search
     widths = _widths(problem)
-    step = search.largest < len(problem.manipulable)  # Sizes need tracking only when they are limited.
+    step = 1 if search.largest < len(problem.manipulable) else 0  # Sizes are tracked only if limited.
     room = max(_STATES // max(1, len(problem.manipulable)), 50)
     states: dict[tuple[int, int], list[Any]] = {(start, 0): [1, 1]}
     exact = True

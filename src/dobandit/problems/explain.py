@@ -25,21 +25,20 @@ def explain(search: Search, names: tuple[str, ...]) -> Explanation:
     bits = search.graph.bits(names)
     subject = f"Setting {braces(names)}" if names else "Observing"
 
+    def dominated(instead: tuple[str, ...], because: str) -> Explanation:
+        reason = f"{subject} is dominated by {described(instead)}: {because}."
+        return Explanation(names, "dominated", instead, reason)
+
     if barred := _barred(search, names):
         return Explanation(names, "infeasible", None, f"{subject} is not an option: {barred}.")
 
     minimal = search.minimal(bits)
-    if (undone := search.undone(minimal)) and not search.pomis_is_safe:
-        because = f"nothing else bears on {braces(named(undone))}, so its best setting does at least as well as chance"
-        wider = named(
-            minimal | undone
-            if (minimal | undone).bit_count() <= search.largest
-            else minimal | undone & -undone
-        )
-        instead = explain(search, wider).instead or wider
-        return Explanation(
-            names, "dominated", instead, f"{subject} is dominated by {described(instead)}: {because}."
-        )
+    if (roots := search.unset_roots(minimal)) and not search.pomis_is_safe:
+        because = f"nothing else bears on {braces(named(roots))}, so its best setting does at least as well as chance"
+        if (minimal | roots).bit_count() > search.largest:
+            roots &= -roots  # Only the first.
+        wider = named(minimal | roots)
+        return dominated(explain(search, wider).instead or wider, because)
     better = search.border(minimal)
     obstacle = search.obstacle(better, minimal) if better != minimal else None
     kept = search.feasible(minimal if obstacle else better)
@@ -61,9 +60,7 @@ def explain(search: Search, names: tuple[str, ...]) -> Explanation:
         f"no hidden cause joins {braces(instead)} to what lies between it and {reward}, "
         "so its best setting does at least as well"
     )
-    return Explanation(
-        names, "dominated", instead, f"{subject} is dominated by {described(instead)}: {because}."
-    )
+    return dominated(instead, because)
 
 
 def _barred(search: Search, names: tuple[str, ...]) -> str | None:

@@ -163,11 +163,8 @@ class Problem:
             )
         fields["costs"] = costs_of(self.settable, self._by_name(costs, "costs"))
         fields["max_set_size"] = None if max_set_size is None else whole_number(max_set_size, "max_set_size")
-        for name, flag in {
-            "minimize": minimize,
-            "allow_observe": allow_observe,
-            "has_proxy": has_proxy,
-        }.items():
+        flags = {"minimize": minimize, "allow_observe": allow_observe, "has_proxy": has_proxy}
+        for name, flag in flags.items():
             if flag not in (True, False):
                 raise ProblemError(f"{name} must be true or false, not {quote(flag)}.")
             fields[name] = bool(flag)
@@ -295,9 +292,6 @@ class Problem:
         return self.replace(
             levels={name: own.domain for name, own in choices.items()} | self.keywords["levels"]
         )
-
-    def levels_in(self, logs: Recording | Iterable[Recording], names: Iterable[str]) -> dict[str, Domain]:
-        return {name: own.domain for name, own in self.choices_in(logs, names).items()}
 
     def choices_in(self, logs: Recording | Iterable[Recording], names: Iterable[str]) -> dict[str, Choice]:
         """What the logs show of those of these variables whose levels were not stated."""
@@ -430,12 +424,12 @@ class Problem:
         graph = self.diagram.graph
         restricted = graph.bits(name for name, levels in self.settable.items() if levels != self.levels[name])
         limits = Limits(
-            graph.bits(self.manipulable),
-            restricted,
-            self.max_set_size,
-            self.costs,
-            self.allow_observe,
-            bool(self.numeric_levers),
+            manipulable=graph.bits(self.manipulable),
+            restricted=restricted,
+            max_set_size=self.max_set_size,
+            costs=self.costs,
+            allow_observe=self.allow_observe,
+            has_numeric_lever=bool(self.numeric_levers),
         )
         return Search(graph, graph.bits([self.reward]), graph.bits(self.context), limits)
 

@@ -12,6 +12,7 @@ _DIGITS = 4  # A setting is given to so many digits of the range's width, or of 
 _NEAR = 0.05  # The share of a range by which a setting may be missed.
 _BEYOND = 0.5  # A value that is further outside, as a share of the range, is taken for a slip.
 _COARSEST = 0.25  # A rounding that moves a setting by a larger share of its range is another setting.
+_SLACK = 1e-9  # For rounding errors, so that 0.3 / 0.1 is three whole steps.
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +45,7 @@ class Range:
     log: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("low", "high", "step")[: 2 if self.step is None else 3]:
+        for name in ("low", "high") if self.step is None else ("low", "high", "step"):
             if isinstance(stated := getattr(self, name), bool):
                 raise ProblemError(f"A range's {name} must be a number, not {quote(stated)}.")
             object.__setattr__(self, name, number(stated, f"A range's {name}"))
@@ -61,7 +62,7 @@ class Range:
         object.__setattr__(self, "log", bool(self.log))
         if self.log and self.low < 1 / MAX_REWARD:
             raise ProblemError(f"A range on a log scale needs low above 0, not {self.low:g}.")
-        if self.step is not None and not 1e-12 * largest < self.step <= (self.high - self.low) * (1 + 1e-9):
+        if self.step is not None and not 1e-12 * largest < self.step <= (self.high - self.low) * (1 + _SLACK):
             raise ProblemError(
                 f"A range's step must be above 0 and fit between its ends, but is {self.step:g}."
             )
@@ -69,7 +70,7 @@ class Range:
     @property
     def steps(self) -> float:
         """How many settings lie above the lowest."""
-        return math.inf if self.step is None else math.floor((self.high - self.low) / self.step + 1e-9)
+        return math.inf if self.step is None else math.floor((self.high - self.low) / self.step + _SLACK)
 
     def nearest(self, value: float) -> float:
         """The closest setting that can be asked for, in no more digits than matter."""
@@ -78,15 +79,15 @@ class Range:
             return min(float(Decimal(repr(self.low)) + steps * Decimal(repr(self.step))), self.high)
         width = min(self.high - self.low, value if self.log and value > 0 else math.inf)
         rounded = round(value, _DIGITS - 1 - math.floor(math.log10(width)))
-        return min(max(rounded, self.low), self.high) + 0.0
+        return min(max(rounded, self.low), self.high) + 0.0  # The sum turns -0.0 into 0.0.
 
     def within(self, part: "Range") -> "Range":
         """A part of this range, with this one's scale, and its steps unless the part has its own."""
         low, step = part.low, part.step
         if step is None and self.step is not None:
-            first = math.ceil((part.low - self.low) / self.step - 1e-9)
+            first = math.ceil((part.low - self.low) / self.step - _SLACK)
             low, step = self.nearest(self.low + first * self.step), self.step
-            if low + step > part.high + 1e-9 * step:
+            if low + step > part.high + _SLACK * step:
                 raise ProblemError(
                     f"The part {part} holds under two steps of the range {self}. Give a list instead."
                 )
@@ -107,7 +108,9 @@ class Range:
         scale: Any = math.log if self.log else float
         share = abs(scale(recorded) - scale(asked)) / (scale(self.high) - scale(self.low))
         last_digit = 10.0 ** min(int(Decimal(repr(recorded)).normalize().as_tuple().exponent), 0)
-        return share <= _NEAR or (share <= _COARSEST and abs(recorded - asked) <= last_digit / 2 * (1 + 1e-9))
+        return share <= _NEAR or (
+            share <= _COARSEST and abs(recorded - asked) <= last_digit / 2 * (1 + _SLACK)
+        )
 
     def __str__(self) -> str:
         steps = "" if self.step is None else f" in steps of {self.step:g}"

@@ -41,8 +41,8 @@ class Limits(NamedTuple):
     max_set_size: int | None
     costs: Mapping[str, float]
     allow_observe: bool
-    is_searched: bool = False
-    """Whether a lever is a number. Each set then costs many runs, so more is done to prune them."""
+    has_numeric_lever: bool
+    """With one, each set costs many runs, so more is done to prune them."""
 
 
 class Search:
@@ -108,7 +108,7 @@ class Search:
         blocked = any(
             self.obstacle(bits, 0) for bits in islice(found, self.patience // 4) if bits is not None
         )
-        return not blocked and next(found, -1) == -1
+        return not blocked and not list(islice(found, 1))  # One that is left unexamined might be blocked.
 
     def candidates(self, kind: str | None) -> Iterator[int | None]:
         """The feasible sets of a kind. `None` marks a candidate examined in vain, so callers can give up."""
@@ -124,23 +124,25 @@ class Search:
         raise ProblemError(f"There are no arms of the kind {quote(kind)} {suggestion(kind, KINDS)}.")
 
     def _unless_replaced(self, bits: int) -> int | None:
-        if self.undone(bits):
+        if self.unset_roots(bits):
             return None
         better = self.border(bits)
         return self.feasible(bits) if better == bits or self.obstacle(better, bits) else None
 
-    def undone(self, bits: int) -> int:
-        """The levers that matter beside this set, and are better set than left to a chance that nothing else knows."""
-        return (
-            self._free_roots & self.graph.ancestors(self.reward, ~bits) & ~bits
-            if bits.bit_count() < self.largest
-            else 0
-        )
+    def unset_roots(self, bits: int) -> int:
+        """The free roots that still affect the reward once this set is set, if it has room for one more.
+
+        A root's natural value says nothing about any other cause, so its best setting does at least as well.
+        """
+        if bits.bit_count() >= self.largest:
+            return 0
+        return self._free_roots & self.graph.ancestors(self.reward, ~bits) & ~bits
 
     @cached_property
     def _free_roots(self) -> int:
+        """The levers without a parent or a hidden cause that can be set to any level at no cost."""
         graph, limits = self.graph, self.limits
-        whole = members(limits.manipulable & ~limits.restricted) if limits.is_searched else ()
+        whole = members(limits.manipulable & ~limits.restricted) if limits.has_numeric_lever else ()
         return sum(
             1 << own
             for own in whole
@@ -149,7 +151,7 @@ class Search:
 
     def _all(self) -> Iterator[int]:
         singles = [1 << position for position in members(self.manipulable)]
-        for size in range(not self.limits.allow_observe, min(self.largest, len(singles)) + 1):
+        for size in range(0 if self.limits.allow_observe else 1, min(self.largest, len(singles)) + 1):
             yield from map(sum, combinations(singles, size))
 
     def _minimal(self) -> Iterator[int]:

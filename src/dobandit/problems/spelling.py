@@ -121,10 +121,8 @@ def numbers(cells: pl.Series, continental: bool = False) -> tuple[pl.Series, pl.
             for mark, (pattern, groups) in _CONVENTIONS.items()
         )
         plain = text.cast(pl.Float64, strict=False)
-        if (
-            plain.null_count() + continental <= other.null_count()
-            and plain.null_count() <= values.null_count()
-        ):
+        margin = 1 if continental else 0  # There a tie with decimal commas leaves the doubt standing.
+        if plain.null_count() <= min(values.null_count(), other.null_count() - margin):
             values = other = plain
         elif values.null_count() != other.null_count():
             values = other = min(values, other, key=pl.Series.null_count)

@@ -101,13 +101,12 @@ class Log(Description):
 
 def with_proxy_kinds(problem: Problem, logs: Sequence[Log]) -> Problem:
     """Give a proxy problem's unstated variables their kinds: for a proxy, labels, numbers or an array."""
-    open_ = [name for name in problem.diagram.nodes if problem.has_proxy and not problem.states_levels(name)]
-    if not open_:
+    unstated = {name for name in problem.diagram.nodes if not problem.states_levels(name)}
+    if not problem.has_proxy or not unstated:
         return problem
-    found = problem.levels_in(
-        logs, [name for name in open_ if name in (*problem.context, *problem.diagram.hidden)]
-    )
-    for name in set(open_).intersection(problem.context):
+    choices = problem.choices_in(logs, [*problem.context, *problem.diagram.hidden])
+    found = {name: own.domain for name, own in choices.items()}
+    for name in unstated.intersection(problem.context):
         kind = found.setdefault(name, float)
         if isinstance(kind, tuple) and not isinstance(kind[0], str):
             found[name] = float
