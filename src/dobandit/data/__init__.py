@@ -1,1 +1,1 @@
-"""Encoding: those of old logs, and those of a study."""
+"""Rows, from old logs and from a study, and all else that a policy is told."""

@@ -1,5 +1,7 @@
 """The chances that all the arms had in a decision, in a bounded space. A verdict compares arms through them."""
 
+from itertools import chain
+
 import numpy as np
 
 from dobandit.arrays import Floats
@@ -23,7 +25,6 @@ def rivals_of(chances: Floats) -> list[Rivals]:
         np.take_along_axis(rounded, likeliest, axis=1).tolist(),
         strict=True,
     ):
-        found.append(
-            (least, *(part for pair in zip(arms, own, strict=True) if pair[1] > least for part in pair))
-        )
+        above = ((arm, chance) for arm, chance in zip(arms, own, strict=True) if chance > least)
+        found.append((least, *chain.from_iterable(above)))
     return found

@@ -120,13 +120,11 @@ class Setup:
         return self._positions.get(tuple(action.items()), NOT_OFFERED)
 
     def actions_of(self, actions: Sequence[Arm]) -> Actions:
-        arms = np.array(positions := list(map(self.position, actions)), dtype=np.int64)
-        return Actions(
-            _values(self.problem, actions)
-            if NOT_OFFERED in positions
-            else self.actions.values.take(arms, axis=0),
-            arms,
-        )
+        positions = list(map(self.position, actions))
+        arms = np.array(positions, dtype=np.int64)
+        if NOT_OFFERED in positions:
+            return Actions(_values(self.problem, actions), arms)
+        return Actions(self.actions.values.take(arms, axis=0), arms)
 
     @cached_property
     def _positions(self) -> dict[tuple[tuple[str, Level], ...], int]:

@@ -14,7 +14,7 @@ from dobandit.problems.ranges import Range
 
 
 class Space(NamedTuple):
-    """Arrays end with the levers, and hold NaN for one that is left alone."""
+    """Arrays end with the levers, and hold NaN for one that is left alone. Adding `0 * x` passes on the NaNs of `x`."""
 
     axes: tuple[Range | Floats, ...]
     """For each lever, its range, or the values that it can be set to as rows hold them, in rising order."""

@@ -31,7 +31,9 @@ def thinned(counts: Floats, shares: Floats | float, rng: Generator) -> Floats:
     """How many of each row's units are left, if each is kept with this chance. A fraction counts as one more unit."""
     whole = counts.astype(np.int64)
     kept = rng.binomial(whole, shares).astype(np.float64)
-    return kept + (counts - whole) * (rng.random(len(counts)) < shares) if (whole < counts).any() else kept
+    if (whole < counts).any():
+        kept += np.where(rng.random(len(counts)) < shares, counts - whole, 0.0)
+    return kept
 
 
 class Streams:

@@ -65,7 +65,7 @@ class Column:
         cells = self.cells(batch)
         if self._recode or cells.dtype.is_temporal():
             cells = self.translated(batch, lambda cell: None if cell is None else written(cell), pl.String)
-        values, bad = numbers(cells, continental=self.sheet.separator == ";")
+        values, bad = numbers(cells, self.sheet.continental)
         if (bad := bad | (values.abs() > MAX_REWARD).fill_null(False)).any():
             cell = quote(cells.filter(bad)[0])
             raise self.refusal(

@@ -70,23 +70,24 @@ class Counts:
         """A variable's values in the distinct rows, with NaN where unrecorded."""
         return columns_of(self.table, [slot])[0]
 
-    def chunks(self, rows: Encoding) -> Iterator[Chunk]:
+    def chunks(self, encoding: Encoding) -> Iterator[Chunk]:
         """The distinct rows as policies see them, in bounded memory."""
-        arrays = [str(rows.slots[name]) for name in rows.arrays]
-        for part in self.table.iter_slices(max(1, _CHUNK_VALUES // (rows.width + len(rows.context_names)))):
-            observations = np.full((part.height, rows.width), np.nan)
-            for column in filter(str.isdigit, part.drop(arrays, strict=False).columns):
+        problem, slots, arrays = encoding.problem, encoding.slots, encoding.arrays
+        array_columns = [str(slots[name]) for name in arrays]
+        height = max(1, _CHUNK_VALUES // (encoding.width + len(encoding.context_names)))
+        for part in self.table.iter_slices(height):
+            observations = np.full((part.height, encoding.width), np.nan)
+            for column in filter(str.isdigit, part.drop(array_columns, strict=False).columns):
                 observations[:, int(column)] = part[column].cast(pl.Float64).to_numpy()
-            observations[:, -1] = rows.score(observations[:, rows.slots[rows.problem.reward]])
+            observations[:, -1] = encoding.score(observations[:, slots[problem.reward]])
             contexts = [np.empty((part.height, 0))]
-            for name in rows.problem.context:
-                slot = rows.slots[name]
-                if name in rows.arrays and str(slot) in part:
-                    contexts.append(part[str(slot)].to_numpy())
+            for name in problem.context:
+                if name not in arrays:
+                    contexts.append(observations[:, [slots[name]]])
+                elif str(slots[name]) in part:
+                    contexts.append(part[str(slots[name])].to_numpy())
                 else:
-                    contexts.append(
-                        observations[:, [slot] * (rows.arrays[name].size if name in rows.arrays else 1)]
-                    )
+                    contexts.append(np.full((part.height, arrays[name].size), np.nan))
             sets = part["set"].to_numpy().astype(np.int64)
             counts = part["count"].to_numpy().astype(np.float64)
             yield Chunk(observations, sets, counts, np.hstack(contexts))

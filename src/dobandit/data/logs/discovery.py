@@ -15,6 +15,7 @@ from dobandit.problems.problem import Problem
 from dobandit.problems.spelling import folded, written
 
 _MANY = 200  # So many different amounts show that a column is numeric.
+_DO = ""  # The do column is tallied beside the variables, under a name that none of them can have.
 
 
 def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
@@ -22,7 +23,7 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
     asked = [name for name in layout.columns if name in names]
     columns = {name: Column(layout.sheet, layout.columns[name], log.recode.get(name)) for name in asked}
     if layout.do_column is not None:
-        columns[""] = Column(layout.sheet, layout.do_column, log.recode.get(log.do_column or ""))
+        columns[_DO] = Column(layout.sheet, layout.do_column, log.recode.get(log.do_column or ""))
     kinds: dict[str, Domain] = {}
     tallies: dict[str, pl.DataFrame] = {}
     categories, spans = set(), dict[str, tuple[float, float]]()
@@ -52,7 +53,7 @@ def seen_in(log: Description, problem: Problem, names: Collection[str]) -> Seen:
             )
             spans[name] = ends.min(), ends.max()
     cells = {name: _as_text(tally, columns[name]) for name, tally in tallies.items() if name not in kinds}
-    listed = {folded(part) for cell in cells.pop("", ()) for part in cell.split(";")}
+    listed = {folded(part) for cell in cells.pop(_DO, ()) for part in cell.split(";")}
     return Seen(
         kinds=kinds,
         cells=cells,

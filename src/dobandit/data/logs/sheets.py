@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
-import polars.selectors as cs
 import pyarrow as pa
 
 from dobandit.data.logs.delimited import Delimited, find_table, known_columns
-from dobandit.data.logs.totals import HINT, Totals
+from dobandit.data.logs.totals import HINT, TEXTS, Totals
 from dobandit.errors import DataError
 from dobandit.problems.problem import Problem
 
@@ -28,7 +27,8 @@ class Sheet(NamedTuple):
     read: Callable[[list[str]], Iterator[pl.DataFrame]]
     first_row: int
     """The number by which a user finds the first row of values."""
-    separator: str = ""
+    continental: bool = False
+    """Whether decimal commas are usual in it, as in a file whose cells are separated by semicolons."""
 
     def batches(self, columns: Collection[int]) -> Iterator[pl.DataFrame]:
         """These columns, and each row's number as `"row"`."""
@@ -51,7 +51,8 @@ def open_sheet(source: Path | pl.DataFrame, name: str, expected: Collection[str]
 
 
 def _text(name: str, table: Delimited, levels: Collection[str]) -> Sheet:
-    totals = Totals(name, table.first_row, table.known, levels, continental=table.separator == ";")
+    continental = table.separator == ";"
+    totals = Totals(name, table.first_row, table.known, levels, continental)
 
     def read(columns: list[str]) -> Iterator[pl.DataFrame]:
         checked = False
@@ -61,14 +62,14 @@ def _text(name: str, table: Delimited, levels: Collection[str]) -> Sheet:
                 checked = True
             yield batch.frame(columns)
 
-    return Sheet(name, table.header, read, table.first_row, table.separator)
+    return Sheet(name, table.header, read, table.first_row, continental)
 
 
 def _typed(name: str, rows: pl.LazyFrame, expected: Collection[str], levels: Collection[str]) -> Sheet:
     header = rows.collect_schema().names()
     rows = rows.rename({column: str(index) for index, column in enumerate(header)})
     totals = Totals(name, 1, known_columns(header, expected), levels)
-    texts = rows.select(cs.string(include_categorical=True) | cs.enum())
+    texts = rows.select(TEXTS)
     if any(totals.any_label(end.collect()) for end in (texts.head(_ENDS), texts.tail(_ENDS))):
         totals.refuse_any(rows.collect_batches(chunk_size=_BATCH_ROWS))
     return Sheet(

@@ -19,6 +19,8 @@ HINT = f"(?i){_WORDS}"
 _ALONE = rf"(?i)^\W*(?:grand|sub|sous|overall|gesamt|zwischen)?\W*(?:{_WORDS})\W*$"
 _OF_A_GROUP = r"(?i)^\W*(?:(?:grand|sub)\W?)?totals?\b|\s(?:(?:sub)?total|ergebnis)\W*$"
 _ROUNDING = 1e-3  # A spreadsheet sums its numbers before it rounds them for display.
+TEXTS = cs.string(include_categorical=True) | cs.enum()
+"""The columns that can hold a label."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Totals:
 
     def labels(self, batch: pl.DataFrame) -> pl.Series:
         """Each row's label of a total, or null."""
-        texts = batch.select(cs.string(include_categorical=True) | cs.enum()).cast(pl.String)
+        texts = batch.select(TEXTS).cast(pl.String)
         found = pl.Series("label", [None], pl.String).new_from_index(0, batch.height)
         for cells in texts:
             fitting = cells.filter(cells.str.contains(f"{_ALONE}|{_OF_A_GROUP}")).unique()
