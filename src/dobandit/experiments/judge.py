@@ -1,5 +1,6 @@
 """What a world's truth says of a recommendation: how far it falls short, and whether a verdict is true."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.drifting import Drifting
 from dobandit.worlds.numeric import NumericWorld
 from dobandit.worlds.proxy import ProxyWorld
-from dobandit.worlds.truth import Truth, WorldState, regrets
+from dobandit.worlds.truth import Truth, WorldState, each_mean, regrets
 
 _FEWEST_CONTEXTS = 4_096  # behind means that the world cannot work out
 _TIED = 3.0  # standard errors, within which two such means count as equal
@@ -58,14 +59,15 @@ class Judge:
         return float(self._block(self._last.start(self._setup, rng), rule, rng).mean())
 
     def _standing(self, round: int) -> Standing:
-        if (round := round if self.drifts else 1) not in self._standings:
+        round = round if self.drifts else 1
+        if round not in self._standings:
             world = self._world.at(round)
             self._standings[round] = self._exact(world) if _knows_means(world) else self._sampled(world)
         return self._standings[round]
 
     def _exact(self, world: Truth) -> Standing:
         arms = world.contenders(self._setup)
-        means = np.array([world.mean(dict(arm), {}) for arm in arms], dtype=np.float64)
+        means = each_mean(world, arms, {})
         offered = len(self._setup.arms)
         (best,) = np.nonzero(regrets(world.problem, arms[:offered], means[:offered]) == 0)
         return Standing(
@@ -74,13 +76,14 @@ class Judge:
 
     def _sampled(self, world: Truth) -> Standing:
         """Every arm meets the same contexts. There are as many as a run has, so a gap that it can prove shows."""
-        blocks = -(-max(self.rounds, _FEWEST_CONTEXTS) // MAX_BLOCK)
+        blocks = math.ceil(max(self.rounds, _FEWEST_CONTEXTS) / MAX_BLOCK)
         world, means = world.lasting(MAX_BLOCK * blocks), np.empty((len(self._setup.arms), blocks))
         for arm, own in enumerate(means):
             state = world.start(self._setup, generator(0))
             for block in range(blocks):
                 own[block] = self._block(state, lambda _, arm=arm: arm, generator(0, block)).mean()  # type: ignore[misc]
-        gaps = means - means[best := int(means.mean(axis=1).argmin())]
+        best = int(means.mean(axis=1).argmin())
+        gaps = means - means[best]
         shortfalls, errors = gaps.mean(axis=1), gaps.std(axis=1, ddof=1) / blocks**0.5
         return Standing(shortfalls, best if (shortfalls <= _TIED * errors).sum() == 1 else None)
 

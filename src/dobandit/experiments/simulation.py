@@ -20,7 +20,7 @@ from dobandit.experiments.stopping import Stop, stop_on_ctrl_c
 from dobandit.policies.catalogue import resolve
 from dobandit.policies.policy import Policy
 from dobandit.problems.numbers import non_negative, share
-from dobandit.worlds.truth import Truth
+from dobandit.worlds.truth import Truth, is_world, name_of
 from dobandit.worlds.world import World
 
 MAX_ROUNDS = 1_000_000_000
@@ -104,7 +104,7 @@ def simulate(
         raise TooLarge(f"Traces may hold at most {MAX_TRACED:,} rounds in all. Use fewer runs, or no traces.")
     ends = np.unique(np.linspace(0, rounds, 1 + (rounds if traces else _POINTS)).round().astype(np.int64))
     ends = ends[ends > 0]
-    world_names = _distinct([getattr(world, "name", type(world).__name__) for world in places])
+    world_names = _distinct([name_of(world) for world in places])
     policy_names = _distinct(
         [a.lower() if isinstance(a, str) else b.name for a, b in zip(stated, players, strict=True)]
     )
@@ -185,7 +185,7 @@ def _several(stated: Any, what: str) -> list[Any]:
 
 def _world(stated: Any) -> Truth:
     world = World.named(stated) if isinstance(stated, str) else stated
-    if not isinstance(world, Truth) or not hasattr(world, "problem"):
+    if not is_world(world):
         raise ProblemError(f"A world must be a built-in name, or a db.World with a problem, not {stated!r}.")
     return world
 

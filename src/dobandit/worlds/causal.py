@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from dobandit.arrays import Floats
 from dobandit.data.setup import Setup
-from dobandit.errors import DataError, ProblemError, quote, suggestion
+from dobandit.errors import DataError, ProblemError, quote
 from dobandit.problems.levels import Codes
 from dobandit.problems.numbers import number
 from dobandit.problems.problem import Arm, Problem
@@ -30,16 +30,13 @@ class CausalWorld(Rehearsal):
         if ranges := problem.settable.keys() - problem.listed.keys():
             raise ProblemError(f"In this world {quote(min(ranges))} has levels, so it cannot have a range.")
         self.codes = {name: Codes(name, mechanism.levels) for name, mechanism in model.items()}
-        for name in problem.variables:
-            if name not in model:
-                raise ProblemError(f"The world has no {quote(name)} {suggestion(name, model)}.")
-            for level in problem.listed.get(name, ()):
+        self.check_variables(model)
+        for name, levels in problem.listed.items():
+            for level in levels:
                 self.codes[name].of(level, ProblemError)
         self.readings = {name: self._readings(name) for name in problem.variables}
         """For each observed variable, how each of the model's levels appears in a row."""
-        readings = self.readings[problem.reward]
-        values = problem.reward_values
-        self.rewards = readings if values is None else np.array(list(values.values()))[readings.astype(int)]
+        self.rewards = self.worth(self.readings[problem.reward])
 
     def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
         given = self._given(context)
@@ -57,6 +54,7 @@ class CausalWorld(Rehearsal):
             joint = distribution(self.model, [*context, self.problem.reward], do)
             table = (joint @ self.rewards) / np.maximum(joint.sum(axis=-1), 1e-300)
             spots = [spot for levels, spot in found if len(levels) > 1]
+            # The axis of a lever that does not reach the reward has length 1.
             picked = table[tuple(spot % size for spot, size in zip(spots, table.shape, strict=False))]
             columns.append(np.broadcast_to(picked, (len(chosen), *table.shape[len(spots) :])))
         return np.moveaxis(np.concatenate(columns), 0, -1)

@@ -17,7 +17,7 @@ from dobandit.worlds.mixtures import after_given, mixed_run, weighted_mean
 from dobandit.worlds.proxy import ProxyWorld
 from dobandit.worlds.rehearsal import Rehearsal
 from dobandit.worlds.shares import Share
-from dobandit.worlds.truth import Truth, WorldState
+from dobandit.worlds.truth import Truth, WorldState, is_world, name_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,34 +42,35 @@ class Drifting(Rehearsal):
 
     def __init__(self, before: Truth, after: Truth, share: Share) -> None:
         for world in (before, after):
-            if not isinstance(world, Truth) or not hasattr(world, "problem"):
+            if not is_world(world):
                 raise ProblemError(f"A drift needs two worlds, such as db.World.named(...), not {world!r}.")
             if isinstance(world, Drifting | ProxyWorld):
                 raise ProblemError(f"{quote(world.name)} has a proxy or drifts already, so it cannot drift.")
         if difference := _difference(before.problem, after.problem):
             raise ProblemError(f"Both worlds of a drift need the same problem, but {difference}")
-        self.before, self.after, self.share, self._first = before, after, share, share.between(1, 1).item()
-        self.problem, self.name = before.problem, getattr(before, "name", type(before).__name__)
+        self.before, self.after, self.share = before, after, share
+        self._first_share = share.between(1, 1).item()
+        self.problem, self.name = before.problem, name_of(before)
         self.rounds, self.runs = before.rounds, before.runs
         self.past = before.past if isinstance(before, Rehearsal) else ()
 
     def at(self, round: int) -> Self:
         world = copy(self)
-        world._first = self.share.between(whole_number(round, "The round", 1, 2**53), round).item()
-        world.share = Share(world._first)
+        world._first_share = self.share.between(whole_number(round, "The round", 1, 2**53), round).item()
+        world.share = Share(world._first_share)
         return world
 
     def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
-        weight = after_given(self.before, self.after, self._first, context)
+        weight = after_given(self.before, self.after, self._first_share, context)
         return weighted_mean(
             weight, lambda: self.before.mean(arm, context), lambda: self.after.mean(arm, context)
         )
 
     def sample_context(self, rng: Generator) -> Mapping[str, Any]:
-        return (self.after if rng.random() < self._first else self.before).sample_context(rng)
+        return (self.after if rng.random() < self._first_share else self.before).sample_context(rng)
 
     def sample(self, rng: Generator, arm: Arm, context: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
-        weight = after_given(self.before, self.after, self._first, context)
+        weight = after_given(self.before, self.after, self._first_share, context)
         return (self.after if rng.random() < weight else self.before).sample(rng, arm, context)
 
     def table(self, rng: Generator, rows: int, do: Iterable[str] = ()) -> pl.DataFrame:

@@ -81,10 +81,7 @@ def _formulas(
     ranges: Mapping[str, Range],
 ) -> tuple[Formulas, dict[str, Domain]]:
     """A variable is numeric if trial rows show many values. In half of them, labels and ranges are set at random."""
-    formulas = {
-        name: continuous_noise(name, own) if isinstance(own, str) else discrete_noise(*_noise(name, own)[::2])
-        for name, own in noise.items()
-    }
+    formulas = {name: _noise_formula(name, own) for name, own in noise.items()}
     formulas |= {name: Formula(tuple(inputs), function) for name, (function, inputs) in functions.items()}
     rng, trial, domains = np.random.default_rng(0), dict[str, Any](), dict[str, Domain]()
     for name, (parents, function, is_noise, _) in formulas.items():
@@ -92,9 +89,8 @@ def _formulas(
         trial[name] = np.broadcast_to(evaluate(name, function, *inputs), POINTS).copy()
         found = np.unique(trial[name]).tolist()
         numeric = len(found) > _MOST_LEVELS and not isinstance(found[0], str)
-        domains[name] = own = stated.get(
-            name, float if numeric else (0, 1) if set(found) <= {0, 1} else tuple(found)
-        )
+        levels = (0, 1) if set(found) <= {0, 1} else tuple(found)
+        domains[name] = own = stated.get(name, float if numeric else levels)
         if isinstance(own, tuple):
             trial[name] = np.where(rng.random(POINTS) < 0.5, rng.choice(np.array(own), POINTS), trial[name])
         elif name in ranges:
@@ -115,6 +111,13 @@ def _function(variable: str, equation: Any, known: list[str]) -> tuple[Callable[
                 f"The equation of {quote(variable)} uses {quote(source)} {suggestion(source, known)}."
             )
     return function, inputs
+
+
+def _noise_formula(name: str, stated: Any) -> Formula:
+    if isinstance(stated, str):
+        return continuous_noise(name, stated)
+    noise = _noise(name, stated)
+    return discrete_noise(noise.levels, noise.table)
 
 
 def _noise(name: str, stated: Any) -> Mechanism:

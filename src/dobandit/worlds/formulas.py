@@ -36,7 +36,8 @@ def continuous_noise(name: str, stated: str) -> Formula:
     match = re.fullmatch(rf"(\w+)(?:\(({_NUMBER}(?:,{_NUMBER})?)\))?", "".join(stated.split()).lower())
     if match is not None and match[1] in _DISTRIBUTIONS:
         usual, quantile = _DISTRIBUTIONS[match[1]]
-        if len(settings := tuple(map(float, match[2].split(","))) if match[2] else usual) == len(usual):
+        settings = tuple(map(float, match[2].split(","))) if match[2] else usual
+        if len(settings) == len(usual):
             return Formula((), lambda shares: quantile(shares, *settings), is_noise=True)
     forms = (f"{kind}({', '.join(map(str, usual))})" for kind, (usual, _) in _DISTRIBUTIONS.items())
     raise ProblemError(

@@ -45,13 +45,8 @@ def labelled(features: Any, labels: Any, *, seed: int = 0, name: str = "labelled
         "right": (0, 1),
         "features": Array(features.shape[1:]),
     }
-    return ProxyWorld(
-        Problem.with_proxy("guess", "right", ["class"], ["features"], levels=levels),
-        name,
-        source,
-        target,
-        None,
-    )
+    problem = Problem.with_proxy("guess", "right", ["class"], ["features"], levels=levels)
+    return ProxyWorld(problem, name, source, target, noise=None)
 
 
 def digits(seed: int = 0) -> ProxyWorld:
@@ -66,9 +61,9 @@ def _units(features: Floats, codes: Ints, shares: Floats, rng: Generator, count:
     weights = (shares / np.bincount(codes))[codes]
     payoffs = np.eye(len(shares))[codes]
     return Units(
-        codes[:, None].astype(np.float64),
-        features,
-        payoffs,
-        payoffs,
-        rng.choice(len(codes), count, p=weights / weights.sum()),
+        hidden=codes[:, None].astype(np.float64),
+        contexts=features,
+        payoffs=payoffs,
+        means=payoffs,
+        order=rng.choice(len(codes), count, p=weights / weights.sum()),
     )

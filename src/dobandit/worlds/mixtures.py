@@ -19,7 +19,7 @@ from dobandit.worlds.causal import CausalWorld
 from dobandit.worlds.model import distribution
 from dobandit.worlds.numeric import NumericRun, NumericWorld
 from dobandit.worlds.sampler import Sampler, begin_round, finish_round
-from dobandit.worlds.truth import Truth, WorldState, is_same, regrets
+from dobandit.worlds.truth import Truth, WorldState, each_mean, is_same, regrets
 
 Mean = TypeVar("Mean", float, Floats)
 
@@ -108,10 +108,11 @@ def _respond(world: MixedTables, rng: Generator, arms: Ints, observations: Float
         )
         least, own = np.inf, 0.0
         for arm in range(world.shortfalls.shape[2]):
-            shortfall = (1 - weight) * world.shortfalls[0, cell, arm] + weight * world.shortfalls[
-                1, cell, arm
-            ]
-            least, own = min(least, shortfall), shortfall if arm == arms[row] else own
+            before, after = world.shortfalls[0, cell, arm], world.shortfalls[1, cell, arm]
+            shortfall = (1 - weight) * before + weight * after
+            least = min(least, shortfall)
+            if arm == arms[row]:
+                own = shortfall
         regrets[row] = own - least if own - least > _TIE * own else 0.0
         world.dealt[0] += 1
 
@@ -138,7 +139,8 @@ class _MixedNumbers:
         if not is_after.all():
             self.before.observe(rng, played, rows.observations)
         if is_after.any():
-            self.after.observe(rng, played, later := rows.observations.copy())
+            later = rows.observations.copy()
+            self.after.observe(rng, played, later)
             rows.observations[is_after] = later[is_after]
         mixed = weighted_mean(
             shares[:, None],
@@ -183,6 +185,5 @@ class _MixedPlain:
 
     def _means(self, world: Truth, context: Mapping[str, Any]) -> Floats:
         if id(world) not in self.last or not is_same(context, self.last[id(world)][0]):
-            means = np.array([world.mean(dict(arm), context) for arm in self.arms], dtype=np.float64)
-            self.last[id(world)] = dict(context), means
+            self.last[id(world)] = dict(context), each_mean(world, self.arms, context)
         return self.last[id(world)][1]

@@ -13,7 +13,7 @@ from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
 from dobandit.data.space import space
-from dobandit.errors import DataError, ProblemError, quote, suggestion
+from dobandit.errors import DataError, ProblemError, quote
 from dobandit.problems.problem import Arm, Problem
 from dobandit.worlds.formulas import Formula, Formulas, discrete_noise, evaluate
 from dobandit.worlds.model import causes
@@ -36,9 +36,7 @@ class NumericWorld(Rehearsal):
 
     def __init__(self, formulas: Formulas, problem: Problem, name: str) -> None:
         self.formulas, self.problem, self.name = formulas, problem, str(name)
-        for name in problem.variables:
-            if name not in formulas:
-                raise ProblemError(f"The world has no {quote(name)} {suggestion(name, formulas)}.")
+        self.check_variables(formulas)
         self._check_conditions(problem.context)
         if problem.numeric_levers:
             self.rounds = _COSTLY_ROUNDS
@@ -51,13 +49,10 @@ class NumericWorld(Rehearsal):
 
     def means(self, arms: Sequence[Arm], contexts: Columns, points: int) -> Floats:
         """[context, arm]"""
-        formulas, reward, count = (
-            self.formulas,
-            self.problem.reward,
-            max(map(len, contexts.values()), default=1),
-        )
-        if formulas[reward].expected is not None:
-            formulas = {**formulas, reward: Formula(formulas[reward].parents[:-1], formulas[reward].expected)}  # type: ignore[arg-type]
+        formulas, reward = self.formulas, self.problem.reward
+        count, expected = max(map(len, contexts.values()), default=1), formulas[reward].expected
+        if expected is not None:
+            formulas = {**formulas, reward: Formula(formulas[reward].parents[:-1], expected)}
         names = causes(formulas, [reward], cut=contexts)
         noises = [name for name in names if formulas[name].is_noise and name not in contexts]
         shares = dict(zip(noises, _sobol(len(noises), points), strict=False))
@@ -71,7 +66,7 @@ class NumericWorld(Rehearsal):
             for start in range(0, count, step):
                 fixed = {name: column[start : start + step, None, None] for name, column in contexts.items()}
                 values = _drawn(formulas, names, shares.__getitem__, fixed, settings)[reward]
-                values = values if self.formulas[reward].expected else self._worth(values)
+                values = values if expected else self.worth(self.coded(reward, values))
                 found[start : start + step, first : first + together] = np.atleast_1d(values).mean(axis=-1)
         return found
 
@@ -138,7 +133,7 @@ class NumericWorld(Rehearsal):
         return type(self)(formulas, problem, self.name)
 
     def start(self, setup: Setup, rng: Generator) -> NumericRun:
-        return NumericRun(self, setup, setup.once(self.contenders), setup.once(self._no_regrets))
+        return NumericRun(self, setup, setup.once(self.contenders), setup.once(self._regret_cache))
 
     def coded(self, name: str, values: Any) -> Floats:
         """As rows hold them."""
@@ -149,13 +144,9 @@ class NumericWorld(Rehearsal):
         found, places = np.unique(values, return_inverse=True)
         return np.array([codes.of(level, ProblemError) for level in found.tolist()], dtype=np.float64)[places]
 
-    def _no_regrets(self, setup: Setup) -> dict[bytes, Floats]:
-        """Room for those of the contexts that come again, which all runs share."""
+    def _regret_cache(self, setup: Setup) -> dict[bytes, Floats]:
+        """The arms' regrets in each context that has levels. All runs fill and share it."""
         return {}
-
-    def _worth(self, rewards: Any) -> Floats:
-        coded, values = self.coded(self.problem.reward, rewards), self.problem.reward_values
-        return coded if values is None else np.array(list(values.values()))[coded.astype(np.intp)]
 
     def _settings(self, arms: Sequence[Arm]) -> dict[str, tuple[Any, Any]]:
         """For each variable that is set: in which arms, and to what."""
@@ -178,10 +169,8 @@ class NumericWorld(Rehearsal):
     def _check_conditions(self, given: Sequence[str]) -> None:
         """Seeing these variables must say nothing about the other causes of anything."""
         others = [name for name in self.problem.variables if name not in given]
-        shared = set(causes(self.formulas, given)) & set(causes(self.formulas, others, cut=given)) - set(
-            given
-        )
-        if shared:
+        behind = set(causes(self.formulas, given)) - set(given)
+        if shared := behind.intersection(causes(self.formulas, others, cut=given)):
             raise (ProblemError if list(given) == list(self.problem.context) else DataError)(
                 f"{quote(min(shared))} is a cause of the context and of something else, which a world with numbers "
                 "cannot condition on. Put it in the context too."

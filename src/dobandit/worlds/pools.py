@@ -104,7 +104,7 @@ class Pool:
         """
         from dobandit.models.neural.loading import neural
 
-        cls(np.zeros(len(data)), data)
+        cls(np.zeros(len(data)), data)  # Refuses unusable data before the long fit.
         counts = (whole_number(count, "Each setting", 1, 1_000_000) for count in (dimensions, rows, epochs))
         return cls(
             *neural().generate(np.asarray(data, dtype=np.float64), *counts, whole_number(seed, "seed"))
@@ -148,11 +148,11 @@ class Pool:
         return ProxyWorld(problem, f"{name} {shift}", source, target, 1.0, _following if images else None)
 
     def _units(self, half: Ints, population: str, rng: Generator, count: int) -> Units:
-        """Weighted draws without replacement, of so few rows that the pool is not drained."""
+        """Weighted draws without replacement (Gumbel top-k), of so few rows that the pool is not drained."""
         z = self.z[half, 0] * (1 if population in ("high", "positive") else -1)
-        weights = z.clip(-3, 3) if population in ("high", "low") else np.where(z > 0, 0, -np.inf)
-        count = min(count, LOG_ROWS, int(np.isfinite(weights).sum()))
-        rows = half[np.argsort(-(weights + rng.gumbel(size=len(z))))[:count]]
+        log_weights = z.clip(-3, 3) if population in ("high", "low") else np.where(z > 0, 0, -np.inf)
+        count = min(count, LOG_ROWS, int(np.isfinite(log_weights).sum()))
+        rows = half[np.argsort(-(log_weights + rng.gumbel(size=len(z))))[:count]]
         payoffs = np.c_[np.zeros(count), self.z[rows, 0]]
         return Units(
             self.z[rows], self.proxy[rows].reshape(count, -1) * 1.0, payoffs, payoffs, np.arange(count)

@@ -31,7 +31,7 @@ class Units(NamedTuple):
     hidden: Floats  # [unit, hidden variable]
     contexts: Floats  # [unit, context entry]
     payoffs: Floats  # [unit, level of the action]: the mean reward given the hidden context
-    foreseen: Floats  # the same given only what regret is measured against
+    means: Floats  # the means on which regret is measured: the payoffs, or their means given the proxy
     order: Ints  # the units in the order of their arrival
 
 
@@ -82,11 +82,13 @@ class ProxyWorld(Truth):
             problem.manipulable[0]: arms,
             problem.reward: rewards,
         }
-        rows, contexts = Encoding(problem), units.contexts[units.order]
+        encoding, contexts = Encoding(problem), units.contexts[units.order]
         for name in problem.context:
-            columns = contexts[:, np.equal(rows.context_names, name)]
+            columns = contexts[:, np.equal(encoding.context_names, name)]
             coded[name] = (
-                columns.reshape(-1, *rows.arrays[name].shape) if name in rows.arrays else columns[:, 0]
+                columns.reshape(-1, *encoding.arrays[name].shape)
+                if name in encoding.arrays
+                else columns[:, 0]
             )
         for name in coded.keys() & problem.codes.keys():
             coded[name] = np.array(problem.codes[name].levels)[coded[name].astype(int)]
@@ -94,20 +96,19 @@ class ProxyWorld(Truth):
 
     def sample_context(self, rng: Generator) -> Mapping[str, Any]:
         units = self.target(rng, 1)
-        context = _Unit(Encoding(self.problem).context_values(units.contexts[units.order[0]]))
-        context.payoff, context.foreseen = (self._signed(part[units.order[0]]) for part in units[2:4])
+        unit = units.order[0]
+        context = _Unit(Encoding(self.problem).context_values(units.contexts[unit]))
+        context.payoff = self._signed(units.payoffs[unit])
+        context.means = self._signed(units.means[unit])
         return context
 
     def mean(self, arm: Arm, context: Mapping[str, Any] | None = None) -> float:
-        return float(_unit(context).foreseen[self._level(arm)])
+        return float(_unit(context).means[self._level(arm)])
 
     def sample(self, rng: Generator, arm: Arm, context: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
         mean = _unit(context).payoff[self._level(arm)]
-        return {
-            self.problem.reward: int(rng.random() < mean)
-            if self.noise is None
-            else rng.normal(mean, self.noise)
-        }
+        reward = int(rng.random() < mean) if self.noise is None else rng.normal(mean, self.noise)
+        return {self.problem.reward: reward}
 
     def start(self, setup: Setup, rng: Generator) -> Deck:
         units, encoding = self.target(rng, DECK_ROWS), setup.encoding
@@ -117,7 +118,7 @@ class ProxyWorld(Truth):
             contexts=np.ascontiguousarray(units.contexts[:, : len(slots)], dtype=np.float64),
             payoffs=np.ascontiguousarray(self._signed(units.payoffs)[:, levels]),
             regrets=np.ascontiguousarray(
-                regrets(self.problem, setup.arms, self._signed(units.foreseen)[:, levels])
+                regrets(self.problem, setup.arms, self._signed(units.means)[:, levels])
             ),
             order=units.order,
             context_slots=np.array(slots, dtype=np.int64),
@@ -141,7 +142,7 @@ class _Unit(dict[str, Any]):
     """A context that remembers whose it is."""
 
     payoff: Floats
-    foreseen: Floats
+    means: Floats
 
 
 def _unit(context: Any) -> _Unit:

@@ -69,14 +69,14 @@ def _predictor(rng: Generator, domains: Sequence[Any], pilots: Sequence[Any]) ->
         if isinstance(domains[index], tuple):
             levels, effects = np.sort(domains[index]), rng.normal(size=len(domains[index]))
             return lambda values: effects[levels.searchsorted(values)]
-        mean, spread, (slope, bend, phase) = (
-            pilots[index].mean(),
-            pilots[index].std() or 1.0,
-            rng.normal(size=3),
-        )
-        return lambda values: (
-            0.8 * (slope * (own := (values - mean) / spread) + bend * np.sin(own + 3 * phase))
-        )
+        mean, spread = pilots[index].mean(), pilots[index].std() or 1.0
+        slope, bend, phase = rng.normal(size=3)
+
+        def curve(values: Any) -> Any:
+            standardised = (values - mean) / spread
+            return 0.8 * (slope * standardised + bend * np.sin(standardised + 3 * phase))
+
+        return curve
 
     count = len(domains)
     pairs = [pair for pair in combinations(range(count), 2) if rng.random() * count < _INTERACTING]
@@ -113,7 +113,8 @@ def _amount(logit: Effect, log_size: Effect) -> tuple[Effect, Effect]:
     def function(*inputs: Any) -> Any:
         chance, size = parts(*inputs[:-1])
         within = (inputs[-1] / chance).clip(1e-12, 1 - 1e-12)
-        return (inputs[-1] < chance) * size * np.exp(0.8 * ndtri(within) - 0.32)
+        scatter = np.exp(0.8 * ndtri(within) - 0.32)  # Less half the variance, so that its mean is 1.
+        return np.where(inputs[-1] < chance, size * scatter, 0.0)
 
     return function, lambda *values: np.multiply(*parts(*values))
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
 from numpy.random import Generator
 
+from dobandit.arrays import Floats
 from dobandit.data.logs.log import Log
 from dobandit.diagrams.diagram import Diagram
-from dobandit.errors import DataError, quote, suggestion, whole_number
+from dobandit.errors import DataError, ProblemError, quote, suggestion, whole_number
 from dobandit.problems.problem import Problem
 from dobandit.worlds.truth import Truth
 
@@ -110,6 +112,16 @@ class Rehearsal(Truth):
             )
             for rows, do, shifted, source, declared in self.past
         ]
+
+    def check_variables(self, mechanisms: Collection[str]) -> None:
+        for name in self.problem.variables:
+            if name not in mechanisms:
+                raise ProblemError(f"The world has no {quote(name)} {suggestion(name, mechanisms)}.")
+
+    def worth(self, coded: Floats) -> Floats:
+        """The numbers that rewards are worth, from the way in which rows hold them."""
+        values = self.problem.reward_values
+        return coded if values is None else np.array(list(values.values()))[coded.astype(np.intp)]
 
     def check_context(self, context: Mapping[str, Any] | None) -> None:
         for name in context or ():

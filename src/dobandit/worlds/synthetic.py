@@ -21,7 +21,11 @@ def binary_proxy(source: float = 0.9, target: float = 0.5) -> ProxyWorld:
         raise ProblemError("source and target must be chances between 0 and 1.")
     problem = Problem.with_proxy("x", "y", ["z"], ["w"], levels=dict.fromkeys("xyzw", (0, 1)))
     return ProxyWorld(
-        problem, f"binary-proxy {source} to {target}", partial(_coins, source), partial(_coins, target), None
+        problem,
+        f"binary-proxy {source} to {target}",
+        partial(_coins, source),
+        partial(_coins, target),
+        noise=None,
     )
 
 
@@ -31,7 +35,7 @@ def linear_proxy(source: float = 8.0, target: float = 2.0) -> ProxyWorld:
     levels = {"x": (0, 1), "y": (0, 1)} | dict.fromkeys(["z", *proxy], float)
     problem = Problem.with_proxy("x", "y", ["z"], proxy, levels=levels)
     before, now = (partial(_lines, number(mean, "A mean")) for mean in (source, target))
-    return ProxyWorld(problem, "linear-proxy", before, now, None)
+    return ProxyWorld(problem, "linear-proxy", before, now, noise=None)
 
 
 def _coins(chance: float, rng: Generator, count: int) -> Units:
@@ -40,7 +44,11 @@ def _coins(chance: float, rng: Generator, count: int) -> Units:
     joint = np.array([1 - _PROXY_CHANCES, _PROXY_CHANCES]) * [1 - chance, chance]
     ones = (joint[:, 1] / joint.sum(axis=1))[w]
     return Units(
-        z[:, None] * 1.0, w[:, None] * 1.0, np.c_[z, 1 - z] * 1.0, np.c_[ones, 1 - ones], np.arange(count)
+        hidden=z[:, None].astype(float),
+        contexts=w[:, None].astype(float),
+        payoffs=np.c_[z, 1 - z].astype(float),
+        means=np.c_[ones, 1 - ones],
+        order=np.arange(count),
     )
 
 
@@ -49,4 +57,4 @@ def _lines(mean: float, rng: Generator, count: int) -> Units:
     w = _SLOPES * (z[:, None] + 1) + rng.normal(size=(count, len(_SLOPES)))
     precision = 1 + _SLOPES @ _SLOPES
     high = ndtr(((mean + (w - _SLOPES) @ _SLOPES) / precision - 5) * precision**0.5)
-    return Units(z[:, None], w, np.c_[z >= 5, z < 5] * 1.0, np.c_[high, 1 - high], np.arange(count))
+    return Units(z[:, None], w, np.c_[z >= 5, z < 5].astype(float), np.c_[high, 1 - high], np.arange(count))

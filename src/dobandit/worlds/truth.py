@@ -65,7 +65,7 @@ class Truth(ABC):
 
     def means_of(self, arms: Sequence[Arm], context: Mapping[str, Any], exact: bool) -> Floats:
         """Unless they must be `exact`, a world may be quicker and rougher."""
-        return np.array([self.mean(dict(arm), context) for arm in arms], dtype=np.float64)
+        return each_mean(self, arms, context)
 
     def sample_context(self, rng: Generator) -> Mapping[str, Any]:
         """Draw one context with the NumPy generator `rng`, as `Agent.choose` takes it."""
@@ -98,6 +98,19 @@ class Truth(ABC):
 
     def _repr_svg_(self) -> str:
         return self.problem.to_svg()
+
+
+def is_world(stated: object) -> bool:
+    return isinstance(stated, Truth) and hasattr(stated, "problem")
+
+
+def name_of(world: Truth) -> str:
+    return getattr(world, "name", type(world).__name__)
+
+
+def each_mean(world: Truth, arms: Sequence[Arm], context: Mapping[str, Any]) -> Floats:
+    """One arm at a time, and each as a copy, since a user's world may change it."""
+    return np.array([world.mean(dict(arm), context) for arm in arms], dtype=np.float64)
 
 
 def regrets(problem: Problem, arms: Sequence[Arm], means: Floats) -> Floats:
@@ -136,7 +149,7 @@ class _PlainState:
             drawn = self.world.sample_context(rng)
             if self.last is None or not is_same(drawn, self.last.context):
                 row = self.encoding.context(drawn)
-                means = np.array([self.world.mean(dict(arm), drawn) for arm in self.arms], dtype=np.float64)
+                means = each_mean(self.world, self.arms, drawn)
                 self.last = _Round(dict(drawn), row, regrets(self.world.problem, self.arms, means))
             self.rounds.append(self.last)
             context[:] = self.last.row
