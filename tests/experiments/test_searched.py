@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dobandit as db
-from dobandit.experiments.searched import Summit
+from dobandit.experiments.searched import Optimum
 
 PUBLISHED = {"toy": 2.172, "toy-narrow": 1.464, "psa": -5.155, "dropwave": 0.743, "alpine": 48.335}
 LAB = {"levels": {"x": db.Range(0, 4)}, "reward": "y"}
@@ -16,7 +16,7 @@ def test_regret_is_against_the_published_best(name, best):
     world = db.World.named(name)
     setup = db.Setup.of(world.problem)
     arm = dict.fromkeys(setup.searched[-1], 0.5)
-    assert Summit(setup, world).shortfall(arm, {})[0] + world.mean(arm) == pytest.approx(best, rel=0.01)
+    assert Optimum(setup, world).shortfall(arm, {})[0] + world.mean(arm) == pytest.approx(best, rel=0.01)
 
 
 def test_a_simulation_counts_the_true_regret_of_each_setting():

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _ROWS = 20_000  # of the first run that are held against the assumptions
 
 
-class Findings(NamedTuple):
+class Diagnostics(NamedTuple):
     contradictions: list[str]
     transfer: Transfer | None
 
@@ -90,7 +90,7 @@ class Contest(NamedTuple):
         )
 
     def kept(self, run: int, check: Callable[[], None]) -> tuple[Kept, bool]:
-        """And whether the run was compiled."""
+        """Play a run. Returns what is kept of it, and whether it was compiled."""
         if not self.setup.searched:
             played = self.play(run, check=check)
             return (played.record, played.ending), played.compiled
@@ -121,26 +121,25 @@ class Contest(NamedTuple):
         terms = Terms(setup, self.policy, self.floor, None, None)
         return Run(self.world, terms, world_rng, self.judge.tolerance if self.judge else None)
 
-    def findings(self) -> Findings:
+    def diagnostics(self) -> Diagnostics:
         """What an agent's summary would say after the first run, which is played again to see its rows."""
         from dobandit.analysis.analysis import Analysis
         from dobandit.analysis.contradictions import sentences
         from dobandit.analysis.study import with_results
 
         if self.setup.searched:
-            (searched := self._searched(0)).play(self.ends[-1:].clip(max=_ROWS), lambda: None)
-            return Findings(searched.reading().contradictions(), None)
+            searched = self._searched(0)
+            searched.play(self.ends[-1:].clip(max=_ROWS), lambda: None)
+            return Diagnostics(searched.reading().contradictions(), None)
         if self.setup.problem.has_proxy:
             rule = self.play(0, rows=1).rule
-            return (
-                Findings([], None)
-                if isinstance(rule, Own)
-                else Findings(list(rule.belief().doubts), rule.belief().transfer)
-            )
+            if isinstance(rule, Own):
+                return Diagnostics([], None)
+            return Diagnostics(list(rule.belief().doubts), rule.belief().transfer)
         record, setup, *_ = self.play(0, min(int(self.ends[-1]), _ROWS))
         rows = len(record.first_arms)
         setup = with_results(
             setup,
             setup.rows(record.first_arms, np.empty((rows, 0)), record.first_observations, np.ones(rows)),
         )
-        return Findings(sentences(setup.problem, setup.logs, Analysis(setup).mends), None)
+        return Diagnostics(sentences(setup.problem, setup.logs, Analysis(setup).mends), None)

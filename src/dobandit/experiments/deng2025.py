@@ -30,8 +30,9 @@ from dobandit.worlds.synthetic import binary_proxy, linear_proxy
 
 BINARY_SHIFTS = [(0.9, 0.5), (0.5, 0.9), (0.9, 0.1), (0.1, 0.9)]
 POOLS = {"ihdp": "ihdp_pool.csv.gz", "mnist": "mnist_pool.npz"}
-EVERY = [1000, 200, 100, 50, 25, 15, 10, 8, 6, 5]
+EVERY = [1000, 200, 100, 50, 25, 15, 10, 8, 6, 5]  # Rounds between gradient steps.
 ROUNDS = 1_000
+_MOST_STEPS = ROUNDS // EVERY[-1]  # Gradient steps. The summary is of the runs with so many.
 
 _WARMTHS: tuple[Warmth, ...] = ("cold", "naive")
 _BINARY: dict[str, Any] = {"binary-transport": BinaryTransport(), "auto": "auto"} | {
@@ -121,14 +122,16 @@ def reproduce(
             for label, own, policy, every in _pool_agents(
                 world, name, EVERY if steps in (name, "all") else EVERY[-1:]
             ):
-                count = pl.lit(every and ROUNDS // every, pl.Int64)
+                count = pl.lit(None if every is None else ROUNDS // every, pl.Int64)
                 finals.append(curve(own, label, policy, runs, source).with_columns(gradient_steps=count))
             inferred.append(
                 parts.get(("inferred", world.name, seed, source), partial(_inferred, world, seed))
             )
     final = pl.concat(finals).filter(round=ROUNDS).drop("round")
     final = final.join(published, on=["world", "policy", "gradient_steps"], how="left", maintain_order="left")
-    summary = final.filter(pl.col("gradient_steps").fill_null(200) == 200).drop("gradient_steps")
+    summary = final.filter(pl.col("gradient_steps").fill_null(_MOST_STEPS) == _MOST_STEPS).drop(
+        "gradient_steps"
+    )
     return Reproduction(
         summary, curves, traces, final.drop_nulls("gradient_steps"), pl.concat(inferred or [pl.DataFrame()])
     )

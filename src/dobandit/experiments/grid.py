@@ -83,7 +83,7 @@ def read_grid(path: Path, load_policy: Callable[[str], Policy | str]) -> list[Ce
             named for stated in _listed(grid, "policies", "auto") for named in _policies(stated, load_policy)
         ]
         seeds = [whole_number(seed, "A seed", most=2**62) for seed in _listed(grid, "seeds", 0)]
-        sizes = [
+        rounds, runs = [
             None if name not in grid else whole_number(grid[name], name, 1, most)
             for name, most in (("rounds", MAX_ROUNDS), ("runs", MAX_RUNS))
         ]
@@ -95,7 +95,7 @@ def read_grid(path: Path, load_policy: Callable[[str], Policy | str]) -> list[Ce
         )
         _check_size(math.prod(map(len, axes)))
         cells = (
-            Cell(world, policy, arms, seed, sizes[0], sizes[1], floor, goal, tolerance)
+            Cell(world, policy, arms, seed, rounds, runs, floor, goal, tolerance)
             for world, policy, arms, seed in product(*axes)
         )
         return list({cell.key: cell for cell in cells}.values())

@@ -31,12 +31,8 @@ class Recorder:
         floor: float,
         after_block: Callable[["Recorder"], None] | None,
     ) -> None:
-        self._inner, self._setup, self._floor, self._after_block = (
-            interpreted(inner),
-            setup,
-            floor,
-            after_block,
-        )
+        self._inner, self._setup = interpreted(inner), setup
+        self._floor, self._after_block = floor, after_block
         self.played = 0
         self._rows, self._rivals = blank_rows(setup, _within_memory(setup, rounds)), list[Rivals | None]()
         self._chances = np.empty((0, len(setup.arms)))

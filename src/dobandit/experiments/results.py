@@ -13,7 +13,7 @@ import polars as pl
 
 from dobandit.arrays import Floats
 from dobandit.errors import InputError
-from dobandit.experiments.contest import Contest, Findings
+from dobandit.experiments.contest import Contest, Diagnostics
 from dobandit.experiments.endings import Ending, ending_summary, ending_table
 from dobandit.experiments.loop import Record
 from dobandit.problems.problem import Problem, label
@@ -150,10 +150,12 @@ class Results:
 
     def contradictions(self) -> dict[str, list[str]]:
         """Return, for each world's name, the assumptions that the first policy's first run spoke against."""
-        return {world: self._findings(world).contradictions for world in self._problems}
+        return {world: self._diagnostics(world).contradictions for world in self._problems}
 
-    def _findings(self, world: str) -> Findings:
-        return next(outcome for outcome in self._outcomes if outcome.key["world"] == world).contest.findings()
+    def _diagnostics(self, world: str) -> Diagnostics:
+        return next(
+            outcome for outcome in self._outcomes if outcome.key["world"] == world
+        ).contest.diagnostics()
 
     def plot(self) -> Figure:
         """Return a Matplotlib figure of each world's regret, with 95% bands, and chance of playing a best arm."""
@@ -170,7 +172,7 @@ class Results:
         return write(
             path,
             simulation_page(
-                self._problems, self.summary(), self.curves(), self._findings, self._seed, tolerance
+                self._problems, self.summary(), self.curves(), self._diagnostics, self._seed, tolerance
             ),
         )
 

@@ -20,9 +20,10 @@ from dobandit.problems.counting import offered
 from dobandit.problems.problem import Arm, label
 from dobandit.worlds.truth import Truth
 
-_CLOSE = 0.01  # A setting counts as best if it loses this share of what a random one does.
+_CLOSE = 0.01  # A setting counts as best if it loses at most this share of what a typical one loses.
 _EFFORT = 8  # of the search for the best setting, in a context that comes again
-_FIRST_LOOK, _GROWTH = 10, 1.2
+_STARTS = 16  # evenly spread settings, from which that search climbs
+_FIRST_LOOK, _GROWTH = 10, 1.2  # A verdict is looked for in this round, and then in so many times the last.
 _CONTEXTS = 64  # fresh ones, over which a rule's shortfall is averaged
 
 
@@ -35,7 +36,7 @@ class Trace(NamedTuple):
     arms: list[str]
 
 
-class Summit:
+class Optimum:
     """The best mean in each of a world's contexts, as far as a search of the truth finds it."""
 
     def __init__(self, setup: Setup, world: Truth) -> None:
@@ -52,13 +53,16 @@ class Summit:
     def shortfall(self, arm: Arm, context: Mapping[str, Any]) -> tuple[float, bool]:
         """After costs; and whether that is next to nothing."""
         if (key := repr(context)) not in self._known:
-            self._known = self._known if self._comes_again else {}
+            if not self._comes_again:
+                self._known = {}
             self._known[key] = self._searched(context)
         best, typical = self._known[key]
         lost = max(best - self._net([arm], context, self._comes_again)[0], 0.0)
         return lost, lost <= _CLOSE * (best - typical)
 
     def _searched(self, context: Mapping[str, Any]) -> tuple[float, float]:
+        """The best setting's mean and a typical one's, after costs."""
+
         def arms(values: Floats) -> list[Arm]:
             return [action_of(self._world.problem, own) for own in values]
 
@@ -66,7 +70,7 @@ class Summit:
             return self._sign * self._world.means_of(arms(values), context, exact=False)
 
         own, rng = self._space, generator(0)
-        starts = own.spread(rng, range(16))
+        starts = own.spread(rng, range(_STARTS))
         peak = climbed(own, scores, starts, rng, _EFFORT if self._comes_again else 1).positions
         best = self._net(arms(own.values(peak[None])), context, self._comes_again)[0]
         return float(best), float(self._net(arms(own.values(starts)), context, exact=False).mean())
@@ -81,7 +85,7 @@ class Run:
 
     def __init__(self, world: Truth, terms: Terms, rng: Generator, tolerance: float | None) -> None:
         self._world, self._study, self._rng, self._tolerance = world, Memory(terms), rng, tolerance
-        self._setup, self._summit = terms.setup, terms.setup.once(Summit, world)
+        self._setup, self._optimum = terms.setup, terms.setup.once(Optimum, world)
         self._settled_at: int | None = None
         self._is_wrong = False
 
@@ -93,8 +97,9 @@ class Run:
             context = world.sample_context(self._rng)
             (decision,) = self._study.decide([context])
             self._study.record([(decision, world.sample(self._rng, dict(decision.action), context))])
-            regrets[played - 1], is_best[played - 1] = self._summit.shortfall(decision.action, context)
-            arms += [label(decision.action)] * int(played == ends[len(arms)])
+            regrets[played - 1], is_best[played - 1] = self._optimum.shortfall(decision.action, context)
+            if played == ends[len(arms)]:
+                arms.append(label(decision.action))
             if self._tolerance is not None and (played >= due or played == rounds):
                 due = played * _GROWTH
                 self._look(played, self._tolerance)
@@ -108,7 +113,7 @@ class Run:
         contexts = self._fresh_contexts()
         rule = self.reading().recommend_many(contexts)["action"]
         arms = ({name: level for name, level in own.items() if level is not None} for own in rule)
-        lost = [self._summit.shortfall(*pair)[0] for pair in zip(arms, contexts, strict=True)]
+        lost = [self._optimum.shortfall(*pair)[0] for pair in zip(arms, contexts, strict=True)]
         return Ending(float(np.mean(lost)), self._settled_at, self._is_wrong)
 
     def _look(self, played: int, tolerance: float) -> None:
@@ -117,7 +122,7 @@ class Run:
             context = self._fresh_contexts()[0]
             if (found := self.reading().recommend(context, None, tolerance)).settled:
                 self._settled_at = played
-                self._is_wrong = self._summit.shortfall(found.action, context)[0] > tolerance
+                self._is_wrong = self._optimum.shortfall(found.action, context)[0] > tolerance
 
     def _fresh_contexts(self) -> list[Mapping[str, Any]]:
         rng = generator(self._setup.seed)

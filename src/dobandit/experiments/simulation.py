@@ -27,8 +27,9 @@ MAX_ROUNDS = 1_000_000_000
 MAX_RUNS = 1_000_000
 MAX_TRACED = 50_000_000
 
-_POINTS = 200
-_BLOCK_RUNS, _BLOCK_SECONDS = 16, 0.25
+_POINTS = 200  # of a curve
+_BLOCK_RUNS, _BLOCK_SECONDS = 16, 0.25  # The most that a worker is handed at once.
+_BLOCKS_EACH = 16  # With so many blocks for each worker, they all end at about the same time.
 _WORTH_PROCESSES = 4.0  # Seconds of plain Python, below which starting processes gains little.
 
 
@@ -106,7 +107,10 @@ def simulate(
     ends = ends[ends > 0]
     world_names = _distinct([name_of(world) for world in places])
     policy_names = _distinct(
-        [a.lower() if isinstance(a, str) else b.name for a, b in zip(stated, players, strict=True)]
+        [
+            own.lower() if isinstance(own, str) else player.name
+            for own, player in zip(stated, players, strict=True)
+        ]
     )
 
     outcomes = []
@@ -142,14 +146,14 @@ def aim_of(goal: Any, tolerance: Any) -> tuple[str, float]:
 def _records(contest: Contest, runs: int, workers: int | None, stop: Stop) -> Generator[Kept]:
     """The runs in order. The first few play here, which compiles the loop and shows what a run costs."""
     done, seconds, compiled = 0, 0.0, False
-    while done < min(runs, 2) and not (compiled and done):
+    while done < min(runs, 2) and not compiled:
         start = perf_counter()
         kept, compiled = contest.kept(done, stop.check)
         done, seconds = done + 1, perf_counter() - start
         yield kept
     if workers is None:
         workers = joblib.cpu_count() if compiled or seconds * (runs - done) > _WORTH_PROCESSES else 1
-    size = max(1, min(_BLOCK_RUNS, int(_BLOCK_SECONDS / seconds), (runs - done) // (16 * workers)))
+    size = max(1, min(_BLOCK_RUNS, int(_BLOCK_SECONDS / seconds), (runs - done) // (_BLOCKS_EACH * workers)))
     blocks = [range(first, min(first + size, runs)) for first in range(done, runs, size)]
     if workers == 1 or len(blocks) < 2:
         for block in blocks:

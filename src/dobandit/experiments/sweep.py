@@ -21,7 +21,7 @@ def sweep(
     """The rows of `Results.runs`. Finished cells are kept in a folder beside `out`, and are not played again."""
     parts = Parts(out.with_suffix(".parts"))
     waiting = [cell for cell in cells if not parts.path(cell.key).exists()]
-    with progress_bar(True) as bar:
+    with progress_bar() as bar:
         task = bar.add_task("Sweeping", total=len(cells), completed=len(cells) - len(waiting))
         for index, table in _locally(waiting, workers) if cluster is None else _on_cluster(waiting, cluster):
             parts.put(waiting[index].key, table)
