@@ -195,7 +195,7 @@ def test_others_go_on_while_an_amendment_relearns(store, monkeypatch, policy):
         played = play(agent, rng := np.random.default_rng(0), 30)
         meanwhile(monkeypatch, lambda: (play(other, rng, 20), other.correct(played[0][0], {"Y": 1})))
         agent.amend(GROWN)
-        assert [offer.first for offer in agent.ledger().moment().offers] == [1, 51]
+        assert [offer.first for offer in agent.ledger().moment.offers] == [1, 51]
         progress, made = agent.progress(), agent.choose_many([{"C": "w"}] * 30)
     run_sql(store, "DELETE FROM dobandit_snapshot")
     run_sql(store, "DELETE FROM dobandit_events WHERE decision > 50")
@@ -252,7 +252,7 @@ def test_the_offers_say_what_each_decisions_rivals_were(anywhere):
             play(agent, rng, 10)
             for change in changes:
                 agent.amend(**change)
-        moment, entries = agent.ledger().moment(), agent.history()
+        moment, entries = agent.ledger().moment, agent.history()
     assert [(first, [arm["X"] for arm in arms]) for first, arms in moment.offers] == [
         (1, ["a", "b"]),
         (21, ["new", "b", "a"]),

@@ -218,8 +218,10 @@ class Agent:
             from dobandit.data.tables import records
 
             contexts = records(batch, MAX_BATCH)
-            if contexts is not batch and contexts and contexts[0].keys() > set(names := self.problem.context):
-                contexts = [{name: row[name] for name in names} for row in contexts]
+            if contexts and contexts is not batch:  # It was a table, which may have other columns too.
+                names = self.problem.context
+                if contexts[0].keys() > set(names):
+                    contexts = [{name: row[name] for name in names} for row in contexts]
         return self._keeper.decide(contexts, None if units is None else units_of(units, len(contexts)), key)
 
     def update(self, decision: Decision | int, result: Mapping[str, Any]) -> None:
@@ -313,10 +315,8 @@ class Agent:
         >>> agent.amend(agent.problem.replace(levels={"price": [9, 10, 12]})).added
         [{'price': 10}]
         """
-        goal, floor = (
-            None if goal is None else goal_of(goal),
-            None if floor is None else share(floor, "floor"),
-        )
+        goal = None if goal is None else goal_of(goal)
+        floor = None if floor is None else share(floor, "floor")
 
         def change(terms: Terms) -> Terms:
             new = problem(terms.setup.problem) if callable(problem) else problem
@@ -471,9 +471,7 @@ class Agent:
 
     def history(self, limit: int | None = None) -> list[Entry]:
         """Every decision, or the first `limit`, with its context and result as policies see them."""
-        ledger = self.ledger()
-        made = ledger.moment().progress.decisions
-        return ledger.entries(1, made if limit is None else min(made, whole_number(limit, "limit")))
+        return self.ledger().history(None if limit is None else whole_number(limit, "limit"))
 
     def export(self, path: str | PathLike[str] | None = None) -> pl.DataFrame:
         """Tabulate the decisions that have results, as a log for another study.

@@ -17,8 +17,8 @@ from dobandit.problems.encoding import unmatched
 from dobandit.problems.problem import Arm
 
 _NOTES_SHOWN = 10  # Each arm's row has its own note too.
-_FEW_PENDING = 9  # So many never call for a warning.
-_MANY_ALIKE = 200  # results, of which one would usually have differed
+_FEW_PENDING = 9  # Up to this many pending decisions never call for a warning.
+_MANY_ALIKE = 200  # Among this many results, one would usually have differed.
 _PENDING = "Pending results"
 _SPANS = {"day": 86_400, "hour": 3_600, "minute": 60}
 
@@ -82,7 +82,7 @@ def of_rewards(setup: Setup, results: Rows) -> Iterator[Check]:
         )
 
 
-def strays(entries: Sequence[Entry]) -> dict[str, Counter[str]]:
+def unmatched_labels(entries: Sequence[Entry]) -> dict[str, Counter[str]]:
     """For each variable of the context, the labels that fitted none of its levels."""
     found: dict[str, Counter[str]] = {}
     for name, text in (pair for entry in entries for pair in unmatched(entry.context).items()):
@@ -119,4 +119,4 @@ def _span(seconds: float) -> str:
     """In the largest unit of which it holds two."""
     unit = next((unit for unit, size in _SPANS.items() if seconds >= 2 * size), "second")
     count = max(round(seconds / _SPANS.get(unit, 1)), 0)
-    return f"{count:,} {unit}{'s' * (count != 1)}"
+    return f"1 {unit}" if count == 1 else f"{count:,} {unit}s"

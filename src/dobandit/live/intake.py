@@ -26,7 +26,7 @@ _Row = tuple[int, dict[str, Any], dict[str, Any]]
 """Its number, its variables' values, and its other cells as they are."""
 
 
-class Asked(NamedTuple):
+class Batch(NamedTuple):
     """What a file asks decisions for, row by row."""
 
     contexts: list[dict[str, Any]]
@@ -35,7 +35,7 @@ class Asked(NamedTuple):
     """The columns, such as a customer's name, to hand back with the decisions."""
 
 
-def read_contexts(path: Path, problem: Problem, unit_column: str | None = None) -> Asked:
+def read_contexts(path: Path, problem: Problem, unit_column: str | None = None) -> Batch:
     own, units = own_columns(problem), [] if unit_column is None else [unit_column]
     names = [*problem.diagram.nodes, own.decision, own.set, own.chosen_on]
     # Without a context no variable need be there, and a cell that reads like one must not pass for the header.
@@ -49,7 +49,7 @@ def read_contexts(path: Path, problem: Problem, unit_column: str | None = None) 
     # Without a context, any cell shows that its row is not empty.
     read = [*others, *of_units.values()] if problem.context else range(len(sheet.header))
     rows = _filled_rows(sheet, problem, found, read)
-    return Asked(
+    return Batch(
         contexts=[values for _, values, _ in rows],
         units=None
         if unit_column is None
@@ -92,7 +92,8 @@ def _as_they_are(sheet: Sheet, rows: Sequence[_Row], positions: Iterable[int]) -
 def _unit(path: Path, row: int, column: str, cell: Any) -> str:
     if isinstance(cell, str):
         cell = cell.strip()
-        cell = cell[1:] if as_text(cell[1:]) == cell else cell
+        if as_text(cell[1:]) == cell:  # The apostrophe only kept a spreadsheet from running it.
+            cell = cell[1:]
     try:
         if is_blank(cell):  # Or else all such rows would be one unit.
             raise DataError("Every row needs its unit.")
@@ -109,7 +110,7 @@ def read_results(path: Path, setup: Setup) -> tuple[list[Report], int]:
     """The results in a filled-in batch, and the number of its rows that have no reward yet."""
     problem = setup.problem
     decision, set_, *unread = own_columns(problem)
-    unread += own_columns(problem, OwnColumns._fields)
+    unread += own_columns(problem, OwnColumns._fields)  # as they are named where a user's column had the name
     names = [name for name in problem.diagram.nodes if name not in setup.encoding.arrays]
     expected = list(dict.fromkeys([decision, set_, *names, *setup.encoding.arrays, *unread]))
     sheet = open_sheet(path, str(path), expected, problem)

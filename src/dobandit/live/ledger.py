@@ -35,17 +35,11 @@ class Ledger:
     """A study as it stood, which later events do not change. Its entries are encoded under its terms."""
 
     def __init__(self, terms: Terms, moment: Moment, read: Callable[[Sequence[int]], list[Entry]]) -> None:
-        self.terms, self._moment, self._read = terms, moment, read
+        self.terms, self.moment, self._read = terms, moment, read
 
-    def moment(self) -> Moment:
-        return self._moment
-
-    def entries(self, first: int, last: int) -> list[Entry]:
-        """The decisions with these numbers, which must have been made, and those between."""
-        return self._read(range(first, last + 1))
-
-    def history(self) -> list[Entry]:
-        return self.entries(1, self._moment.progress.decisions)
+    def history(self, limit: int | None = None) -> list[Entry]:
+        """Every decision, or the first `limit`."""
+        return self._read(range(1, self.moment.progress.decisions + 1)[:limit])
 
     def entries_of(self, decisions: Sequence[Decision]) -> list[Entry]:
         return self._read([decision.id for decision in decisions])

@@ -44,7 +44,7 @@ class Memory:
             raise InputError("A key for safe retries needs an agent with a store.")
         with self._lock:
             setup, rows = self._setup, []
-            # A comprehension is a call of its own, and this is every decision's way.
+            # Every decision passes here, and before Python 3.12 a comprehension costs a function call.
             for context in contexts:
                 rows.append(
                     setup.encoding.context(context) if context is not None or setup.problem.context else ()
@@ -94,7 +94,8 @@ class Memory:
         vars(self).update(state, _lock=Lock())
 
     def _decide(self, contexts: Sequence[Row]) -> list[Decision]:
-        now, entries = self._expiry and self._expire(), self._entries
+        now = self._expire() if self._expiry else None  # Only an expiry needs the time.
+        entries = self._entries
         made: list[Decision] = []
         for action, propensity, rivals in self._learner.choose(len(entries) + 1, contexts):
             number, context = len(entries) + 1, contexts[len(made)]
@@ -108,10 +109,8 @@ class Memory:
         made = self._decide(contexts)
         for (number, *_), unit in zip(made, units, strict=True):
             if unit is not None:
-                self._entries[number - 1], self._units[unit] = (
-                    self._entries[number - 1]._replace(unit=unit),
-                    number,
-                )
+                self._entries[number - 1] = self._entries[number - 1]._replace(unit=unit)
+                self._units[unit] = number
         return made
 
     def _standing(self, number: int) -> Standing:

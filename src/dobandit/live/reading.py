@@ -37,7 +37,7 @@ _NOTHING = Asked()
 
 class Reading:
     def __init__(self, setup: Setup, ledger: Ledger, settings: dict[str, Any]) -> None:
-        self.setup, self._ledger, self.settings, self._moment = setup, ledger, settings, ledger.moment()
+        self.setup, self._ledger, self.settings, self._moment = setup, ledger, settings, ledger.moment
         self.progress = self._moment.progress
 
     @property
@@ -68,7 +68,7 @@ class Reading:
         return findings.recommend(self._trial, asked, float(tolerance), self._lacking)
 
     def curves(self, context: Mapping[str, Any] | None = None) -> list[Curve]:
-        """None where the arms are listed."""
+        """The mean along each lever. There are none where the arms are listed."""
         findings = self._findings
         return (
             findings.curves(question(self.setup, context, None, None))
@@ -108,7 +108,7 @@ class Reading:
             **self.settings,
             **self.progress._asdict(),
             "pending": self.progress.pending,
-            "unmatched": {name: texts.total() for name, texts in self._strays.items()},
+            "unmatched": {name: texts.total() for name, texts in self._unmatched.items()},
             "verdict": None if by or of else str(self.recommend(context, baseline, tolerance)),
             "arms": as_rows(table.drop("drift", strict=False)),
             "warnings": [check.text for check in self.health(table) if check.is_warning],
@@ -116,7 +116,7 @@ class Reading:
         }
 
     def check_labels(self, context: Mapping[str, Any] | None) -> None:
-        """A decision takes a label that fits no level as not known. A report would then speak of everyone."""
+        """Refuse a label that fits no level. Taken as not known, as in a decision, it would ask about everyone."""
         for name, value in context.items() if isinstance(context, Mapping) else ():
             if name in self.setup.problem.codes:
                 self.setup.encoding.encode(name, value)
@@ -128,7 +128,7 @@ class Reading:
             *health.of_rewards(self.setup, self._results),
             *health.pending(self.progress, next(iter(self._waiting), None), self._ledger.terms.expiry),
             *health.attrition(self._lacking),
-            *(health.labels(self._strays) if self.setup.problem.context else ()),
+            *(health.labels(self._unmatched) if self.setup.problem.context else ()),
         ]
 
     def decisions(self, context: Mapping[str, Any] | None) -> pl.DataFrame:
@@ -170,8 +170,8 @@ class Reading:
         return np.array([entry.context for entry in entries], dtype=np.float64).reshape(shape)
 
     @cached_property
-    def _strays(self) -> dict[str, Counter[str]]:
-        return health.strays(self._entries)
+    def _unmatched(self) -> dict[str, Counter[str]]:
+        return health.unmatched_labels(self._entries)
 
     @cached_property
     def _waiting(self) -> list[Entry]:
@@ -183,7 +183,7 @@ class Reading:
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        return self._ledger.entries(1, self._moment.progress.decisions)
+        return self._ledger.history()
 
     @cached_property
     def _answered(self) -> list[Entry]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from dobandit.data.forks import check_tables_work
@@ -27,7 +28,7 @@ def result_values(encoding: Encoding, observation: Row) -> dict[str, Any]:
     return {
         name: encoding.decode(name, code)
         for name, slot in encoding.slots.items()
-        if (code := observation[slot]) == code
+        if not isnan(code := observation[slot])
     }
 
 

@@ -31,9 +31,10 @@ def new_results(
 ) -> dict[int, Entry]:
     """By number, the entries that get a result or another one. `made` is the number of decisions."""
     new: dict[int, Entry] = {}
-    confirmed: dict[int, Entry] = {}
+    confirmed: dict[int, Entry] = {}  # corrections that repeat the present result
     for decision, result in reports:
-        entry, expired, original = standing(number := number_of(decision, made))
+        number = number_of(decision, made)
+        entry, expired, original = standing(number)
         if (
             isinstance(decision, Decision)
             and decision.action != entry.action
@@ -52,9 +53,8 @@ def new_results(
             if not _same(earlier.observation, observation):
                 raise Conflict(f"Decision {number} is given two different results.")
         elif correcting:
-            (confirmed if _same(entry.observation, observation) else new)[number] = entry.answered(
-                observation
-            )
+            target = confirmed if _same(entry.observation, observation) else new
+            target[number] = entry.answered(observation)
         elif not _same(entry.observation, observation) and not _repeats(
             encoding, entry, original, observation
         ):
@@ -66,7 +66,7 @@ def new_results(
 
 
 def _is_rounded(encoding: Encoding, decision: Decision, entry: Entry) -> bool:
-    """A filled-in batch has the settings as they were made."""
+    """Whether the actions differ only by rounding, since a filled-in batch has the settings that were really used."""
     return decision.action.keys() == entry.action.keys() and all(
         value == (asked := entry.action[name])
         or (

@@ -7,7 +7,7 @@ import numpy as np
 
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, Streams
-from dobandit.live.learners.learner import Tickets
+from dobandit.live.learners.learner import Uniforms
 from dobandit.live.records import Entry, rows_of
 from dobandit.policies.rules.rule import Learning, next_block
 
@@ -30,7 +30,7 @@ class Learned(Generic[AnyRule]):
 class BlockLearner(Generic[AnyRule]):
     def __init__(self, setup: Setup, floor: float, learned: Learned[AnyRule]) -> None:
         self.setup, self.floor, self.learned = setup, floor, learned
-        self._streams, self._tickets = Streams(setup.seed), Tickets(setup.seed)
+        self._streams, self._uniforms = Streams(setup.seed), Uniforms(setup.seed)
         self._block = next_block(learned.rule.lag, learned.rows)
 
     def recall(self, decision: Entry) -> None:

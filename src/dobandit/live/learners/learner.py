@@ -12,7 +12,7 @@ from dobandit.problems.problem import Arm
 Choice = tuple[Arm, float | None, Rivals | None]
 """An action, which must not be changed, its propensity, and the other arms' chances."""
 
-_TICKETS = 1_024  # how many are drawn at one time
+_CHUNK = 1_024  # uniform numbers that are drawn at one time
 
 
 class Learner(Protocol):
@@ -28,17 +28,17 @@ class Learner(Protocol):
         """Learn a result, perhaps in place of an earlier one."""
 
     def frozen(self) -> Callable[[], Belief | None]:
-        """Quickly set aside what one of our rules now believes about a proxy. The function may run meanwhile."""
+        """A function that gives the present belief about a proxy. It works on a copy, so it needs no lock."""
 
 
-class Tickets:
+class Uniforms:
     """A uniform random number for each decision, which depends on nothing but the seed and the decision's number."""
 
     def __init__(self, seed: int) -> None:
-        self._seed, self._book, self._tickets = seed, -1, list[float]()
+        self._seed, self._chunk, self._drawn = seed, -1, list[float]()
 
     def of(self, number: int) -> float:
-        if number // _TICKETS != self._book:
-            self._book = number // _TICKETS
-            self._tickets = generator(self._seed, Purpose.PICK, self._book).random(_TICKETS).tolist()
-        return self._tickets[number % _TICKETS]
+        if number // _CHUNK != self._chunk:
+            self._chunk = number // _CHUNK
+            self._drawn = generator(self._seed, Purpose.PICK, self._chunk).random(_CHUNK).tolist()
+        return self._drawn[number % _CHUNK]

@@ -7,15 +7,15 @@ import numpy as np
 from dobandit.data.rows import NOT_OFFERED
 from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
-from dobandit.live.learners.learner import Choice, Tickets
+from dobandit.live.learners.learner import Choice, Uniforms
 from dobandit.live.records import Entry, Row
 from dobandit.policies.policy import Policy, State
 from dobandit.policies.rules.own import Called
 from dobandit.policies.rules.rule import Belief
 
-# A user's state cannot unlearn. Once a result is replaced, a new one catches up by so many events a decision,
-_STRIDE = 16
-_AT_ONCE = 2_000  # or at once if the study has no more events than this.
+# A user's state cannot unlearn, so once a result is replaced a fresh state replays the study, and then takes over.
+_STRIDE = 16  # events that it replays with each decision
+_AT_ONCE = 2_000  # The first events are replayed together, so a small study catches up at once.
 
 _Event = Row | int
 """A decision's context, or the number of a decision that got its first result."""
@@ -52,7 +52,7 @@ class _Player:
 class OwnLearner:
     def __init__(self, policy: Policy, state: State, setup: Setup, floor: float) -> None:
         self._policy, self._setup, self._floor = policy, setup, floor
-        self._player, self._tickets = _Player(state, setup), Tickets(setup.seed)
+        self._player, self._uniforms = _Player(state, setup), Uniforms(setup.seed)
         self._successor: _Player | None = None
         self._outdated = False
         self._events: list[_Event] = []
@@ -61,9 +61,9 @@ class OwnLearner:
     def choose(self, first: int, contexts: Sequence[Row]) -> list[Choice]:
         choices: list[Choice] = []
         for number, context in enumerate(contexts, first):
-            arm, ticket = self._choose(context), self._tickets.of(number)
-            if ticket < self._floor:
-                arm = int(ticket / self._floor * len(self._setup.arms))
+            arm, uniform = self._choose(context), self._uniforms.of(number)
+            if uniform < self._floor:
+                arm = int(uniform / self._floor * len(self._setup.arms))
             choices.append((self._setup.arms[arm], None, None))
         return choices
 

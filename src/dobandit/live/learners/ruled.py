@@ -18,13 +18,13 @@ from dobandit.live.learners.learner import Choice
 from dobandit.live.records import Row
 from dobandit.policies.rules.rule import DRAWS, Belief, Rule
 
-# With so many, a draw serves one decision of a batch. With fewer, one set misses no likely arm.
+# From this many arms on, a batch needs a draw for each decision to reach every likely arm. Fewer can share draws.
 _MANY_ARMS = 64
 _VALUES = 2_000_000  # Draws of means that are held at one time.
 _CACHED = 50_000  # Chances that are kept for contexts that come again.
 
 
-class _Odds(NamedTuple):
+class _Chances(NamedTuple):
     chances: list[float]
     cumulative: list[float]
     rivals: Rivals
@@ -33,22 +33,23 @@ class _Odds(NamedTuple):
 class RuledLearner(BlockLearner[Rule]):
     def __init__(self, setup: Setup, floor: float, learned: Learned[Rule]) -> None:
         super().__init__(setup, floor, learned)
+        # The decisions that one set of draws serves, and the contexts that the rule is asked about in one call.
         self._served = min(DRAWS * max(_MANY_ARMS // len(setup.arms), 1), MAX_BLOCK)
         self._together = max(_VALUES // (DRAWS * len(setup.arms)), 1)
-        self._cache: dict[tuple[int, tuple[Row, ...]], list[_Odds]] = {}
+        self._cache: dict[tuple[int, tuple[Row, ...]], list[_Chances]] = {}
 
     def choose(self, first: int, contexts: Sequence[Row]) -> list[Choice]:
         if len(contexts) == 1:
-            (odds,) = self._odds(self._turn(first)[0], (tuple(contexts[0]),))
-            return [self._pick(first, odds)]
+            (chances,) = self._chances(self._turn(first)[0], (tuple(contexts[0]),))
+            return [self._pick(first, chances)]
         choices: list[Choice] = []
         while (done := len(choices)) < len(contexts):
             turn, left = self._turn(first + done)
             served = list(map(tuple, contexts[done : done + left]))
-            distinct, found = tuple(dict.fromkeys(served)), dict[Row, _Odds]()
+            distinct, found = tuple(dict.fromkeys(served)), dict[Row, _Chances]()
             for start in range(0, len(distinct), self._together):
                 part = distinct[start : start + self._together]
-                found.update(zip(part, self._odds(turn, part), strict=True))
+                found.update(zip(part, self._chances(turn, part), strict=True))
             choices += (
                 self._pick(number, found[context]) for number, context in enumerate(served, first + done)
             )
@@ -80,12 +81,12 @@ class RuledLearner(BlockLearner[Rule]):
             (0, -beyond) if beyond < 0 else (beyond // self._served + 1, self._served - beyond % self._served)
         )
 
-    def _pick(self, number: int, odds: _Odds) -> Choice:
-        chances, cumulative, rivals = odds
-        arm = bisect(cumulative, self._tickets.of(number) * cumulative[-1])
+    def _pick(self, number: int, among: _Chances) -> Choice:
+        chances, cumulative, rivals = among
+        arm = bisect(cumulative, self._uniforms.of(number) * cumulative[-1])
         return self.setup.arms[arm], chances[arm] / cumulative[-1], rivals
 
-    def _odds(self, turn: int, contexts: tuple[Row, ...]) -> list[_Odds]:
+    def _chances(self, turn: int, contexts: tuple[Row, ...]) -> list[_Chances]:
         """The draws are keyed by the rows and the turn, so the cache never changes an answer."""
         if (found := self._cache.get((turn, contexts))) is None:
             rng = self._streams.at(Purpose.CHANCES, self.learned.rows, turn)
@@ -93,7 +94,7 @@ class RuledLearner(BlockLearner[Rule]):
             if self.floor:
                 chances = (1 - self.floor) * chances + self.floor / chances.shape[1]
             found = [
-                _Odds(own, list(accumulate(own)), rivals)
+                _Chances(own, list(accumulate(own)), rivals)
                 for own, rivals in zip(chances.tolist(), rivals_of(chances), strict=True)
             ]
             if len(self._cache) * (chances.size + len(contexts) * len(contexts[0])) > _CACHED:

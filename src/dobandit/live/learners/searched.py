@@ -18,7 +18,7 @@ class SearchLearner(BlockLearner[Searcher]):
             return []
         space, rng = self.setup.space, self._streams.at(Purpose.CHANCES, self.learned.rows, first)
         values = self.learned.rule.actions(rng, first, np.array(contexts, dtype=np.float64))
-        at_random = [self._tickets.of(number) < self.floor for number in range(first, first + len(contexts))]
+        at_random = [self._uniforms.of(number) < self.floor for number in range(first, first + len(contexts))]
         values[at_random] = space.values(space.random(rng, (sum(at_random),)))
         return [(action_of(self.setup.problem, own), None, None) for own in values]
 

@@ -158,7 +158,8 @@ class Events:
         while True:
             page = connection.execute(_REPLAY, {"after": seq}).all()
             for number, kind, body, replaced, *made in page:
-                if number != (seq := seq + 1):
+                seq += 1
+                if number != seq:
                     raise self._database.damaged(f"event {seq} is missing")
                 if kind != Kind.AMENDMENT:
                     entry = self._entry(None if kind == Kind.DECISION else body, *made)

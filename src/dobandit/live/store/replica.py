@@ -38,7 +38,7 @@ class Replica:
         self.waiting: dict[int, Entry] = {}
         self.unsaved = unsaved
         """The seconds that another process would need to get here from the snapshot."""
-        self._saved: float = counts.events
+        self._saved, self._can_save = counts.events, True
 
     @classmethod
     def restored(cls, database: Database, connection: sa.Connection, amendments: Amendments) -> "Replica":
@@ -72,7 +72,7 @@ class Replica:
         return cls(events, learner, counts, time.perf_counter() - start)
 
     def give_way(self, successor: "Replica", events: Events) -> None:
-        """To what has been learned under new terms, which is saved at once so that no other process relearns it."""
+        """Take over what was relearned under new terms. It is saved at once, so that no other process relearns it."""
         self.events, self.learner, self.counts = events, successor.learner, successor.counts
         self.waiting, self.unsaved = {}, math.inf
 
@@ -83,7 +83,7 @@ class Replica:
     @property
     def snapshot_is_due(self) -> bool:
         due = self.unsaved > _SNAPSHOT_SECONDS or self.counts.events >= self._saved + _SNAPSHOT_EVENTS
-        return due and self._saved < math.inf
+        return due and self._can_save
 
     def decided(self, made: list[Entry]) -> None:
         """Count the decisions that this process has just made."""
@@ -116,7 +116,7 @@ class Replica:
 
     def save(self, connection: sa.Connection) -> None:
         """What holds a user's code is never saved."""
-        start, self._saved = time.perf_counter(), math.inf
+        start, self._can_save = time.perf_counter(), False
         if isinstance(self.learner, BlockLearner):
             try:
                 content = snapshots.dumps((self.learner.learned, self.counts))
@@ -124,4 +124,5 @@ class Replica:
                 return
             connection.execute(SNAPSHOT.delete())
             connection.execute(SNAPSHOT.insert().values(id=1, content=content))
-            self._saved, self.unsaved = self.counts.events, -(time.perf_counter() - start) / _SAVING_SHARE
+            self._saved, self._can_save = self.counts.events, True
+            self.unsaved = -(time.perf_counter() - start) / _SAVING_SHARE

@@ -12,7 +12,7 @@ from dobandit.data.setup import Setup
 from dobandit.errors import Conflict, DataError, InputError
 from dobandit.live.recoding import context_values
 from dobandit.live.records import Decision, Row
-from dobandit.live.store.schema import REQUESTS
+from dobandit.live.store.schema import KEY_LENGTH, REQUESTS
 
 
 class Request:
@@ -21,8 +21,8 @@ class Request:
     def __init__(
         self, key: str, setup: Setup, contexts: Sequence[Row], units: Sequence[str | None] | None
     ) -> None:
-        if not (isinstance(key, str) and 0 < len(key) <= 200 and key.isprintable()):
-            raise InputError("A key must be printable text of at most 200 characters.")
+        if not (isinstance(key, str) and 0 < len(key) <= KEY_LENGTH and key.isprintable()):
+            raise InputError(f"A key must be printable text of at most {KEY_LENGTH} characters.")
         self._key, self._units = key, units if units and any(units) else None
         self._contexts = [context_values(setup.encoding, context) for context in contexts]
         self._digest = _digest([self._contexts, self._units])

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 FORMAT = 2
+KEY_LENGTH = 200
 
 NO_DECISION = 0
 """What an amendment has for its decision, so that the index finds it."""
@@ -55,7 +56,9 @@ EVENTS = _table(
     time=sa.Double,
     body=sa.Text,
 )
-REQUESTS = _table("requests", "key", *OF_REQUESTS, key=sa.String(200), digest=sa.String(64), first=_BIG)
+REQUESTS = _table(
+    "requests", "key", *OF_REQUESTS, key=sa.String(KEY_LENGTH), digest=sa.String(64), first=_BIG
+)
 SNAPSHOT = _table("snapshot", "id", id=sa.Integer, content=sa.LargeBinary)
 
 # A decision may be corrected many times, and only the latest is read.

@@ -36,7 +36,9 @@ def dumps(tree: object) -> bytes:
             return part
         if isinstance(part, np.generic):
             return part.item()
-        if isinstance(part, list):  # A context with stray labels is one, and models need only its numbers.
+        if isinstance(
+            part, list
+        ):  # A context with unmatched labels is a list, and models need only its numbers.
             return {"list": [described(item) for item in part]}
         if type(part) in (tuple, dict):
             return {
@@ -82,9 +84,8 @@ def loads(content: bytes) -> Any | None:
             if "class" in part:
                 parts.append(_class(*part["class"])(*map(built, part["fields"])))
                 continue
-            kind = np.dtype(
-                own if isinstance(own := part["type"], str) else list(map(tuple, own)), align=True
-            )
+            stated = part["type"]
+            kind = np.dtype(stated if isinstance(stated, str) else list(map(tuple, stated)), align=True)
             parts.append(
                 np.frombuffer(buffer, kind, math.prod(part["shape"]), offset).reshape(part["shape"]).copy()
             )
