@@ -10,6 +10,11 @@ from dobandit.cli.inputs import Flags, as_json, load_problem, problem_flags, spl
 from dobandit.cli.output import say, show_json, show_table
 
 _FAMILIES = {"all": "feasible", "mis": "minimal (MIS)", "pomis": "possibly optimal (POMIS)"}
+_EXAMINED, _EXPLAINED = (
+    1_000,
+    8,
+)  # sets that are searched for ones that are left out, and the most that are shown
+_LONG = 10**15  # From here on a count is written with an exponent.
 
 
 @click.command()
@@ -54,8 +59,8 @@ def arms(
         {"set": names, "arms": prod(settings_of(problem, name) for name in names)}
         for names in first(kind, limit)
     ]
-    others = (problem.explanation(names) for names in first("all", 1_000))
-    dropped = list(islice((other for other in others if other.instead is not None), min(limit, 8)))
+    others = (problem.explanation(names) for names in first("all", _EXAMINED))
+    dropped = list(islice((other for other in others if other.instead is not None), min(limit, _EXPLAINED)))
     if json:
         return show_json(
             {
@@ -104,7 +109,7 @@ def _amount(number: float, exact: bool = True) -> float | str:
 
     if number == inf:
         return "endless"
-    if exact and number < 10**15:
+    if exact and number < _LONG:
         return number
-    text = f"{number:,}" if number < 10**15 else f"{Decimal(number):.2e}"
+    text = f"{number:,}" if number < _LONG else f"{Decimal(number):.2e}"
     return text if exact else f"at least {text}"

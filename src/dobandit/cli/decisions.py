@@ -14,8 +14,10 @@ from dobandit.errors import InputError, listing, whole_number
 
 if TYPE_CHECKING:
     from dobandit.live.agent import Agent
-    from dobandit.live.intake import Asked
+    from dobandit.live.intake import Batch
     from dobandit.problems.problem import Problem
+
+_MOST_DIGITS = 19  # of a 64-bit id
 
 
 @click.command("next")
@@ -37,20 +39,20 @@ def next_(agent: Agent, contexts: Path | None, out: Path | None, json: bool, **a
     check_writable(out, new=True)
     if out is not None:
         sheets.check_format(out)
-    asked = _asked(agent.problem, contexts, **asking)
-    decisions = agent.choose_many(asked.contexts, units=asked.units)
+    batch = _batch(agent.problem, contexts, **asking)
+    decisions = agent.choose_many(batch.contexts, units=batch.units)
     unknown = [
         decision.id
-        for decision, row in zip(decisions, asked.contexts, strict=True)
+        for decision, row in zip(decisions, batch.contexts, strict=True)
         if contexts is not None and row and all(value is None for value in row.values())
     ]
-    if unknown:  # Such a row may be no row at all, as one of units of measurement is.
+    if unknown:  # Such a row may hold no case at all, like a row of units of measurement under the header.
         note(f"Warning: {contexts} gives no context for these decisions: {listing(unknown)}.")
     if out is not None:
         ledger = agent.ledger()
-        sheets.write(sheets.batch(ledger.terms.setup, ledger.entries_of(decisions), asked.others), out)
+        sheets.write(sheets.batch(ledger.terms.setup, ledger.entries_of(decisions), batch.others), out)
         note(f"Wrote {len(decisions):,} decisions to {out}. Fill in what you measure, then record it.")
-    named = [{}] * len(decisions) if asked.units is None else [{"unit": unit} for unit in asked.units]
+    named = [{}] * len(decisions) if batch.units is None else [{"unit": unit} for unit in batch.units]
     if json:
         show_json([own._asdict() | unit for own, unit in zip(decisions, named, strict=True)])
     elif out is None:
@@ -62,19 +64,19 @@ def next_(agent: Agent, contexts: Path | None, out: Path | None, json: bool, **a
         )
 
 
-def _asked(
+def _batch(
     problem: Problem,
     file: Path | None,
     count: int,
     context: list[str] | None,
     unit: str | None,
     unit_column: str | None,
-) -> Asked:
+) -> Batch:
     import polars as pl
 
     from dobandit.data.logs.columns import own_columns
     from dobandit.live.agent import MAX_BATCH
-    from dobandit.live.intake import Asked, read_contexts
+    from dobandit.live.intake import Batch, read_contexts
     from dobandit.live.units import unit_of
 
     if file is not None:
@@ -91,10 +93,10 @@ def _asked(
         raise InputError("--unit-column names a column of --contexts FILE. For one unit, use --unit.")
     contexts = [assignments(context, problem) or {}] * whole_number(count, "--count", 1, MAX_BATCH)
     if unit is None:
-        return Asked(contexts, units=None, others=pl.DataFrame())
+        return Batch(contexts, units=None, others=pl.DataFrame())
     if count != 1:
         raise InputError("A unit has one decision, so leave out --count.")
-    return Asked(contexts, units=[unit], others=pl.DataFrame({own_columns(problem).unit: [unit_of(unit)]}))
+    return Batch(contexts, units=[unit], others=pl.DataFrame({own_columns(problem).unit: [unit_of(unit)]}))
 
 
 @click.command()
@@ -111,7 +113,7 @@ def record(agent: Agent, values: tuple[str, ...], file: Path | None, correct: bo
 
     if file is not None and not values:
         reports, waiting = read_results(file, agent.setup)
-    elif file is None and values and values[0].isdecimal() and len(values[0]) < 20:
+    elif file is None and values and values[0].isdecimal() and len(values[0]) <= _MOST_DIGITS:
         reports, waiting = [(int(values[0]), assignments(list(values[1:]), agent.problem) or {})], 0
     else:
         raise InputError("Give a decision's number and then name=value for each variable, or else --file.")

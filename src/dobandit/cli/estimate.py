@@ -4,6 +4,7 @@ import click
 
 from dobandit.cli.inputs import (
     Flags,
+    arms_option,
     as_json,
     assignments,
     assignments_option,
@@ -13,13 +14,12 @@ from dobandit.cli.inputs import (
 )
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import say, show_json, show_table
-from dobandit.errors import InputError
 
 
 @click.command()
 @click.argument("source", metavar="PROBLEM")
 @log_flags
-@click.option("--arms", metavar="KIND", help="pomis, mis or all.  [default: those worth trying]")
+@arms_option
 @assignments_option("--context", "Estimate within this context.")
 @assignments_option("--baseline", 'Add differences from this arm, or from "observe".')
 @grouping_options
@@ -37,8 +37,7 @@ def estimate(
     json: bool,
 ) -> None:
     """What logs already say about each arm."""
-    if not logs.files:
-        raise InputError("Give at least one --log FILE.")
+    logs.require()
     problem, tables = logs.load(load_problem(source, flags))
 
     from dobandit.analysis.estimate import estimate

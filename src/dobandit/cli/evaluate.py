@@ -31,8 +31,7 @@ if TYPE_CHECKING:
 @as_json
 def evaluate(source: str, flags: Flags, logs: LogFlags, rule: str, baseline: str | None, json: bool) -> None:
     """What a rule would have earned, from logs."""
-    if not logs.files:
-        raise InputError("Give at least one --log FILE.")
+    logs.require()
     problem, tables = logs.load(load_problem(source, flags))
 
     from dobandit.analysis.evaluate import evaluate

@@ -8,6 +8,7 @@ from dobandit.errors import InputError, NotIdentifiable, quote
 
 _SOURCE_HELP = """Data that you have; repeat for several. "observe", or parts such as
 "do=X,Z; shifted=W; recorded=X,Y; chosen_on=C".  [default: observe]"""
+_MOST = 50  # sets, and estimators of each
 
 
 @click.command()
@@ -15,7 +16,7 @@ _SOURCE_HELP = """Data that you have; repeat for several. "observe", or parts su
 @names_option("--do", "The variables to set.  [default: each set worth trying]")
 @names_option("--given", "The variables to condition on.")
 @click.option("--source", metavar="DATA", multiple=True, help=_SOURCE_HELP)
-@click.option("--all", "every", is_flag=True, help="List up to 50 different estimators of each effect.")
+@click.option("--all", "every", is_flag=True, help=f"List up to {_MOST} different estimators of each effect.")
 @click.option("--latex", is_flag=True, help="Print LaTeX.")
 @problem_flags
 @as_json
@@ -42,14 +43,14 @@ def identify(
     sets = (
         [do]
         if do is not None
-        else sorted(islice(problem.intervention_sets(), 50), key=lambda s: (len(s), sorted(s)))
+        else sorted(islice(problem.intervention_sets(), _MOST), key=lambda s: (len(s), sorted(s)))
     )
     answers = []
     for names in (diagram.known(names, "--do") for names in sets):
         question, effect = (diagram, outcome, names, given, sources), effect_text(outcome, names, given)
         try:
             formulas = (
-                list(islice(engine.estimators(*question), 50)) if every else [engine.identify(*question)]
+                list(islice(engine.estimators(*question), _MOST)) if every else [engine.identify(*question)]
             )
         except NotIdentifiable as failure:
             answers.append({"effect": effect, "identifiable": False, "obstruction": str(failure)})

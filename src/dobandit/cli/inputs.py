@@ -35,7 +35,18 @@ tolerance_option = click.option(
     metavar="X",
     help="A shortfall, in the reward's units, that does not matter.  [default: 0]",
 )
+arms_option = click.option("--arms", metavar="KIND", help="pomis, mis or all.  [default: those worth trying]")
 PATH = click.Path(path_type=Path)
+GOALS = click.Choice(["reward", "best"])
+
+_LONGEST_NAME = 240  # bytes. File systems allow 255, and a suffix may be added.
+
+
+def with_options(command: Command, *options: Callable[[Command], Command]) -> Command:
+    """The help lists them in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def names_option(flag: str, text: str, metavar: str = "NAMES") -> Callable[[Command], Command]:
@@ -102,10 +113,7 @@ def problem_flags(command: Command) -> Command:
         flags = {name: value for name in _FLAGS if (value := options.pop(name)) is not None}
         command(flags=flags, **options)
 
-    offered: Command = run
-    for option in reversed(_FLAGS.values()):
-        offered = option(offered)
-    return offered
+    return with_options(run, *_FLAGS.values())
 
 
 def split(values: Collection[str] | None) -> list[str]:
@@ -167,16 +175,13 @@ def load_named(stated: str, what: str) -> Any:
 
 def check_writable(path: Path | None, new: bool = False) -> None:
     """Refuse before a long computation, not after it."""
-    if path is not None and len(path.name.encode()) > 240:
+    if path is None:
+        return
+    if len(path.name.encode()) > _LONGEST_NAME:
         raise InputError(f"Cannot write {quote(path.name)}: the name is too long.")
-    if path is not None and new and path.exists():
+    if new and path.exists():
         raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
-    if (
-        path is not None
-        and not new
-        and path.is_file()
-        and path.suffix.lower() not in (".html", ".htm", ".parquet")
-    ):
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm", ".parquet"):
         raise InputError(f"{path} exists and is no earlier report, so it is not overwritten.")
-    if path is not None and (path.is_dir() or not path.parent.is_dir()):
+    if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder, or its folder does not exist.")

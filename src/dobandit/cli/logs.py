@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from dobandit.cli.inputs import PATH, Command, names_option
-from dobandit.cli.levels import with_reported_levels
+from dobandit.cli.inputs import PATH, Command, names_option, with_options
+from dobandit.cli.output import note
+from dobandit.errors import InputError
 
 if TYPE_CHECKING:
     from dobandit.data.logs.log import Log
@@ -46,6 +47,10 @@ class LogFlags(NamedTuple):
     keywords: dict[str, Any]
     levels_from_logs: bool
 
+    def require(self) -> None:
+        if not self.files:
+            raise InputError("Give at least one --log FILE.")
+
     def load(self, problem: Problem) -> tuple[Problem, list[Log]]:
         from dobandit.data.logs.log import Log
 
@@ -53,7 +58,7 @@ class LogFlags(NamedTuple):
             (Log.described if path.suffix.lower() == ".toml" else Log)(path, **self.keywords)
             for path in self.files
         ]
-        return with_reported_levels(problem, logs) if self.levels_from_logs else problem, logs
+        return _with_reported_levels(problem, logs) if self.levels_from_logs else problem, logs
 
 
 def log_flags(command: Command) -> Command:
@@ -64,7 +69,17 @@ def log_flags(command: Command) -> Command:
         keywords = {name: value for name in _KEYWORDS if (value := options.pop(name)) is not None}
         command(logs=LogFlags(files, keywords, levels_from_logs), **options)
 
-    offered: Command = run
-    for option in reversed([_FILES, *_KEYWORDS.values(), _LEVELS]):
-        offered = option(offered)
-    return offered
+    return with_options(run, _FILES, *_KEYWORDS.values(), _LEVELS)
+
+
+def _with_reported_levels(problem: Problem, logs: list[Log]) -> Problem:
+    """`Problem.with_levels_from`, which reports every choice in place of warning of some."""
+    from dobandit.problems.discovery import doubts, report
+
+    if choices := problem.choices_in(logs, problem.diagram.nodes):
+        note(f"Levels from the logs. {report(choices)}.")
+    if doubts(choices):
+        note(
+            "To choose otherwise, state levels in the problem's file, or name the levers with --manipulable."
+        )
+    return problem.with_choices(choices)

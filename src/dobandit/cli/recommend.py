@@ -76,7 +76,7 @@ def _ship(agent: Agent, file: Path, baseline: dict[str, Any] | None, out: Path |
     unknown = [
         place for place, row in enumerate(contexts, 1) if row and all(own is None for own in row.values())
     ]
-    if unknown:  # Such a row may be no row at all, as one of units of measurement is.
+    if unknown:  # Such a row may hold no case at all, like a row of units of measurement under the header.
         note(f"Warning: {file} gives no context in these rows, counted from the header: {listing(unknown)}.")
     found = agent.recommend_many(contexts, baseline)
     if found["note"][0]:

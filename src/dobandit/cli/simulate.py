@@ -2,11 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dobandit.cli.inputs import (
+    GOALS,
     PATH,
     Flags,
     as_json,
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 @floor_option
 @click.option(
     "--goal",
-    type=click.Choice(["reward", "best"]),
+    type=GOALS,
     default="reward",
     show_default=True,
     help="With best, seek the best arm soonest, and report how long a verdict takes.",
@@ -65,18 +66,11 @@ def simulate(
     source: str,
     flags: Flags,
     policy: list[str] | None,
-    arms: list[str] | None,
-    rounds: int | None,
-    runs: int | None,
-    seed: int,
-    floor: float,
-    goal: str,
-    tolerance: float,
-    workers: int | None,
     believed: str | None,
     log_rows: int | None,
     report: Path | None,
     json: bool,
+    **options: Any,
 ) -> None:
     """Compare policies in a simulated world.
 
@@ -92,18 +86,7 @@ def simulate(
     from dobandit.experiments import simulation
 
     policies = [load_policy(name) for name in policy or ["auto"]]
-    results = simulation.simulate(
-        world,
-        policies,
-        arms=arms,
-        rounds=rounds,
-        runs=runs,
-        seed=seed,
-        floor=floor,
-        goal=goal,
-        tolerance=tolerance,
-        workers=workers,
-    )
+    results = simulation.simulate(world, policies, **options)
     show_summary(results.summary(), json)
     if report is not None:
         note(f"Wrote {results.report(report)}")

@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dobandit.cli.inputs import (
+    GOALS,
     PATH,
     Flags,
+    arms_option,
     as_json,
     assignments,
     assignments_option,
@@ -35,7 +37,6 @@ from dobandit.service.address import VARIABLE
 if TYPE_CHECKING:
     from dobandit.live.agent import Agent
 
-_GOALS = click.Choice(["reward", "best"])
 _GOAL_HELP = "Earn most while the study runs, or learn the best arm soonest."
 
 
@@ -68,10 +69,10 @@ def on_study(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("source", metavar="PROBLEM")
 @click.argument("store")
 @click.option("--policy", default="auto", show_default=True, metavar="NAME", help="A name, or module:name.")
-@click.option("--arms", metavar="KIND", help="pomis, mis or all.  [default: those worth trying]")
+@arms_option
 @count_option("--seed", None, "The same seed and results give the same decisions.")
 @floor_option
-@click.option("--goal", type=_GOALS, default="reward", show_default=True, help=_GOAL_HELP)
+@click.option("--goal", type=GOALS, default="reward", show_default=True, help=_GOAL_HELP)
 @click.option(
     "--expire-after",
     metavar="TIME",
@@ -93,19 +94,13 @@ def start(
 ) -> None:
     """Start a study in STORE, a new file or a postgresql:// URL."""
     problem, tables = logs.load(load_problem(source, flags))
-    default = (
-        assignments([] if default_reward is None else [f"{problem.reward}={default_reward}"], problem) or {}
-    )
 
     from dobandit.live.agent import Agent
+    from dobandit.problems.typed import typed
 
+    default = None if default_reward is None else typed(problem, problem.reward, default_reward)
     with Agent(
-        problem,
-        tables,
-        policy=load_policy(policy),
-        store=store,
-        default_reward=default.get(problem.reward),
-        **options,
+        problem, tables, policy=load_policy(policy), store=store, default_reward=default, **options
     ) as agent:
         if json:
             return show_json(_terms(agent))
@@ -115,7 +110,7 @@ def start(
 @click.command()
 @on_study
 @click.argument("source", metavar="[PROBLEM]", required=False)
-@click.option("--goal", type=_GOALS, help=_GOAL_HELP)
+@click.option("--goal", type=GOALS, help=_GOAL_HELP)
 @click.option(
     "--floor", type=float, metavar="SHARE", help="This share of decisions is uniform over the arms."
 )

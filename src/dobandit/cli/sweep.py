@@ -23,6 +23,7 @@ def sweep(grid: Path, out: Path | None, workers: int | None, cluster: str | None
     from dobandit.experiments.grid import read_grid
 
     cells = read_grid(grid, load_policy)
-    check_writable(out := out or grid.with_suffix(".parquet"))
+    out = out or grid.with_suffix(".parquet")
+    check_writable(out)
     show_summary(sweep.summarised(sweep.sweep(cells, out, workers, cluster)), json)
     note(f"Wrote {out}")

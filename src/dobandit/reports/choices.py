@@ -10,6 +10,9 @@ from dobandit.analysis.table import as_rows
 from dobandit.analysis.wording import Quantity, choice
 from dobandit.problems.problem import Arm, Problem, label
 
+# Standard errors by which a gap is plain. A page holds many gaps, so two would be too few to remark on one.
+_PLAINLY = 3
+
 
 class Line(NamedTuple):
     name: str
@@ -20,7 +23,7 @@ class Line(NamedTuple):
     level: tuple[str, str]
     gap: tuple[str, str] | None
     least_gap: float
-    """The gap, moved three standard errors towards 0. A page holds many, so two would be too few to remark on one."""
+    """The gap, moved `_PLAINLY` standard errors towards 0."""
     chance: str | None
     bar: tuple[float, float, float] | None
     """The interval's start, the mean and the interval's end, in percent of what all the lines span."""
@@ -86,8 +89,8 @@ def _gap(quantity: Quantity, row: Mapping[str, Any]) -> tuple[str, str] | None:
 def _least_gap(row: Mapping[str, Any]) -> float:
     if not (gap := row.get("difference")):
         return 0.0
-    reach = abs(gap - row["difference_low" if gap > 0 else "difference_high"])
-    return copysign(max(abs(gap) - reach * 3 / 1.96, 0), gap)
+    error = abs(gap - row["difference_low" if gap > 0 else "difference_high"]) / 1.96
+    return copysign(max(abs(gap) - _PLAINLY * error, 0), gap)
 
 
 def _bar(row: Mapping[str, Any], ends: Sequence[float]) -> tuple[float, float, float] | None:

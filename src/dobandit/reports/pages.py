@@ -27,7 +27,7 @@ _TEMPLATES.filters["cell"] = cell
 _TEMPLATES.filters["drawing"] = lambda problem: Markup(problem.to_svg())
 _TEMPLATES.filters["figure"] = lambda figure: Markup(plots.svg(figure))
 _TEMPLATES.filters["choice"] = choice
-_TEMPLATES.filters["counted"] = lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}"
+_TEMPLATES.filters["counted"] = lambda count, noun: f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 _TEMPLATES.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
 
 

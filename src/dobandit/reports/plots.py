@@ -2,6 +2,7 @@
 
 import warnings
 from io import StringIO
+from math import ceil
 from typing import Any
 
 import matplotlib as mpl
@@ -46,7 +47,7 @@ def learning_curves(curves: pl.DataFrame) -> Figure:
 def panels(curves: pl.DataFrame, by: str, x: str = "round", y: str = "regret", band: str = "se") -> Figure:
     """A panel for each value of the column `by`, two to a row."""
     tables = curves.partition_by(by, as_dict=True)
-    rows = (len(tables) + 1) // 2
+    rows = ceil(len(tables) / 2)
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(11, 3.8 * rows), layout="constrained")
         for place, ((title,), table) in enumerate(tables.items(), start=1):
@@ -61,7 +62,7 @@ def populations(shares: pl.DataFrame, by: str) -> Figure:
     tables = shares.partition_by(by, as_dict=True)
     series = shares.columns[shares.columns.index("value") + 1 :]
     across = min(len(tables), 4)
-    rows = -(-len(tables) // across)
+    rows = ceil(len(tables) / across)
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(11, 3 * rows), layout="constrained")
         for place, ((title,), table) in enumerate(tables.items(), start=1):
@@ -72,13 +73,8 @@ def populations(shares: pl.DataFrame, by: str) -> Figure:
                     axes.fill_between(values, table[name], color=colour, alpha=0.15)
                 else:
                     width = 0.8 / len(series)
-                    axes.bar(
-                        [spot - 0.4 + width * (index + 0.5) for spot in range(len(values))],
-                        table[name],
-                        width,
-                        color=colour,
-                        label=name,
-                    )
+                    spots = [spot - 0.4 + width * (index + 0.5) for spot in range(len(values))]
+                    axes.bar(spots, table[name], width, color=colour, label=name)
                     axes.set_xticks(range(len(values)), values.to_list())
             axes.set(title=title, ylabel="share", ylim=(0, None))
         figure.axes[0].legend(fontsize="small")

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import islice
 from math import isfinite
 from typing import Any
 
@@ -65,11 +64,12 @@ class _Page:
         self.measures = list(self._measures())
         self.can_rank = reading.has_rows and isfinite(self.found.high)
         self.is_likeliest = self._arms["chance_best"][0] == self._arms["chance_best"].max()
+        # Among a few close settings, which is likeliest to be best says little.
+        self._unshown = ["chance_best"] if self._setup.searched else []
 
     def arms(self) -> Choices:
         table = self._with_baseline(self._arms, _MOST_LISTED)
-        # Among a few close settings, which is likeliest to be best says little.
-        return choices(table.drop(["chance_best"] * bool(self._setup.searched)), self.quantity, self._marked)
+        return choices(table.drop(self._unshown), self.quantity, self._marked)
 
     @cached_property
     def contexts(self) -> dict[str, Choices]:
@@ -77,17 +77,21 @@ class _Page:
         small = [name for name in self.splits if len(self.problem.codes.get(name, ())) <= _MOST_LISTED]
         found = {}
         for name in _first(self.asked.by, small):
-            with suppress(*([] if name == self.asked.by else [TooLarge])):
+            try:
                 table = self._summary(self.found.action, by=name)
-                key = table.columns[0]
-                leaders = pl.concat(ranked(own, self.problem).head(1) for own in table.partition_by(key))
-                leaders = leaders.head(_MOST_LISTED).drop(["chance_best"] * bool(self._setup.searched))
-                names = [
-                    ("not known" if value is None else str(value), choice(arm_of(action)))
-                    for value, action in leaders[key, "action"].rows()
-                ]
-                heading = f"{name}, and its best choice"
-                found[name] = choices(leaders.drop(key), self.quantity, {}, _RECOMMENDED, heading, names)
+            except TooLarge:
+                if name == self.asked.by:
+                    raise
+                continue
+            key = table.columns[0]
+            leaders = pl.concat(ranked(own, self.problem).head(1) for own in table.partition_by(key))
+            leaders = leaders.head(_MOST_LISTED).drop(self._unshown)
+            names = [
+                ("not known" if value is None else str(value), choice(arm_of(action)))
+                for value, action in leaders[key, "action"].rows()
+            ]
+            heading = f"{name}, and its best choice"
+            found[name] = choices(leaders.drop(key), self.quantity, {}, _RECOMMENDED, heading, names)
         return found
 
     def exceptions(self) -> list[str]:
@@ -186,4 +190,4 @@ class _Page:
 
 
 def _first(asked: str | None, others: list[str]) -> list[str]:
-    return list(islice(dict.fromkeys([*filter(None, [asked]), *others]), _MOST_FITS))
+    return list(dict.fromkeys([asked, *others] if asked else others))[:_MOST_FITS]

@@ -1,6 +1,8 @@
 """A simulation's winners and verdicts, as the terminal and the page show them."""
 
+from collections.abc import Mapping
 from math import hypot
+from typing import Any
 
 import polars as pl
 
@@ -21,19 +23,19 @@ def winners(summary: pl.DataFrame) -> list[str]:
 
 
 def _winner(summary: pl.DataFrame) -> str:
-    name = "{policy}" + " on {arms} arms" * (summary["arms"].n_unique() > 1)
+    name = "{policy} on {arms} arms" if summary["arms"].n_unique() > 1 else "{policy}"
     loss, error = ("shortfall", "shortfall_se") if "shortfall" in summary.columns else ("regret", "se")
     best, second = summary.sort(loss, maintain_order=True).head(2).to_dicts()
     ours, theirs, gap = name.format(**best), name.format(**second), second[loss] - best[loss]
     if gap <= 0 or second[loss] <= 0:
         return f"{ours} and {theirs} tie, with a {loss} of {cell(best[loss])}."
     margin = f"its {loss} of {cell(best[loss])} is {gap / second[loss]:.0%} below the {cell(second[loss])}"
-    if best["runs"] > 1 and gap > _errors(best["runs"]) * hypot(best[error], second[error]):
+    if best["runs"] > 1 and gap > _t_quantile(best["runs"]) * hypot(best[error], second[error]):
         return f"{ours} won: {margin} of {theirs}, the next best."
     return f"{ours} leads, but that may be luck: {margin} of {theirs}. More runs would tell."
 
 
-def _errors(runs: int) -> float:
+def _t_quantile(runs: int) -> float:
     """The standard errors that make a gap plain, at 95% by Student's t."""
     from scipy.special import stdtrit
 
@@ -56,16 +58,17 @@ def durations(summary: pl.DataFrame) -> list[str]:
     who = "".join(
         ["With {policy}", *(part for key, part in parts.items() if summary[key].n_unique() > 1), ", "]
     )
-    return [
-        who.format(**row)
-        + _duration(row["rounds_to_verdict"], row["rounds_to_verdict_90"], row["settled"], row["rounds"])
-        + " With a range, a verdict needs a tolerance."
-        * (row.get("n_arms", 0) is None and not row["settled"])
-        for row in summary.iter_rows(named=True)
-    ]
+    sentences = []
+    for row in summary.iter_rows(named=True):
+        has_range = "n_arms" in row and row["n_arms"] is None
+        hint = " With a range, a verdict needs a tolerance." if has_range and not row["settled"] else ""
+        sentences.append(who.format(**row) + _duration(row) + hint)
+    return sentences
 
 
-def _duration(median: int | None, high: int | None, settled: float, rounds: int) -> str:
+def _duration(row: Mapping[str, Any]) -> str:
+    median, high = row["rounds_to_verdict"], row["rounds_to_verdict_90"]
+    settled, rounds = row["settled"], row["rounds"]
     if median is None:
         share = f"only {settled:.0%} of the runs" if settled else "no run"
         return f"{share} reached a verdict in {rounds:,} decisions, so expect a study to take longer."

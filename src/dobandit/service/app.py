@@ -69,7 +69,7 @@ def create_app(
 
         return HTMLResponse(rendered("routes.html", description=description()), headers=reports.PAGE_POLICY)
 
-    # A proxy may or may not strip the prefix, and with such a one the two could not be told apart.
+    # A proxy may or may not strip the prefix, so one that is also a route's path would be ambiguous.
     if prefix and any(f"{getattr(route, 'path', '')}/".startswith(f"{prefix}/") for route in app.routes):
         raise InputError(f"The path of {SETTING} is {quote(prefix)}, as a route's is. Choose another.")
     return app

@@ -47,7 +47,8 @@ def describe(app: FastAPI, examples: Examples, prefix: str, has_token: bool) -> 
             schemas[body.__name__] |= body.in_study(examples)
     for path, operations in description["paths"].items():
         for operation in operations.values():
-            _add_refusals(operation, guarded := has_token and path != OPEN_PATH)
+            guarded = has_token and path != OPEN_PATH
+            _add_refusals(operation, guarded)
             _add_queries(operation, examples)
             if "requestBody" in operation:
                 _add_examples(operation["requestBody"], schemas)

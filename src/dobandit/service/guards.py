@@ -1,7 +1,6 @@
 """What every request must pass: its size, its origin, and the token."""
 
 import base64
-import binascii
 import ipaddress
 import secrets
 from contextlib import suppress
@@ -41,10 +40,9 @@ class Guards:
         refusal, parts, size, more = self._refusal(scope), [], 0, True
         while more and refusal is None:
             message = await receive()
+            # Half a body may still be a valid request, and nobody is left to hear its answer.
             if message["type"] == "http.disconnect":
-                return (
-                    None  # Half a body may still be a valid request, and nobody is left to hear its answer.
-                )
+                return None
             parts.append(message.get("body", b""))
             size, more = size + len(parts[-1]), message.get("more_body", False)
             if size > MAX_BYTES:
@@ -90,6 +88,6 @@ class Guards:
 def _offered(headers: Headers) -> bytes:
     scheme, _, value = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
-        with suppress(binascii.Error, ValueError):
+        with suppress(ValueError):
             return base64.b64decode(value).partition(b":")[2]
     return value.encode("latin-1") if scheme.lower() == "bearer" else b""

@@ -37,13 +37,16 @@ def asked_in(fields: Mapping[str, str], problem: Problem) -> Asked:
         }
         if given:
             found[part] = dict.fromkeys(names if part == "context" else ()) | given
-    text, by = filled.get("tolerance", "0").strip(), filled.get("by")
-    is_rate = Quantity.of(problem).is_rate
+    by = None if f"context.{filled.get('by')}" in filled else filled.get("by")
+    tolerance = _tolerance(filled.get("tolerance", "0").strip(), Quantity.of(problem).is_rate)
+    return Asked(**found, by=by, of=filled.get("of"), tolerance=tolerance)
+
+
+def _tolerance(text: str, is_rate: bool) -> float:
     is_percent = is_rate and text.endswith("%")
-    if (tolerance := as_number(text.removesuffix("%" * is_percent))) is None:
+    if (number := as_number(text[:-1] if is_percent else text)) is None:
         raise DataError(f"The tolerance must be a number, not {quote(text)}.")
-    if (tolerance := tolerance / 100 if is_percent else tolerance) >= 1 and is_rate:
+    tolerance = number / 100 if is_percent else number
+    if is_rate and tolerance >= 1:
         raise DataError(f"A tolerance of {text} would allow any loss. For one percentage point, write 1%.")
-    return Asked(
-        **found, by=None if f"context.{by}" in filled else by, of=filled.get("of"), tolerance=tolerance
-    )
+    return tolerance

@@ -86,7 +86,7 @@ def _status(agent: Agent, asked: Asked) -> dict[str, Any]:
 
 def _recommendation(agent: Agent, asked: Mapping[str, Any]) -> dict[str, Any]:
     found, context = asdict(agent.recommend(**asked)), asked["context"]
-    return found if context is None else found | _strays(agent.setup.encoding, context)
+    return found if context is None else found | _unmatched(agent.setup.encoding, context)
 
 
 def _rule(
@@ -95,12 +95,12 @@ def _rule(
     from dobandit.live.rule import as_json
 
     encoding = agent.setup.encoding
-    strays = [_strays(encoding, context) for context in contexts]
+    labels = [_unmatched(encoding, context) for context in contexts]
     found = as_json(agent.recommend_many(contexts, baseline))
-    return found | {"rows": [row | own for row, own in zip(found["rows"], strays, strict=True)]}
+    return found | {"rows": [row | own for row, own in zip(found["rows"], labels, strict=True)]}
 
 
-def _strays(encoding: Encoding, context: Mapping[str, Any]) -> dict[str, Any]:
+def _unmatched(encoding: Encoding, context: Mapping[str, Any]) -> dict[str, Any]:
     """A client sees no warning, so the answer names the labels that were taken as not known."""
     labels = unmatched(encoding.context(context, warn=False))
     return {"unmatched": labels} if labels else {}
