@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -150,3 +151,22 @@ def test_a_row_without_any_context_is_pointed_out(cli, batch, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["next", "s.db", "--contexts", "named.csv"])
     assert "no context for these decisions: 21." in capsys.readouterr().err
+
+
+def test_a_status_lists_the_best_arms_first_and_json_lists_all_in_order(cli):
+    problem = db.Problem("x -> y", "y", levels={"x": range(25), "y": float})
+    with db.Agent(problem, store="s.db", policy="random", seed=0) as agent:
+        agent.update_many((own, {"y": 9 * own.action["x"] + own.id % 2}) for own in agent.choose_many(250))
+    printed = cli("status", "s.db", "--baseline", "x=0")
+    assert re.findall(r"(?m)^do\(x=(\d+)", printed) == list(map(str, [*range(24, 4, -1), 0]))
+    assert "and 4 more; --json lists them all" in printed
+    assert [row["action"]["x"] for row in cli("status", "s.db", "--json")["arms"]] == list(range(25))
+
+
+def test_a_label_may_hold_a_comma(cli):
+    problem = db.Problem("{subject off} -> y", "y", levels={"subject": ["Hi", "Hi, you"]})
+    db.Agent(problem, store="s.db", policy="random").close()
+    for flags in (['"subject=Hi, you",off=1'], ["subject=Hi, you", "--baseline", "off=1"]):
+        found = cli("recommend", "s.db", "--baseline", *flags, "--json")
+        assert found["compared_with"] == {"subject": "Hi, you", "off": 1}
+    assert "repeat the option" in cli("status", "s.db", "--baseline", "subject=Hi, you,off=1", status=2)

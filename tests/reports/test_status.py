@@ -257,3 +257,47 @@ def test_with_the_goal_best_the_least_shortfall_wins():
         pl.DataFrame({"world": "w", "policy": ["a", "b"], "arms": "all", "runs": 20} | losses)
     )
     assert sentence.startswith("b won: its shortfall of 0.100 is 80% below")
+
+
+def test_retired_arms_are_named_and_can_be_the_baseline():
+    levels = {"advert": ["banner", "quiz", "video"]}
+    problem = db.Problem("advert -> sale", "sale", levels=levels, allow_observe=False)
+    agent = db.Agent(problem, policy="random", seed=0)
+    made = agent.choose_many(90)
+    banners = [own for own in made if own.action["advert"] == "banner"]
+    agent.update_many((own, {"sale": own.id % 2}) for own in made)
+    agent.amend(problem.replace(settable={"advert": ["quiz", "video"]}))
+    page = status_page(agent.reading(), Asked(baseline={"advert": "banner"}), is_served=True)
+    assert f"no longer chosen: “advert: banner” ({len(banners)} results)." in words(page)
+    assert "advert: banner (retired)" in words(page, "Over time")
+    assert " selected>advert: banner<" in page
+
+
+def test_a_change_is_marked_and_the_tables_count_from_it():
+    agent = db.Agent(db.Problem("advert -> sale", "sale"), policy="random", seed=0)
+    agent.update_many(
+        (own, {"sale": (own.action["advert"] == (own.id > 400)) != (own.id % 10 == 0)})
+        for own in agent.choose_many(800)
+    )
+    reading = agent.reading()
+    page = status_page(reading, Asked())
+    assert abs(reading.change - 400) < 50
+    assert page.count(">change</text>") == 2
+    table = words(page, "are of the results since then", "Over time")
+    assert sum(map(int, re.findall(r"(\d+) results", table))) == 800 - reading.change + 1
+    assert sum(row["plays"] for row in reading.status()["arms"]) == 800
+
+
+def test_the_history_of_a_range_shows_the_settings_tried():
+    agent = db.Agent(db.Problem("heat -> y", "y", levels={"heat": db.Range(60, 140), "y": float}), seed=0)
+    heats = [own.action["heat"] for own in agent.choose_many(4)]
+    assert agent.reading().settings_tried("heat", [1, 4]).to_list() == [heats[0], heats[3]]
+    assert "What heat was set to, with a dot for each decision" in words(
+        status_page(agent.reading(), Asked())
+    )
+
+
+def test_a_context_may_be_called_cost():
+    problem = db.Problem("{advert cost} -> sale", "sale", context=["cost"], levels={"cost": ["low", "high"]})
+    log = db.Log({"advert": [0, 1] * 20, "cost": ["low"] * 20 + ["high"] * 20, "sale": [0, 1, 1, 1] * 10})
+    assert "cost, and its best choice" in status_page(db.Agent(problem, log).reading(), Asked())

@@ -28,8 +28,10 @@ class Question(NamedTuple):
     """NaN where it is not known."""
     baseline: Arm | None = None
     by: str | None = None
-    counts_within: bool = False
-    """Whether plays are counted only where the context has these labels."""
+    all_counts: bool = False
+    """Whether to add `plays_in_context`, which have the context's labels, and of those the `plays_since_change`."""
+    change: int = 0
+    """The first decision of the `plays_since_change`."""
 
 
 def labelled_alike(setup: Setup, context: Floats | None, contexts: Floats) -> Bools:

@@ -32,13 +32,19 @@ def summarise(
 
     `leads` has each group's `differences`, if there is a baseline.
     """
-    parts, counted = (
-        [],
-        labelled_alike(setup, question.context if question.counts_within else None, results.contexts),
-    )
+    parts, counted = [], {"plays": results.actions.arms != NOT_OFFERED}
+    if question.all_counts:
+        alike = counted["plays"] & labelled_alike(setup, question.context, results.contexts)
+        counted |= {
+            "plays_in_context": alike,
+            "plays_since_change": alike & (results.order >= question.change),
+        }
     for (group, centres, draws, *_, caveats), lead in zip(found, leads, strict=True):
-        arms = results.actions.arms[group.holds(results.contexts) & counted]
-        columns: dict[str, Any] = {"plays": np.bincount(arms[arms != NOT_OFFERED], minlength=len(setup.arms))}
+        held = group.holds(results.contexts)
+        columns: dict[str, Any] = {
+            name: np.bincount(results.actions.arms[held & own], minlength=len(setup.arms))
+            for name, own in counted.items()
+        }
         columns |= interval("mean", centres, draws, draws, bounded)
         if ranked:
             net = setup.encoding.sign * draws - setup.costs

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dobandit.cli.inputs import PATH, as_json, assignments, assignments_option, check_writable, count_option
+from dobandit.cli.inputs import (
+    PATH,
+    as_json,
+    assignments,
+    assignments_option,
+    check_writable,
+    count_option,
+    named_values,
+)
 from dobandit.cli.output import note, say, show_json, show_table
 from dobandit.cli.study import on_study
 from dobandit.errors import InputError, listing, whole_number
@@ -68,7 +76,7 @@ def _batch(
     problem: Problem,
     file: Path | None,
     count: int,
-    context: list[str] | None,
+    context: tuple[str, ...],
     unit: str | None,
     unit_column: str | None,
 ) -> Batch:
@@ -114,7 +122,7 @@ def record(agent: Agent, values: tuple[str, ...], file: Path | None, correct: bo
     if file is not None and not values:
         reports, waiting = read_results(file, agent.setup)
     elif file is None and values and values[0].isdecimal() and len(values[0]) <= _MOST_DIGITS:
-        reports, waiting = [(int(values[0]), assignments(list(values[1:]), agent.problem) or {})], 0
+        reports, waiting = [(int(values[0]), named_values(values[1:], agent.problem))], 0
     else:
         raise InputError("Give a decision's number and then name=value for each variable, or else --file.")
     new = agent.correct_many(reports) if correct else agent.update_many(reports)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dobandit.cli.inputs import Flags, as_json, assignments, load_named, load_problem, problem_flags, split
+from dobandit.cli.inputs import Flags, as_json, assignments, load_named, load_problem, problem_flags
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import say, show_json, show_table
 from dobandit.errors import InputError, quote
@@ -53,7 +53,7 @@ def _rule(stated: str, problem: Problem, stores: ExitStack) -> Any:
 
         return stores.enter_context(Agent.open(stated))
     if is_arm or "=" in stated:
-        return assignments(split([stated]), problem)
+        return assignments([stated], problem)
     if ":" not in stated:
         raise InputError(
             f"The rule {quote(stated)} is no NAME=VALUE, no MODULE:NAME, and no store that exists."

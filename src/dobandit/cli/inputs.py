@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import wraps
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,17 +72,41 @@ def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def assignments_option(flag: str, text: str) -> Callable[[Command], Command]:
-    return names_option(flag, text, "NAME=VALUE,...")
+    """The command gets the texts as they were typed, for `assignments`."""
+    return click.option(flag, metavar="NAME=VALUE,...", multiple=True, help=text)
 
 
-def assignments(items: list[str] | None, problem: Problem) -> dict[str, Any] | None:
-    """Values by name, from `name=value` items. They may be spelt as in a log, and a blank one is unrecorded."""
+def assignments(texts: Sequence[str], problem: Problem) -> dict[str, Any] | None:
+    """Values by name, from a repeated option whose texts are split at commas. It is `None` without the option.
+
+    A text that is one name and one of its labels stays whole, whatever commas that label has.
+    """
     from dobandit.problems.typed import typed
 
-    if items is None:
-        return None
+    def is_one_pair(text: str) -> bool:
+        for name, codes in problem.codes.items():
+            if "," in text and text.startswith(f"{name}="):
+                level = typed(problem, name, text.removeprefix(f"{name}="))
+                if isinstance(level, str) and level in codes:
+                    return True
+        return False
+
+    items = [item for text in texts for item in ([text] if is_one_pair(text) else split([text]))]
+    for earlier, item in pairwise(items):
+        if "=" in earlier and "=" not in item:
+            raise InputError(
+                f"Expected name=value, but found {quote(item)}. If a label holds a comma, give its pair alone, "
+                "and repeat the option for the others."
+            )
+    return named_values(items, problem) if texts else None
+
+
+def named_values(items: Sequence[str], problem: Problem) -> dict[str, Any]:
+    """From `name=value` items. Values may be spelt as in a log, and a blank one is unrecorded."""
+    from dobandit.problems.typed import typed
+
     values = {}
-    for item in items if items != ["observe"] else ():
+    for item in items if list(items) != ["observe"] else ():
         fitting = [name for name in problem.diagram.nodes if item.startswith(name + "=")]
         name = max(fitting, key=len, default=item.partition("=")[0].strip())
         if "=" not in item or name in values:

@@ -40,8 +40,8 @@ if TYPE_CHECKING:
 @as_json
 def recommend(
     agent: Agent,
-    context: list[str] | None,
-    baseline: list[str] | None,
+    context: tuple[str, ...],
+    baseline: tuple[str, ...],
     tolerance: float | None,
     contexts: Path | None,
     out: Path | None,

@@ -35,8 +35,11 @@ from dobandit.errors import InputError, extra
 from dobandit.service.address import VARIABLE
 
 if TYPE_CHECKING:
+    from dobandit.analysis.question import Asked
     from dobandit.live.agent import Agent
+    from dobandit.live.reading import Reading
 
+_MOST_ARMS = 20  # that a status prints, for each group
 _GOAL_HELP = "Earn most while the study runs, or learn the best arm soonest."
 
 
@@ -150,8 +153,8 @@ def _terms(agent: Agent) -> dict[str, Any]:
 @as_json
 def status(
     agent: Agent,
-    context: list[str] | None,
-    baseline: list[str] | None,
+    context: tuple[str, ...],
+    baseline: tuple[str, ...],
     by: str | None,
     of: str | None,
     tolerance: float | None,
@@ -174,20 +177,39 @@ def status(
         return show_json(found)
     if verdict := found["verdict"]:
         say(f"{verdict}\n")
-    say(
-        "{decisions:,} decisions: {results:,} with results, {expired:,} expired, {pending:,} pending.\n".format(
-            **found
-        )
-    )
+    counts = "{decisions:,} decisions: {results:,} with results, {expired:,} expired, {pending:,} pending.\n"
+    say(counts.format(**found))
     if reading.has_rows:
-        show_table(
-            [{name: row[name] for name in row if name not in ("action", "note")} for row in found["arms"]]
-        )
+        _show_arms(found["arms"], reading, asked)
     elif found["pending"]:
         say("Next, give their results to dobandit record.")
     else:
         say("Next, ask for a decision with dobandit next.")
     return say("".join(f"\nWarning: {text}" for text in found["warnings"]))
+
+
+def _show_arms(rows: list[dict[str, Any]], reading: Reading, asked: Asked) -> None:
+    """In each group the best come first. The means of another variable have no best, so the highest do."""
+    import polars as pl
+
+    from dobandit.reports.choices import leading, ranked
+
+    problem, (context, baseline, by, of, tolerance) = reading.setup.problem, asked
+    shown = [{name: row[name] for name in row if name not in ("action", "note")} for row in rows]
+    table = pl.DataFrame(shown, infer_schema_length=None)
+    groups = table.partition_by(table.columns[0]) if by else [table]
+    if of in (None, problem.reward):
+        best = None if by or of else reading.recommend(context, baseline, tolerance).action
+        groups = [ranked(own, problem, best) for own in groups]
+    else:
+        groups = [own.sort("mean", descending=True, maintain_order=True) for own in groups]
+    reference = None if baseline is None else problem.arm(baseline)
+    kept = pl.concat(leading(own, _MOST_ARMS, reference) for own in groups)
+    show_table(kept.to_dicts())
+    if kept.height < table.height:
+        say(f"... and {table.height - kept.height:,} more; --json lists them all.")
+    if reading.change:
+        say(f"\nThe plays include those before the change near decision {reading.change:,}.")
 
 
 @click.command()

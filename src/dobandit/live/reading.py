@@ -1,7 +1,7 @@
 """A study at one moment, as reports need it. Working on one holds up no decision."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,7 @@ class Reading:
     def __init__(self, setup: Setup, ledger: Ledger, settings: dict[str, Any]) -> None:
         self.setup, self._ledger, self.settings, self._moment = setup, ledger, settings, ledger.moment
         self.progress = self._moment.progress
+        self._verdicts: dict[tuple[Any, ...], Recommendation] = {}
 
     @property
     def transfer(self) -> "Transfer | None":
@@ -50,9 +51,11 @@ class Reading:
         baseline: Mapping[str, Any] | None = None,
         by: str | None = None,
         of: str | None = None,
-        counts_within: bool = False,
+        all_counts: bool = False,
     ) -> pl.DataFrame:
-        asked = question(self.setup, context, baseline, by)._replace(counts_within=counts_within)
+        asked = question(self.setup, context, baseline, by)
+        if all_counts:
+            asked = asked._replace(all_counts=True, change=self.change)
         return self._findings.summary(asked, of)
 
     def recommend(
@@ -61,11 +64,17 @@ class Reading:
         baseline: Mapping[str, Any] | None = None,
         tolerance: float = 0,
     ) -> Recommendation:
+        """Each answer is kept, since a status and its page ask for the same one."""
         non_negative(tolerance, "tolerance")
         findings, asked = self._findings, question(self.setup, context, baseline, None)
-        if isinstance(findings, Searched):
-            return findings.recommend(asked, float(tolerance))
-        return findings.recommend(self._trial, asked, float(tolerance), self._lacking)
+        key = None if asked.context is None else asked.context.tobytes(), repr(asked.baseline), tolerance
+        if key not in self._verdicts:
+            self._verdicts[key] = (
+                findings.recommend(asked, float(tolerance))
+                if isinstance(findings, Searched)
+                else findings.recommend(self._trial, asked, float(tolerance), self._lacking)
+            )
+        return self._verdicts[key]
 
     def curves(self, context: Mapping[str, Any] | None = None) -> list[Curve]:
         """The mean along each lever. There are none where the arms are listed."""
@@ -100,17 +109,14 @@ class Reading:
         """The verdict, counts, arms and warnings, for the terminal and the service alike."""
         context, baseline, by, of, tolerance = asked
         self.check_labels(context)
-        table = self.summary(context, baseline, by, of)
-        if context:
-            within = self.summary(context, baseline, by, of, counts_within=True)["plays"]
-            table.insert_column(table.get_column_index("plays") + 1, within.alias("plays_in_context"))
+        table = self.summary(context, baseline, by, of, all_counts=bool(context))
         return {
             **self.settings,
             **self.progress._asdict(),
             "pending": self.progress.pending,
             "unmatched": {name: texts.total() for name, texts in self._unmatched.items()},
             "verdict": None if by or of else str(self.recommend(context, baseline, tolerance)),
-            "arms": as_rows(table.drop("drift", strict=False)),
+            "arms": as_rows(table.drop("drift", "plays_since_change", strict=False)),
             "warnings": [check.text for check in self.health(table) if check.is_warning],
             "latest_pending": [{"decision": own.id, "arm": label(own.action)} for own in self.latest_pending],
         }
@@ -132,15 +138,19 @@ class Reading:
         ]
 
     def decisions(self, context: Mapping[str, Any] | None) -> pl.DataFrame:
-        """Those with this context's labels: each one's `id`, time (`at`), `arm` and any `reward`."""
+        """Those with this context's labels: each one's `id`, time (`at`), `arm` and any `reward`.
+
+        An arm is a position among those on offer followed by the retired ones, or else `NOT_OFFERED`.
+        """
         setup, entries, results = self.setup, self._entries, self._results
+        known = setup if setup.searched else setup.listing([*setup.arms, *(arm for arm, _ in self.retired)])
         rewards = np.full(len(entries), np.nan)
         rewards[results.order - 1] = setup.encoding.sign * results.observations[:, -1]
         table = pl.DataFrame(
             {
                 "id": np.arange(1, len(entries) + 1),
                 "at": pl.Series([entry.decided_at for entry in entries], dtype=pl.Float64),
-                "arm": pl.Series([setup.position(entry.action) for entry in entries], dtype=pl.Int64),
+                "arm": pl.Series([known.position(entry.action) for entry in entries], dtype=pl.Int64),
                 "reward": rewards,
             },
             nan_to_null=True,
@@ -149,6 +159,23 @@ class Reading:
             setup, question(setup, context, None, None).context, self._contexts(entries)
         )
         return table.filter(is_alike).with_columns(at=pl.from_epoch(pl.col("at").cast(pl.Int64)))
+
+    def settings_tried(self, lever: str, ids: Iterable[int]) -> pl.Series:
+        """What these decisions set a numeric lever to, or null where they left it alone."""
+        return pl.Series(lever, [self._entries[number - 1].action.get(lever) for number in ids], pl.Float64)
+
+    @cached_property
+    def retired(self) -> list[tuple[Arm, int]]:
+        """The arms that were once on offer and no longer are, each with its number of results."""
+        former = (arm for offer in self._moment.offers[:-1] for arm in offer.arms)
+        gone = dict.fromkeys(tuple(arm.items()) for arm in former if not self.setup.offers(arm))
+        counts = Counter(tuple(entry.action.items()) for entry in self._answered if gone)
+        return [(dict(items), counts[items]) for items in gone]
+
+    @property
+    def change(self) -> int:
+        """The first decision after a change that makes earlier rows obsolete, or 0 if none was found."""
+        return self._findings.present.since
 
     @property
     def latest_pending(self) -> list[Entry]:

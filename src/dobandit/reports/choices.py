@@ -40,10 +40,16 @@ class Choices(NamedTuple):
 
 def ranked(table: pl.DataFrame, problem: Problem, first: Arm | None = None) -> pl.DataFrame:
     """By the mean after costs."""
-    cost = pl.col("cost") if "cost" in table.columns else 0
+    cost = pl.col("cost") if problem.costs else 0
     merit = pl.col("mean") * (-1 if problem.minimize else 1) - cost
     keys = [merit] if first is None else [pl.col("arm") == label(first), merit]
     return table.sort(keys, descending=True, maintain_order=True)
+
+
+def leading(table: pl.DataFrame, most: int, baseline: Arm | None) -> pl.DataFrame:
+    """The first rows, and the baseline's wherever it stands."""
+    is_baseline = pl.col("arm") == ("" if baseline is None else label(baseline))
+    return table.filter((pl.int_range(pl.len()) < most) | is_baseline)
 
 
 def choices(
@@ -63,7 +69,7 @@ def choices(
             name=name,
             detail=detail,
             tags=[tag for tag, arm in marked.items() if arm == row["action"]],
-            plays=row.get("plays"),
+            plays=row.get("plays_since_change"),
             cost=row.get("cost", 0),
             level=quantity.level([row["mean"], row["low"], row["high"]]),
             gap=_gap(quantity, row),

@@ -18,7 +18,7 @@ from dobandit.live.reading import Reading
 from dobandit.problems.levels import Array
 from dobandit.problems.problem import Arm, label
 from dobandit.reports import study_plots
-from dobandit.reports.choices import Choices, choices, percent, ranked
+from dobandit.reports.choices import Choices, choices, leading, percent, ranked
 from dobandit.reports.history import OTHERS, history
 from dobandit.reports.pages import rendered, transfer_sections
 
@@ -62,13 +62,18 @@ class _Page:
         self.against = None if self.baseline is None else choice(self.baseline)
         self.splits = [name for name in self.problem.context if self._can_split(name)]
         self.measures = list(self._measures())
+        self.retired_baselines = [
+            arm
+            for arm, results in reading.retired
+            if results and not (self.problem.has_proxy or self._setup.searched)
+        ]
         self.can_rank = reading.has_rows and isfinite(self.found.high)
         self.is_likeliest = self._arms["chance_best"][0] == self._arms["chance_best"].max()
         # Among a few close settings, which is likeliest to be best says little.
         self._unshown = ["chance_best"] if self._setup.searched else []
 
     def arms(self) -> Choices:
-        table = self._with_baseline(self._arms, _MOST_LISTED)
+        table = leading(self._arms, _MOST_LISTED, self.baseline)
         return choices(table.drop(self._unshown), self.quantity, self._marked)
 
     @cached_property
@@ -134,45 +139,58 @@ class _Page:
     @cached_property
     def others(self) -> list[Choices]:
         """The leading arms' means of the other recorded variables. The recommended arm is first."""
-        leading, found = self._with_baseline(self._arms, _SHOWN // 2)["arm"].to_list(), []
+        arms, found = leading(self._arms, _SHOWN // 2, self.baseline)["arm"].to_list(), []
         recorded = self._reading.recorded
         for of in _first(self.asked.of, [of for of, name in self.measures if name in recorded]):
-            table = self._summary(self.baseline, of=of).filter(pl.col("arm").is_in(leading)).drop("plays")
-            table = table.sort(pl.col("arm").replace_strict(leading, range(len(leading))))
+            table = (
+                self._summary(self.baseline, of=of)
+                .filter(pl.col("arm").is_in(arms))
+                .drop("plays_since_change")
+            )
+            table = table.sort(pl.col("arm").replace_strict(arms, range(len(arms))))
             found.append(choices(table, Quantity.of(measuring(self._setup, of).problem), self._marked))
         return found
 
     def history(self) -> dict[str, Any] | None:
         if not (decisions := self._reading.decisions(self.asked.context)).height:
             return None
-        found = history(decisions)
-        arms = found.traffic["arm"].unique(maintain_order=True)
-        rest = "other or retired choices" if OTHERS in decisions["arm"] else "other choices"
-        names = [rest if arm == OTHERS else choice(self._setup.arms[arm]) for arm in arms]
+        found = history(decisions, self._reading.change)
+        names = [
+            *map(choice, self._setup.arms),
+            *(f"{choice(arm)} (retired)" for arm, _ in self._reading.retired),
+        ]
+        arms = [] if self._setup.searched else found.traffic["arm"].unique(maintain_order=True).to_list()
+        tried = (
+            self._reading.settings_tried(lever, found.sample["id"]) for lever in self.problem.numeric_levers
+        )
         return {
             "period": found.period,
-            "traffic": study_plots.traffic(found),
-            "legend": []
-            if self._setup.searched
-            else list(zip(names, study_plots.colours(arms), strict=True)),
+            "has_change": found.change is not None,
+            "sampled": found.sample.height if found.sample.height < decisions.height else None,
+            # Without arms to tell apart, or times, the bars would only count the decisions' own numbers.
+            "traffic": study_plots.traffic(found) if arms or not isinstance(found.width, int) else None,
+            "legend": [
+                ("other choices" if arm == OTHERS else names[arm], colour)
+                for arm, colour in zip(arms, study_plots.colours(arms), strict=True)
+            ],
             "rewards": study_plots.rewards(found, self.quantity) if found.rewards.height else None,
+            "settings": {
+                own.name: study_plots.settings(self.problem, found, own)
+                for own in [own for own in tried if own.count()][:_MOST_LEVERS]
+            },
         }
 
     def baselines(self) -> list[tuple[str, str, bool]]:
         """For a form: each leading arm as JSON and in words, and whether it was asked for."""
-        arms = [arm_of(action) for action in self._with_baseline(self._arms, _MOST_LISTED)["action"]]
+        arms = [arm_of(action) for action in leading(self._arms, _MOST_LISTED, self.baseline)["action"]]
+        arms += self.retired_baselines[:_MOST_LISTED]
         return [
             (json.dumps(arm), choice(arm), self.asked.baseline is not None and arm == self.baseline)
             for arm in arms
         ]
 
     def _summary(self, baseline: Arm | None, by: str | None = None, of: str | None = None) -> pl.DataFrame:
-        """With the plays of the context that was asked for."""
-        return self._reading.summary(self.asked.context, baseline, by, of, counts_within=True)
-
-    def _with_baseline(self, table: pl.DataFrame, most: int) -> pl.DataFrame:
-        is_baseline = pl.col("arm") == ("" if self.baseline is None else label(self.baseline))
-        return table.filter((pl.int_range(pl.len()) < most) | is_baseline)
+        return self._reading.summary(self.asked.context, baseline, by, of, all_counts=True)
 
     def _can_split(self, name: str) -> bool:
         return name not in self.known and not isinstance(self.problem.levels[name], Array)
