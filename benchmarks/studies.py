@@ -251,3 +251,27 @@ def clinic(seed: int, logged: int, rounds: int) -> Study:
         actions = {name: np.full(200_000, arm.get(name, -1)) for name in world.problem["manipulable"]}
         truth.append(world.mean(contexts, world.step(rng, contexts, actions)).mean())
     return study(agent, case(agent, truth))
+
+
+PAYOFFS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "as in the log": lambda need: need,
+    "negated": lambda need: -need,
+    "raised": lambda need: need + 0.3,
+    "halved": lambda need: need / 2,
+    "bent": lambda need: need - 0.3 * need**2,
+}
+"""What an offer gains now. In the log it gained the need."""
+
+
+def proxy(seed: int, payoff: str, rounds: int = 300) -> Study:
+    """The mean need has fallen from 1 to between 0 and 1 since the log, and only a score that reflects it is seen."""
+    rng, gain = np.random.default_rng(seed), PAYOFFS[payoff]
+    need, offer, level = rng.normal(1, 1, 1_000), rng.integers(2, size=1_000), rng.random()
+    log = {"need": need, "score": rng.normal(need, 0.3), "offer": offer, "gain": rng.normal(need * offer)}
+    problem = db.Problem.with_proxy("offer", "gain", ["need"], ["score"], levels={"gain": float})
+    agent = db.Agent(problem, db.Log(log), seed=seed)
+    for needs in rng.normal(level, 1, (rounds // 10, 10)):
+        made = zip(agent.choose_many({"score": rng.normal(needs, 0.3)}), needs, strict=True)
+        agent.update_many((own, {"gain": rng.normal(gain(z) * own.action["offer"])}) for own, z in made)
+    found = study(agent, case(agent, [0, gain(rng.normal(level, 1, 1_000_000)).mean()]))
+    return found._replace(contradicted=found.contradicted and payoff == "as in the log")

@@ -11,7 +11,7 @@ from dobandit.analysis.estimate import including
 from dobandit.analysis.identified import identified
 from dobandit.analysis.means import Means, leader, within_reach
 from dobandit.analysis.present import Present
-from dobandit.analysis.proxy import default_model, proxy_means, proxy_surface
+from dobandit.analysis.proxy import default_model, proxy_means, proxy_surface, reported_surface
 from dobandit.analysis.question import Question, measuring
 from dobandit.analysis.recommendation import Recommendation, recommendation, usual_baseline
 from dobandit.analysis.shipping import DRAWS, Surface, rule_table
@@ -148,7 +148,7 @@ class Findings:
     def _surface(self) -> Surface:
         setup = self.setup
         if setup.problem.has_proxy:
-            return proxy_surface(setup, self._proxy_model, DRAWS)
+            return reported_surface(setup, self._proxy_model, self.present.rows, DRAWS)
         if setup.problem.context:
             regressed = self.present.analysis.regressed(by_context=True)
             return Surface(regressed.central, regressed.drawn(DRAWS))
@@ -162,8 +162,10 @@ class Findings:
             return np.eye(
                 1, len(setup.arms), 0 if setup.searched else leader(analysis, *self._means(Question()))
             )
-        central = self._surface().central if setup.problem.has_proxy else analysis.deciding.central
-        return setup.encoding.sign * central(contexts) - setup.costs
+        deciding = (
+            proxy_surface(setup, self._proxy_model, DRAWS) if setup.problem.has_proxy else analysis.deciding
+        )
+        return setup.encoding.sign * deciding.central(contexts) - setup.costs
 
     def _leads(self, question: Question) -> list[dict[str, Floats]]:
         """For each group, the offered arms' differences from the baseline."""
@@ -219,8 +221,7 @@ class Findings:
     def _worked_out(self, question: Question) -> list[Means]:
         if not self.setup.problem.has_proxy:
             return self.present.means(question)
-        contexts = np.concatenate([self._results.contexts, self._undecided])
-        return list(proxy_means(self.setup, self._proxy_model, question, contexts))
+        return list(proxy_means(self.setup, self._proxy_model, question, self.present.rows, self._undecided))
 
     @property
     def _is_bounded(self) -> bool:

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from dobandit.analysis.bootstrap import REPLICATES
+from dobandit.analysis.discrepancy import FEWEST_ROWS, corrected
 from dobandit.analysis.means import Means
 from dobandit.analysis.population import averaged, groups, population
 from dobandit.analysis.question import Question
 from dobandit.analysis.shipping import Surface
 from dobandit.arrays import Floats
-from dobandit.data.rows import Rows, part_of
+from dobandit.data.rows import NOT_OFFERED, Rows, part_of
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.models.model import Model
+from dobandit.models.proxy.model import LinearInHidden, Transported
 from dobandit.policies.auto import Auto
 from dobandit.policies.rules.rule import FEW_DRAWS, next_block
 
@@ -38,9 +40,29 @@ def proxy_surface(setup: Setup, model: Model, draws: int) -> Surface:
     return Surface(lambda units: drawn(units, FEW_DRAWS).mean(axis=1), drawn)
 
 
-def proxy_means(setup: Setup, model: Model, question: Question, contexts: Floats) -> Iterator[Means]:
-    """`contexts` are those of all decisions."""
-    rng, surface = generator(setup.seed, Purpose.SUMMARY), proxy_surface(setup, model, REPLICATES)
-    for group in groups(setup, question, population(setup, [], contexts, rng)):
+def reported_surface(setup: Setup, model: Model, results: Rows, draws: int) -> Surface:
+    """With what the study's own results show that the model misses."""
+    surface, scores = proxy_surface(setup, model, draws), results.observations[:, -1]
+    kept = (results.actions.arms != NOT_OFFERED) & ~np.isnan(scores)
+    if kept.sum() < FEWEST_ROWS:
+        return surface
+
+    def hidden(units: Floats) -> Floats:
+        if isinstance(model, Transported | LinearInHidden):
+            return model.proxy.means(np.ascontiguousarray(units))
+        return np.zeros((len(units), 1))
+
+    rewards, rng = setup.encoding.sign * scores[kept], generator(setup.seed, Purpose.SUMMARY, 0)
+    return corrected(surface, hidden, results.contexts[kept], results.actions.arms[kept], rewards, rng)
+
+
+def proxy_means(
+    setup: Setup, model: Model, question: Question, results: Rows, undecided: Floats
+) -> Iterator[Means]:
+    rng, surface = generator(setup.seed, Purpose.SUMMARY), reported_surface(setup, model, results, REPLICATES)
+    everyone = population(setup, [], np.concatenate([results.contexts, undecided]), rng)
+    valued = list((setup.problem.reward_values or {0: -np.inf, 1: np.inf}).values())
+    for group in groups(setup, question, everyone):
         draws = averaged(*surface, (REPLICATES, len(setup.arms)), group.population, _UNITS, rng)
-        yield Means(group, draws.mean(axis=0), draws, [], [], [""] * len(setup.arms))
+        centres, draws = (own.clip(min(valued), max(valued)) for own in (draws.mean(axis=0), draws))
+        yield Means(group, centres, draws, [], [], [""] * len(setup.arms))
