@@ -24,7 +24,8 @@ FOLDS = 5
 _FEWEST_FOR_TREES = 200  # rows. With fewer, one fold cannot show a gain.
 _TREE_INPUTS = 12  # Sorting an input into bins takes longer than growing the trees.
 _GAIN = 0.5  # standard errors by which the trees must lower the held-out error. Needless ones cost only time.
-_TREES = {"max_depth": 4, "learning_rate": 0.2, "max_bins": 127, "n_iter_no_change": 6, "random_state": 0}
+_BINS = 127
+_TREES = {"max_depth": 4, "learning_rate": 0.2, "max_bins": _BINS, "n_iter_no_change": 6, "random_state": 0}
 
 
 class Learner:
@@ -113,12 +114,13 @@ def _boosted(features: Floats, misses: Floats, weights: Floats, folds: Ints) -> 
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     features = np.where(np.isnan(features).all(axis=0), 0, features) if np.isnan(features).any() else features
-    equal = bool((weights == weights[0]).all())  # Weights make binning far slower.
+    equal = bool((weights == weights[0]).all())
+    binned = features if equal else np.column_stack([_snapped(own) for own in features.T])
 
     def fit(fold: int, **settings: Any) -> Any:
         own, leaf = folds != fold, int(np.clip(20 * len(weights) / weights.sum(), 1, 20))
         trees = HistGradientBoostingRegressor(min_samples_leaf=leaf, **_TREES, **settings)
-        return trees.fit(features[own], misses[own], sample_weight=None if equal else weights[own])
+        return trees.fit(binned[own], misses[own], sample_weight=None if equal else weights[own])
 
     with _threads().limit(limits=1, user_api="openmp"):
         first, held = fit(0, early_stopping=True, validation_fraction=0.2), folds == 0
@@ -127,6 +129,15 @@ def _boosted(features: Floats, misses: Floats, weights: Floats, folds: Ints) -> 
             return []
         count = max(first.n_iter_ - first.n_iter_no_change, 1)
         return [first, *(fit(fold, early_stopping=False, max_iter=count) for fold in range(1, FOLDS))]
+
+
+def _snapped(values: Floats) -> Floats:
+    """Each at the nearest of a few quantiles, which spares the trees their slow search for weighted ones."""
+    known = np.unique(values[~np.isnan(values)])
+    if len(known) <= _BINS:
+        return values
+    points = np.unique(np.nanquantile(values, (np.arange(_BINS) + 0.5) / _BINS))
+    return np.where(np.isnan(values), np.nan, points[((points[1:] + points[:-1]) / 2).searchsorted(values)])
 
 
 @cache
