@@ -51,7 +51,21 @@ def remarks(kind: str, seed: int) -> list[bool]:
     return [words in page for words in REMARKS.values()]
 
 
+def names_a_result(tails: str, has_slip: bool, seed: int) -> bool:
+    rng, problem = np.random.default_rng(seed), db.Problem("x -> y", "y", levels={"y": float})
+    rewards = rng.normal(50, 10, 30) if tails == "normal" else rng.lognormal(size=30)
+    rewards[0] *= 10 if has_slip else 1
+    agent = db.Agent(problem, policy="random", seed=seed)
+    agent.update_many((own, {"y": y}) for own, y in zip(agent.choose_many(30), rewards, strict=True))
+    return "if it is a slip" in str(agent.recommend())
+
+
 def figures() -> Iterator[Figure]:
+    for tails, has_slip in ("normal", False), ("lognormal", False), ("normal", True):
+        share = 100 * each(names_a_result, ((tails, has_slip, seed) for seed in range(200))).mean()
+        slip = ", one with a zero too many" if has_slip else ""
+        work = f"Among 30 {tails} rewards{slip}: “A result may be a slip” (200 studies)"
+        yield Figure(work, "true" if has_slip else "false", share, None if has_slip else 5, unit="%")
     for kind, true in TRUE.items():
         shares = 100 * each(remarks, ((kind, seed) for seed in range(100))).mean(axis=0)
         for place, (remark, share) in enumerate(zip(REMARKS, shares, strict=True)):

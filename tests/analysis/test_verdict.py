@@ -217,3 +217,12 @@ def test_results_that_go_missing_by_context_bar_no_verdict():
             if rng.random() < [0.95, 0.4][c]
         )
     assert agent.recommend().settled
+
+
+@pytest.mark.parametrize("floor", [0, 0.2])
+def test_a_policy_that_draws_nothing_at_random_is_told_to_take_a_floor(floor):
+    agent = db.Agent(db.Problem("x -> y", "y"), policy="ucb", floor=floor, seed=0)
+    for turn in range(20):
+        agent.update(agent.choose(), {"y": turn % 2})
+    found = agent.recommend()
+    assert ("needs a floor" in str(found)) == (found.rounds_left is None) == (not floor)

@@ -124,3 +124,12 @@ def test_without_a_context_each_row_of_a_table_gets_a_decision(cli, start, table
     Path("c.csv").write_text(table)
     cli("next", "s.db", "--contexts", "c.csv", "--out", "b.csv")
     assert [(row["decision"], row["name"]) for row in rows_of("b.csv")] == [("1", "Ann Lee"), ("2", "Bob")]
+
+
+def test_amend_keeps_what_the_flags_of_start_said(cli):
+    Path("d.txt").write_text("{advert price mood} -> sale")
+    roles = "--reward", "sale", "--manipulable", "advert", "--hidden", "mood", "--minimize"
+    cli("start", "d.txt", "s.db", "--policy", "thompson", *roles)
+    assert "nothing changed" in cli("amend", "s.db", "d.txt")
+    Path("p.toml").write_text('diagram = "d.txt"\nnon_manipulable = []')
+    assert cli("amend", "s.db", "p.toml", "--json")["arms"][0] == {"advert": 0, "price": 0}

@@ -13,9 +13,9 @@ import numpy as np
 
 from dobandit.analysis.adjustment.plan import are_mostly_logs, plan
 from dobandit.analysis.adjustment.scores import Scores
-from dobandit.analysis.answers import Answer, Answers
 from dobandit.analysis.bootstrap import Bootstrap
 from dobandit.analysis.contradictions import once_each
+from dobandit.analysis.plug_in import Estimate, PlugIn
 from dobandit.analysis.population import Group, Population, covariates, groups, parts, population
 from dobandit.analysis.question import Question
 from dobandit.analysis.regressed import Fit, Regressed, tested
@@ -119,13 +119,14 @@ class Analysis:
 
     def apart(self) -> list["Analysis"]:
         """Of the old logs, and of the studies and blind experiments, if there are both."""
-        kinds: list[list[Counts]] = [[], []]
+        old, fair = list[Counts](), list[Counts]()
         for read, log in zip(self._as_read.logs, self.setup.logs, strict=True):
-            kinds[not (log.lacks or are_mostly_logs([log]))] += [read] * bool(len(read))
+            if len(read):
+                (old if log.lacks or are_mostly_logs([log]) else fair).append(read)
         return [
             Analysis(replace(self._as_read, logs=own), self._undecided, self.by_design)
-            for own in kinds
-            if all(kinds)
+            for own in (old, fair)
+            if old and fair
         ]
 
     def population(self, by_context: bool) -> Population:
@@ -169,13 +170,13 @@ class Analysis:
         scores = Scores(self.setup, found, [self.setup.arms[place] for place in self.setup.by_set[names]])
         return scores if scores.sample.is_play.any() else None
 
-    def answers(self, given: dict[str, float]) -> list[Answer | None]:
+    def plug_in_estimates(self, given: dict[str, float]) -> list[Estimate | None]:
         if not self.has_formulas or np.isnan(list(given.values())).any():
             return [None] * len(self.setup.arms)
-        found: list[Answer | None] = []
+        found: list[Estimate | None] = []
         for names, arms in groupby(self.setup.arms, key=tuple):
-            answers = Answers(self.bootstrap, names, given)
-            found += (answers.point(arm, doubted=bool(self._strata)) for arm in arms)
+            plug_in = PlugIn(self.bootstrap, names, given)
+            found += (plug_in.point(arm, doubted=bool(self._strata)) for arm in arms)
         return found
 
     def modelled(self, question: Question, own: Population, count: int, share: float) -> Floats:

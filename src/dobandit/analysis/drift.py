@@ -40,7 +40,7 @@ class _Courses(NamedTuple):
 
 class _Walk(NamedTuple):
     basis: Floats  # [period, direction]
-    pulls: Floats
+    gradients: Floats
     variances: Floats  # [size of step, direction], of which the first size is nil
     evidence: Floats
     """For each size, the log odds against nil."""
@@ -92,13 +92,13 @@ class Drift:
         """For each period, how much it says about the cells' differences."""
         # Only what varies within a cell tells of the baseline.
         information = np.diag(sizes) - (table.T @ (table * (1 / self._plays)[:, None])).toarray()
-        pulls = np.bincount(self.periods, self._misses).astype(np.float64)
-        fits = [_walk(information, pulls, summing) for summing in _courses(count)]
-        self._basis, self._pulls, self._variances, self._evidence = max(
+        gradients = np.bincount(self.periods, self._misses).astype(np.float64)
+        fits = [_walk(information, gradients, summing) for summing in _courses(count)]
+        self._basis, self._gradients, self._variances, self._evidence = max(
             fits, key=lambda fit: logsumexp(fit.evidence)
         )
         self._chances, self._spread = np.r_[0, softmax(self._evidence[1:])], spread
-        self._centre = self._chances @ self._variances * self._pulls
+        self._centre = self._chances @ self._variances * self._gradients
         levels = spread * self._basis @ self._centre
         self.levels = levels + (scores - levels[self.periods]).mean()
         """The baseline in each period, if it has moved."""
@@ -117,7 +117,7 @@ class Drift:
     def errors(self, rng: Generator, draws: int) -> Floats:
         """[draw, period]: how the true levels differ from `levels`."""
         own = self._variances[rng.choice(len(self._chances), draws, p=self._chances)]
-        drawn = own * self._pulls + np.sqrt(own) * rng.standard_normal(own.shape)
+        drawn = own * self._gradients + np.sqrt(own) * rng.standard_normal(own.shape)
         return self._spread * (drawn - self._centre) @ self._basis.T
 
     def change(self, roughness: float) -> int:
@@ -138,15 +138,15 @@ class Drift:
         shared = np.average(excess, axis=1, weights=weights + 1e-9, keepdims=True)
         alike, apart = [], []
         for variances, evidence in zip(self._variances, self._evidence, strict=True):
-            pulls = _from_each(sums) - columns @ (variances * self._pulls)
+            gradients = _from_each(sums) - columns @ (variances * self._gradients)
             information = weights[..., None] * np.eye(len(tested)) - (
                 columns * variances
             ) @ columns.transpose(0, 2, 1)
             strengths, directions = np.linalg.eigh(information)
             damping = np.einsum("scd,sc->sd", directions**2, excess) ** -0.5
-            each = damping * np.einsum("scd,sc->sd", directions, pulls), strengths.clip(0)
+            each = damping * np.einsum("scd,sc->sd", directions, gradients), strengths.clip(0)
             together = (
-                pulls.sum(axis=1, keepdims=True) / shared**0.5,
+                gradients.sum(axis=1, keepdims=True) / shared**0.5,
                 information.sum(axis=(1, 2))[:, None].clip(0),
             )
             jumping = evidence - np.log(len(_JUMPS)) - (0 if variances.any() else np.log(_MOVED))
@@ -171,15 +171,15 @@ def _courses(count: int) -> _Courses:
     return _Courses(np.tri(count), np.tril(np.exp(-ages / (_MEMORY * count))), ages * turns / count)
 
 
-def _walk(information: Floats, pulls: Floats, summing: Floats) -> _Walk:
+def _walk(information: Floats, gradients: Floats, summing: Floats) -> _Walk:
     """In the directions that are independent in both the prior and the rows, every size of step is a cheap fit."""
     strengths, directions = np.linalg.eigh(summing.T @ information @ summing)
     basis, strengths = summing @ directions, strengths.clip(0)
-    pulls, steps = pulls @ basis, np.r_[0, _STEPS / max(strengths[-1], 1.0)][:, None]
+    gradients, steps = gradients @ basis, np.r_[0, _STEPS / max(strengths[-1], 1.0)][:, None]
     variances = steps / (1 + steps * strengths)
-    evidence = (variances * pulls**2 - np.log1p(steps * strengths)).sum(axis=1) / 2
+    evidence = (variances * gradients**2 - np.log1p(steps * strengths)).sum(axis=1) / 2
     evidence[1:] -= np.log(_MOVED * len(_STEPS) * len(_Courses._fields))
-    return _Walk(basis, pulls, variances, evidence)
+    return _Walk(basis, gradients, variances, evidence)
 
 
 def _misses(scores: Floats, cells: Ints) -> Floats:
@@ -191,6 +191,8 @@ def _from_each(values: Floats) -> Floats:
     return values[:, ::-1].cumsum(axis=1)[:, -2::-1].swapaxes(0, 1)
 
 
-def _evidence(pulls: Floats, strengths: Floats, size: float) -> Floats:
+def _evidence(gradients: Floats, strengths: Floats, size: float) -> Floats:
     """The log Bayes factor for independent normal effects of this size along the last axis, against none."""
-    return (pulls**2 * size**2 / (1 + size**2 * strengths) - np.log1p(size**2 * strengths)).sum(axis=-1) / 2
+    return (gradients**2 * size**2 / (1 + size**2 * strengths) - np.log1p(size**2 * strengths)).sum(
+        axis=-1
+    ) / 2

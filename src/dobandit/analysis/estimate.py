@@ -10,12 +10,12 @@ import polars as pl
 
 from dobandit.analysis.adjustment.adjusted import RESTS
 from dobandit.analysis.analysis import Analysis
-from dobandit.analysis.answers import Answers
 from dobandit.analysis.bootstrap import REPLICATES
 from dobandit.analysis.contradictions import sentences
 from dobandit.analysis.identified import Identified, identified, lacking
 from dobandit.analysis.leading import Leading, distinct_arms
 from dobandit.analysis.means import MODELLED, Means, means
+from dobandit.analysis.plug_in import PlugIn
 from dobandit.analysis.question import Question, measuring, question
 from dobandit.analysis.table import interval, labelled
 from dobandit.arrays import Floats
@@ -90,9 +90,8 @@ def _along_curves(
     analysis = Analysis(setup := including(offer, extra))
     (group,) = analysis.groups(Question(context))
     curves = Leading(analysis, space(setup.problem, offer.searched)).curves(group.population)
-    listed = distinct_arms(
-        [*[{}] * (() in offer.searched), *(arm for arms in curves.values() for arm in arms)]
-    )
+    observing: list[Arm] = [{}] if () in offer.searched else []
+    listed = distinct_arms([*observing, *(arm for arms in curves.values() for arm in arms)])
     if (measured := measuring(setup, of)) is not setup:
         analysis = Analysis(measured)
     return analysis.listing(distinct_arms([*listed, *extra])), listed
@@ -137,12 +136,12 @@ def _table(analysis: Analysis, asked: Question, found: Means, verdicts: list[Ide
     replicates = 1 + np.arange(len(lower)) % (REPLICATES - 1)  # A model may have given more draws.
     has_formulas = analysis.has_formulas and not np.isnan([*given.values()]).any()
     for names, places in groupby(range(len(arms)), key=lambda place: tuple(arms[place])):
-        answers = Answers(analysis.bootstrap, names, given)
+        plug_in = PlugIn(analysis.bootstrap, names, given)
         for place in places:
             method, caveat, (formula, lack) = found.methods[place], found.caveats[place], verdicts[place]
             if method == MODELLED and (lack or has_formulas):
                 centres[place] = np.nan
-                lower[:, place], upper[:, place] = answers.bounds(arms[place])[:, replicates]
+                lower[:, place], upper[:, place] = plug_in.bounds(arms[place])[:, replicates]
                 method, caveat = lack or lacking(arms[place]), caveat.removesuffix(RESTS)
             words.append((found.formulas[place] or formula, f"{method} {caveat}".strip() or None))
     bounded = not analysis.is_constant

@@ -10,6 +10,7 @@ from dobandit.analysis.contradictions import sentences
 from dobandit.analysis.estimate import including
 from dobandit.analysis.identified import identified
 from dobandit.analysis.means import Means, leader, within_reach
+from dobandit.analysis.outliers import wild_result
 from dobandit.analysis.present import Present
 from dobandit.analysis.proxy import default_model, proxy_means, proxy_surface, reported_surface
 from dobandit.analysis.question import Question, measuring
@@ -65,11 +66,16 @@ class Findings:
         return table.with_columns(*(pl.lit(told).alias("drift") for told in _told(own.present)))
 
     def recommend(
-        self, trial: Trial, question: Question, tolerance: float, lacking: Arm | None = None
+        self,
+        trial: Trial,
+        question: Question,
+        tolerance: float,
+        lacking: Arm | None = None,
+        is_random: bool = True,
     ) -> Recommendation:
         """A model may settle only what the trial cannot, and only while the rows do not contradict it.
 
-        Neither may while an arm is `lacking` more results than the others.
+        Neither may while an arm is `lacking` more results than the others. A study that `is_random` draws its arms.
         """
         setup, present, (found,) = self.setup, self.present, self._means(question)
         kept, share = (trial.rows.order >= present.since) & (trial.rows.order <= present.ripe), 1.0
@@ -82,13 +88,16 @@ class Findings:
         trial = trial.only(kept)
         trusts_model = needs_model(trial, tolerance, is_point) and not self.contradictions()
         spread = present.analysis.reward_spread if any(map(len, present.with_results.logs)) else 0.0
-        spread *= not present.analysis.is_constant
+        spread = 0.0 if present.analysis.is_constant else spread
         own = verdict(trial, found, leader(present.analysis, found), tolerance, spread, trusts_model)
         if own.rounds_left is not None:
             own = own._replace(rounds_left=None if is_point else own.rounds_left / share)
         if lacking is not None:
             doubt = f"more results are missing where you {doing(lacking)}, which may bias the comparison"
             return self.announced(Verdict(own.arm, settled=False), question, tolerance, [doubt])
+        if not (own.settled or is_random):
+            doubt = "this policy draws nothing at random, so a verdict needs a floor"
+            return self.announced(own._replace(rounds_left=None), question, tolerance, [doubt])
         return self.announced(own, question, tolerance, [])
 
     def unidentified(self) -> str | None:
@@ -102,9 +111,10 @@ class Findings:
         self, own: Verdict, question: Question, tolerance: float, doubts: list[str]
     ) -> Recommendation:
         present, (found,) = self.present, self._means(question)
-        doubts = ["the rows contradict an assumption, which has been dropped"] * bool(
-            self.contradictions()
-        ) + doubts
+        dropped = (
+            "the rows contradict an assumption, which has been dropped" if self.contradictions() else None
+        )
+        doubts = [clause for clause in (dropped, *doubts, wild_result(self.setup, self._results)) if clause]
         if probation := present.probation(own.arm):
             own = Verdict(own.arm, settled=False, rounds_left=max(own.rounds_left or 0, probation))
             doubts.insert(0, "it is too soon to tell whether the change will last")

@@ -54,7 +54,8 @@ class Leading:
             *self._peaks(drawn, own, space, found[0]).positions,
             *self._through_each_lever(own).values(),
         ]
-        rivals += [np.full(len(space.axes), np.nan)] * int(not space.sets.any(axis=1).all())
+        if not space.sets.any(axis=1).all():  # Changing nothing is on offer.
+            rivals.append(np.full(len(space.axes), np.nan))
         # Through their values, so that each label has one position.
         found[0], *rivals = space.positions(space.values(np.array([found[0], *rivals])))
         for position in rivals:

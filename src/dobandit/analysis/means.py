@@ -95,7 +95,8 @@ def _averaged(pooled: Means, old: Means, fair: Means, least: float) -> Means:
             for own, method in zip(is_lacking & (shares > _SLIGHT), pooled.methods, strict=True)
         ],
         caveats=[
-            caveat * bool(share < 1 - _SLIGHT) for caveat, share in zip(pooled.caveats, shares, strict=True)
+            caveat if share < 1 - _SLIGHT else ""
+            for caveat, share in zip(pooled.caveats, shares, strict=True)
         ],
     )
 
@@ -105,23 +106,23 @@ def _pooled(analysis: Analysis, question: Question, wanted: Sequence[bool] | Non
     count = min(REPLICATES - 1, max(_VALUES // arms, 100))
     count = MORE_DRAWS if arms * len(groups) <= _FEW_ARMS and not analysis.has_formulas else count
     count = min(count, _SEARCHED_DRAWS) if analysis.setup.searched else count
-    answers = [analysis.answers(analysis.given(question, group)) for group in groups]
+    estimates = [analysis.plug_in_estimates(analysis.given(question, group)) for group in groups]
     allowed = np.ones(arms, dtype=bool) if wanted is None else np.array(wanted)
-    is_open = np.array([[answer is None for answer in own] for own in answers])
+    is_open = np.array([[estimate is None for estimate in own] for own in estimates])
     scored = _scored(
         analysis, question, groups, allowed & (is_open.any(axis=0) | analysis.prefers_scores), count
     )
-    for group, own, (centres, draws, rows, allowances, notes) in zip(groups, answers, scored, strict=True):
+    for group, own, (centres, draws, rows, allowances, notes) in zip(groups, estimates, scored, strict=True):
         found = Means(group, centres, draws, [None] * arms, [MODELLED] * arms, notes)
-        for arm, answer in enumerate(own):
+        for arm, estimate in enumerate(own):
             # Where tables show that some cases are absent, their bounds assume less than a model would.
-            is_settled = answer is not None or (analysis.has_formulas and bool(notes[arm]))
+            is_settled = estimate is not None or (analysis.has_formulas and bool(notes[arm]))
             is_ample = rows[arm] >= (_FEWEST_ROWS if question.context is None else _FEWEST_IN_CONTEXT)
             if is_ample and (analysis.prefers_scores or not is_settled):
                 found.methods[arm] = SCORED
-            elif answer is not None:
-                centres[arm], draws[:, arm] = answer.replicates[0], answer.replicates[1 : count + 1]
-                found.formulas[arm], found.methods[arm] = answer.formula, answer.note or ""
+            elif estimate is not None:
+                centres[arm], draws[:, arm] = estimate.replicates[0], estimate.replicates[1 : count + 1]
+                found.formulas[arm], found.methods[arm] = estimate.formula, estimate.note or ""
                 allowances[:, arm] *= analysis.prefers_scores
         rest = np.equal(found.methods, MODELLED)
         draws[:, rest] = (
@@ -164,7 +165,7 @@ def finished(analysis: Analysis, found: Means, allowances: Floats) -> Means:
             ]
         draws += shares * analysis.reward_spread * analysis.rng.standard_normal(draws.shape)
         caveats = [
-            f"{own} {lack.sentence * bool(share > _WORTH_SAYING)}".strip()
+            f"{own} {lack.sentence}".strip() if share > _WORTH_SAYING else own
             for own, share in zip(caveats, shares, strict=True)
         ]
     return within_reach(analysis, found._replace(draws=draws, caveats=caveats))

@@ -59,7 +59,7 @@ class Present:
         while self._looked_back():
             self._analyse(self.rows)
         if self._baseline is not None:
-            self._analyse(self._levelled(self._baseline))
+            self._analyse(self._detrended(self._baseline))
 
     def listing(self, arms: Sequence[Arm]) -> "Present":
         """With some of the searched arms listed."""
@@ -209,7 +209,7 @@ class Present:
         """The level at which the arms were compared, so that their differences need no moving to get there."""
         return float(np.average(own.levels, weights=own.overlap + 1e-9))
 
-    def _levelled(self, own: Drift) -> Rows:
+    def _detrended(self, own: Drift) -> Rows:
         rows, encoding = self._scored, self._setup.encoding
         kinds = halves(rows.observations[:, -1], encoding.scores is not None)
         return tilted(

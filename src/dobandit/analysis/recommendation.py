@@ -86,12 +86,12 @@ def recommendation(
     claim = "Settled: " if verdict.settled else "Not settled: "
     if question.context is not None:
         claim += where(setup.encoding.context_values(question.context.tolist())) + ", "
-    claim += ("it is best" if verdict.settled else "it looks best so far") + " after costs" * bool(
-        setup.costs.any()
-    )
-    claim += f", to within {quantity.amount(tolerance)}," * bool(verdict.settled and tolerance)
+    claim += "it is best" if verdict.settled else "it looks best so far"
     outcome = f"the {quantity.name} is then {_bracketed(*quantity.level([*mean.values()]))}"
-    outcome += " before costs" * bool(setup.costs.any())
+    if setup.costs.any():
+        claim, outcome = f"{claim} after costs", f"{outcome} before costs"
+    if verdict.settled and tolerance:
+        claim += f", to within {quantity.amount(tolerance)},"
     if baseline == action:
         outcome += ", and that is the baseline"
     elif baseline is not None:
@@ -100,13 +100,11 @@ def recommendation(
         outcome += f", which is {size} {'higher' if gap >= 0 else 'lower'} than if you {doing(baseline)}"
     clauses = [f"{claim} to {doing(action)}", outcome]
     if verdict.by_model:
-        logs = " and the logs" * any(len(log) and log.name != THIS_STUDY for log in setup.logs)
+        logs = " and the logs" if any(len(log) and log.name != THIS_STUDY for log in setup.logs) else ""
         clauses.append(f"this rests on the diagram{logs}, not on randomisation alone")
     if left is not None:
-        clauses.append(
-            f"a verdict should take about {left:,} more decisions"
-            + ' with goal="best"' * (setup.goal != "best")
-        )
+        how = "" if setup.goal == "best" else ' with goal="best"'
+        clauses.append(f"a verdict should take about {left:,} more decisions{how}")
     if drift:
         clauses.append(f"there is drift: {drift}")
     sentence = "; ".join([*clauses, *doubts]) + "."

@@ -90,7 +90,8 @@ class Choices:
         if (key := repr(stated)) not in self._places:
             arm = self.setup.problem.arm(stated)
             self._places[key] = self._places.setdefault(tuple(arm.items()), len(self.arms))
-            self.arms += [arm] * (self._places[key] == len(self.arms))
+            if self._places[key] == len(self.arms):
+                self.arms.append(arm)
         return self._places[key]
 
     def _recommended(self, agent: Setup) -> Ints:
@@ -118,7 +119,8 @@ class Choices:
         learned = [_fingerprint(agent, log) for log in agent.logs]
         others = [log for log, own in zip(agent.logs, learned, strict=True) if own not in prints]
         if len(others) == len(agent.logs):
-            self.notes += [OVERSTATED] * bool(others)
+            if others:
+                self.notes.append(OVERSTATED)
             return self._best(agent, contexts)
         self.notes.append(
             "The agent has learned from these rows, so each fifth of them judges a rule that was learned without it."

@@ -66,6 +66,8 @@ class Searched:
             doubts.append(f"a verdict needs at least {needed:,} results")
         is_barred = doubts or self.contradictions() or present.probation(0) or present.analysis.is_constant
         is_settled = not is_barred and self._leading.is_within(group.population, tolerance)
+        if not (is_barred or is_settled):
+            doubts.append("a setting that has been tried too little may still be better")
         return self._few(question).announced(
             Verdict(0, is_settled, by_model=is_settled), question, tolerance, doubts
         )

@@ -118,7 +118,8 @@ class Trial:
             if place < len(candidates := list(dict.fromkeys(candidates))):
                 if (leads := self.leads(candidates[place], tolerance)).proven.all():
                     return candidates[place]
-                candidates += [int(leads.deviates.argmin())] * bool(leads.deviates.min() < 0)
+                if leads.deviates.min() < 0:
+                    candidates.append(int(leads.deviates.argmin()))
         return None
 
     def _lead(self, arm: int, rival: int, tolerance: float) -> tuple[float, float]:

@@ -167,6 +167,23 @@ def load_problem(source: str, flags: Flags, needs_values: bool = True) -> Proble
     return load_world(source, flags).problem if is_world else Problem.read(source, **flags)
 
 
+def with_roles_of(problem: Problem, source: str, flags: Flags) -> Flags:
+    """The flags, and what earlier flags may have told this problem, unless the file says otherwise."""
+    from dobandit.diagrams.formats.reading import text_of
+    from dobandit.problems.file import is_toml, overridden, parse_toml
+
+    if problem.has_proxy:
+        return flags
+    stated: Flags = {}
+    if is_toml(source):
+        with text_of(source) as text:
+            stated = parse_toml(text)
+    known = {**problem.keywords, "hidden": problem.diagram.hidden or None}
+    earlier = {name: known[name] for name in _FLAGS if known[name] is not None}
+    kept = overridden(earlier, stated | flags)
+    return {name: value for name, value in kept.items() if name not in stated} | flags
+
+
 def load_world(source: str, flags: Flags) -> Truth:
     from dobandit.worlds.world import World
 

@@ -28,6 +28,7 @@ from dobandit.cli.inputs import (
     load_problem,
     problem_flags,
     tolerance_option,
+    with_roles_of,
 )
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import note, say, show_json, show_table
@@ -129,7 +130,11 @@ def amend(
         raise InputError("The flags that describe a problem need PROBLEM too.")
     if source is None and goal is None and floor is None:
         raise InputError("Give the amended PROBLEM, --goal or --floor.")
-    amendment = agent.amend(None if source is None else load_problem(source, flags), goal=goal, floor=floor)
+    amendment = agent.amend(
+        None if source is None else load_problem(source, with_roles_of(agent.problem, source, flags)),
+        goal=goal,
+        floor=floor,
+    )
     return show_json(asdict(amendment) | _terms(agent)) if json else say(str(amendment))
 
 

@@ -72,7 +72,7 @@ class Reading:
             self._verdicts[key] = (
                 findings.recommend(asked, float(tolerance))
                 if isinstance(findings, Searched)
-                else findings.recommend(self._trial, asked, float(tolerance), self._lacking)
+                else findings.recommend(self._trial, asked, float(tolerance), self._lacking, self._is_random)
             )
         return self._verdicts[key]
 
@@ -229,6 +229,11 @@ class Reading:
         places = [np.array(list(map(setup.position, offer.arms)), dtype=np.int64) for offer in offers]
         offered = np.searchsorted([offer.first for offer in offers], [own.id for own in entries], "right") - 1
         return chances_of([entry.rivals for entry in entries], offered, places, len(setup.arms))
+
+    @property
+    def _is_random(self) -> bool:
+        terms = self._ledger.terms
+        return bool(terms.floor) or not getattr(terms.policy, "is_deterministic", False)
 
     @cached_property
     def _lacking(self) -> Arm | None:

@@ -32,6 +32,7 @@ class KLUCB(Baseline):
     """
 
     name = "kl-ucb"
+    is_deterministic = True
 
     def rule(self, setup: Setup) -> Rule:
         if setup.encoding.scores is None:

@@ -38,6 +38,7 @@ class LinUCB(Baseline):
     alpha: float = 2.0
     standardize: bool = True
     name = "linucb"
+    is_deterministic = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

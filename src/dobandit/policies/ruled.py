@@ -17,6 +17,8 @@ from dobandit.policies.rules.rule import Rule, Searcher
 class RuledPolicy(Policy):
     samples: ClassVar[bool] = False
     """Whether it chooses by its model's draws, which can then serve the goal "best" too."""
+    is_deterministic: ClassVar[bool] = False
+    """Whether it only breaks ties at random, so that its rows are no randomised trial."""
 
     @abstractmethod
     def rule(self, setup: Setup) -> Rule:

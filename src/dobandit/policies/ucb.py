@@ -36,6 +36,7 @@ class UCB(Baseline):
 
     exploration: float = 2.0
     name = "ucb"
+    is_deterministic = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -116,7 +116,7 @@ def _at_context(scores: Scores, context: Floats, count: int) -> Adjusted:
         beyond
     )
     note = f"Overlap is lacking: hardly any of its rows are near this context. {RESTS}"
-    notes = [note * bool(share > _FAR) for share in shares]
+    notes = [note if share > _FAR else "" for share in shares]
     return Adjusted(
         0 * shares, np.zeros((count, len(shares))), 0 * shares, _allowances(scores, shares, count), notes
     )

@@ -147,12 +147,12 @@ class Misfit:
         root /= np.sqrt(noise)
         whitened = root @ targets
         weights = root.T @ whitened
-        pulls = root.T @ root - np.outer(weights, weights)
-        flat, slopes = pulls.ravel(), np.zeros((4, len(own.slopes)))
+        gradients = root.T @ root - np.outer(weights, weights)
+        flat, slopes = gradients.ravel(), np.zeros((4, len(own.slopes)))
         slopes[0] = own.slopes**2 * (self.products @ flat)
         slopes[1, numbers] = heights * (curves @ flat)
         slopes[2, numbers] = heights * rates * ((curves * self.along) @ flat) / 2
         slopes[3] = own.widths**-2.0 * (self.squares @ (surface * flat)) / 2
-        of_noise = 0.0 if points.known else pulls.diagonal() @ noise * (1 - _LEAST_NOISE / own.noise)
+        of_noise = 0.0 if points.known else gradients.diagonal() @ noise * (1 - _LEAST_NOISE / own.noise)
         value = whitened @ whitened / 2 - np.log(np.abs(root.diagonal()) + 1e-300).sum()
         return float(value), np.r_[slopes.ravel(), surface @ flat, of_noise]

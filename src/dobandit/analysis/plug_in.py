@@ -1,4 +1,4 @@
-"""One arm's mean from logs: its formulas combined, or else bounds."""
+"""One arm's mean from logs: its formulas with the counted frequencies plugged in, combined; or else bounds."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -25,13 +25,13 @@ _MOST_LACKING = 0.05  # The share of the population whose cells may be empty in 
 _CONFLICT = 3.5  # standard errors
 
 
-class Answer(NamedTuple):
+class Estimate(NamedTuple):
     replicates: Floats
     formula: str
     note: str | None
 
 
-class Answers:
+class PlugIn:
     """For the arms that set these variables. Tables are [*levels, side, replicate]."""
 
     def __init__(self, bootstrap: Bootstrap, names: tuple[str, ...], context: Mapping[str, float]) -> None:
@@ -42,7 +42,7 @@ class Answers:
         self.reward, self.do, self.given = map(self.graph.bits, ([problem.reward], names, context))
         self.exact = Evaluator(Replicates(bootstrap, self.do | self.given))
 
-    def point(self, arm: Arm, doubted: bool) -> Answer | None:
+    def point(self, arm: Arm, doubted: bool) -> Estimate | None:
         """Where the diagram is doubted, or an arm's own rows contradict it, they alone count: they need none."""
         if (found := self._combined(self._formulas, arm)) is None:
             return None
@@ -128,7 +128,7 @@ class Answers:
                 found.append((expression, _pick(table, map(int, self.context.values()))))
         return found
 
-    def _combined(self, formulas: list[tuple[Product, Floats]], arm: Arm) -> Answer | None:
+    def _combined(self, formulas: list[tuple[Product, Floats]], arm: Arm) -> Estimate | None:
         values = [self._at(table, arm) for _, table in formulas]
         lacking = [abs(1 - value[:, 0].sum()) for value in values]
         if min(lacking, default=1) > _MOST_LACKING:
@@ -144,7 +144,7 @@ class Answers:
             notes.append(
                 f"The mean leaves out {lacking[main]:.1%} of cases, which the logs miss; the interval allows for them."
             )
-        return Answer(self._scaled(weights @ means), self._text(formulas[main][0]), " ".join(notes) or None)
+        return Estimate(self._scaled(weights @ means), self._text(formulas[main][0]), " ".join(notes) or None)
 
     def _scaled(self, shares: Floats) -> Floats:
         return self.bootstrap.low + (self.bootstrap.high - self.bootstrap.low) * shares
