@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -135,3 +136,14 @@ def test_one_ordinary_result_leaves_the_log_trusted():
     decision = agent.choose({"w0": -1.2, "w1": "south"})
     agent.update(decision, {"y": -1.2 * decision.action["x"]})
     assert agent.transfer().trust > 0.7
+
+
+def test_a_pools_log_chooses_its_arms_as_the_pools_rows_did(tmp_path):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=6_000)
+    rows = {"z": z, "w": z, "x": 1 * (rng.random(6_000) < np.where(z > 0, 0.2, 0.9))}
+    pl.DataFrame(rows).write_csv(tmp_path / "pool.csv")
+    db.Pool.read(tmp_path / "pool.csv").write(tmp_path / "pool.npz")
+    for shift, share in ("positive-to-negative", 0.2), ("negative-to-positive", 0.9):
+        (log,) = db.Pool.read(tmp_path / "pool.npz").world(shift).logs(rng)
+        assert log.source["x"].mean() == pytest.approx(share, abs=0.06)

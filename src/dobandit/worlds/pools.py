@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -23,6 +23,7 @@ from dobandit.worlds.catalogue import SHIFTS
 from dobandit.worlds.proxy import LOG_ROWS, ProxyWorld, Units
 
 _FEWEST = 200
+_GROUPS = 10  # of a pool's rows by their hidden context, in each of which the share of arm 1 is counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Pool:
         The hidden context, as an array [row, dimension] of at least 200 rows. It should be standard normal.
     proxy
         Each row's proxy, as a table of numbers [row, column] or as images [row, height, width].
+    arms
+        Each row's arm, 0 or 1, if logs are to choose their arms as these rows did.
 
     Methods
     -------
@@ -43,6 +46,7 @@ class Pool:
 
     z: Floats
     proxy: Any
+    arms: Any = None
 
     def __post_init__(self) -> None:
         try:
@@ -59,6 +63,10 @@ class Pool:
             raise DataError(
                 f"A pool needs finite numbers for z and the proxy, in at least {_FEWEST} rows each."
             )
+        if self.arms is not None and not (
+            np.shape(self.arms) == (len(z),) and np.isin(self.arms, (0, 1)).all()
+        ):
+            raise DataError("A pool's arms must be one 0 or 1 for each row.")
         vars(self).update(z=z.reshape(len(z), -1), proxy=proxy)
 
     @classmethod
@@ -69,15 +77,18 @@ class Pool:
         ----------
         path
             A `.npz` archive of `z` and one other array, or a CSV file. That has the hidden context in columns
-            named `z` or `z0`, `z1` and so on, and the proxy likewise in `w`.
+            named `z` or `z0`, `z1` and so on, and the proxy likewise in `w`. The archive may also hold
+            `arms`, and the file a column `x` of 0 and 1 for them.
         """
         try:
             if Path(path).suffix == ".npz":
                 with np.load(path, allow_pickle=False) as archive:
-                    (other,) = set(archive) - {"z"}
-                    return cls(archive["z"], archive[other])
+                    (other,) = set(archive) - {"z", "arms"}
+                    return cls(archive["z"], archive[other], archive.get("arms"))
             table = pl.read_csv(Path(path), glob=False, infer_schema_length=None)
-            return cls(*(table.select(pl.col(f"^{letter}\\d*$")).to_numpy() for letter in "zw"))
+            z, proxy = (table.select(pl.col(f"^{letter}\\d*$")).to_numpy() for letter in "zw")
+            has_arms = "x" in table and set(table["x"]) == {0, 1}
+            return cls(z, proxy, table["x"].to_numpy() if has_arms else None)
         except (OSError, KeyError, ValueError, BadZipFile, pl.exceptions.PolarsError) as error:
             raise DataError(
                 f"Cannot read the pool {path}: {getattr(error, 'strerror', None) or error}"
@@ -112,13 +123,15 @@ class Pool:
 
     def write(self, path: str | PathLike[str]) -> None:
         """Save the pool to `path` as a NumPy archive, adding `.npz` to a name that lacks it."""
-        np.savez_compressed(path, z=self.z, proxy=self.proxy)
+        arms: dict[str, Any] = {} if self.arms is None else {"arms": self.arms}
+        np.savez_compressed(path, z=self.z, proxy=self.proxy, **arms)
 
     def world(self, shift: str, *, seed: int = 0, name: str = "pool") -> ProxyWorld:
         """Build a world whose log and present population come from different halves of the pool.
 
         The lever `x` is 0 or 1, and the reward `y` is `x` times the first dimension of `z`, plus standard normal
-        noise. The log's arms are uniform for a table. For images they follow that dimension, as in the paper.
+        noise. The log's arms depend on that dimension as the pool's own `arms` do. Without those, they are uniform
+        for a table, and follow the paper's rule for images.
 
         Parameters
         ----------
@@ -145,7 +158,16 @@ class Pool:
             partial(self._units, *pair) for pair in zip(halves, shift.split("-to-"), strict=True)
         )
         problem = Problem.with_proxy("x", "y", hidden, proxy, levels=levels)
-        return ProxyWorld(problem, f"{name} {shift}", source, target, 1.0, _following if images else None)
+        return ProxyWorld(problem, f"{name} {shift}", source, target, 1.0, self._logging())
+
+    def _logging(self) -> Callable[[Floats], Floats] | None:
+        if self.arms is None:
+            return _following if self.proxy.ndim > 2 else None
+        groups = np.array_split(np.argsort(self.z[:, 0]), _GROUPS)
+        centres, shares = (
+            [np.asarray(own)[rows].mean() for rows in groups] for own in (self.z[:, 0], self.arms)
+        )
+        return lambda hidden: np.interp(hidden[:, 0], centres, shares)
 
     def _units(self, half: Ints, population: str, rng: Generator, count: int) -> Units:
         """Weighted draws without replacement (Gumbel top-k), of so few rows that the pool is not drained."""
