@@ -196,10 +196,13 @@ def test_a_long_study_follows_a_peak_that_moves():
     assert "changed near decision" in found.drift
 
 
-def test_a_weekly_cycle_costs_no_rows():
+@pytest.mark.parametrize(
+    "levels", [np.sin(2 * np.pi * np.arange(24) / 7), np.arange(16) / 5], ids=["cycle", "rise"]
+)
+def test_a_weekly_cycle_or_a_rising_level_costs_no_rows(levels):
     problem = db.Problem("x -> y", "y", levels={"x": db.Range(0, 10), "y": float})
     agent, rng = db.Agent(problem, seed=0), np.random.default_rng(0)
-    for level in np.sin(2 * np.pi * np.arange(24) / 7):
+    for level in levels:
         made = agent.choose_many(20)
         agent.update_many((own, {"y": level + rng.normal() - (own.action["x"] - 6) ** 2 / 8}) for own in made)
     found = agent.recommend()

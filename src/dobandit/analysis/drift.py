@@ -114,6 +114,11 @@ class Drift:
         sides = np.sign(offsets[np.abs(offsets) > np.ptp(self.levels) / 6])
         return bool(np.count_nonzero(np.diff(sides)) >= _SWINGS)
 
+    @property
+    def has_fallen(self) -> bool:
+        """Whether the baseline has ever lost a third of its range."""
+        return bool((np.maximum.accumulate(self.levels) - self.levels).max() > np.ptp(self.levels) / 3)
+
     def errors(self, rng: Generator, draws: int) -> Floats:
         """[draw, period]: how the true levels differ from `levels`."""
         own = self._variances[rng.choice(len(self._chances), draws, p=self._chances)]

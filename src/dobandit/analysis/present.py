@@ -161,22 +161,22 @@ class Present:
         if len(distinct(hashed_floats(causes))[0]) <= few:
             keys = np.hstack([keys, rows.contexts])
         else:
-            forecasts = self.analysis.forecasts(rows)
-            scores = scores - np.nan_to_num(forecasts - np.nanmean(forecasts))
-            roughness = _ROUGHNESS
+            scores, roughness = self._unexplained(rows), _ROUGHNESS
         cells = distinct(hashed_floats(keys))[1]
         if (count := period_count(scores, cells)) < 2:
             return False
         found = Drift(scores, refined(scores, cells, causes, count) if roughness else cells, count)
-        first, is_plain = (
-            found.change(roughness),
-            found.has_moved and np.ptp(found.levels) > roughness * scores.std(),
-        )
-        self._swing = float(np.ptp(found.levels)) if is_plain else self._swing
-        if self._setup.searched and is_plain and len(scores) > FEW_ROWS and not found.is_cycle:
-            # Settings follow the changes, so a new level cannot be told from a new curve, unless it recurs.
-            is_past = np.abs(found.levels - found.levels[-1]) > np.ptp(found.levels) / 3
-            first = max(first, int(found.periods.searchsorted(np.flatnonzero(is_past)[-1] + 1)))
+        first = found.change(roughness)
+        is_plain = found.has_moved and np.ptp(found.levels) > roughness * scores.std()
+        if self._setup.searched and is_plain:
+            # A curve fitted to all rows takes in part of the move, so it is fitted again to rows without it.
+            self._analyse(self._detrended(Drift(rows.observations[:, -1], cells, count)))
+            found = Drift(self._unexplained(rows), cells, count)
+            first, self._swing = found.change(roughness), float(np.ptp(found.levels))
+            if len(scores) > FEW_ROWS and not found.is_cycle and found.has_fallen:
+                # Runs crowd at the peak, so a fall may be the peak moving away, unless it recurs.
+                is_past = np.abs(found.levels - found.levels[-1]) > np.ptp(found.levels) / 3
+                first = max(first, int(found.periods.searchsorted(np.flatnonzero(is_past)[-1] + 1)))
         if not first or self._are_totals(rows):
             self._baseline = found if is_plain else None
             self._is_maturing = bool(first or self._baseline) and self._are_totals(rows)
@@ -185,6 +185,11 @@ class Present:
         self.since, self._setup = int(rows.order[first]), replace(self._setup, logs=())
         self.rows = part_of(self.rows, np.flatnonzero(self.rows.order >= self.since))
         return True
+
+    def _unexplained(self, rows: Rows) -> Floats:
+        """The scores, less what their contexts and settings explain."""
+        forecasts = self.analysis.forecasts(rows)
+        return rows.observations[:, -1] - np.nan_to_num(forecasts - np.nanmean(forecasts))
 
     def _are_totals(self, rows: Rows) -> bool:
         """Whether results are corrected all the time. A newer one is then also younger, so time explains nothing."""
