@@ -12,6 +12,7 @@ from benchmarks.measure import ROOT, Unavailable
 
 SECTIONS = [
     "true_answers",
+    "proxy_answers",
     "verdicts",
     "parallel_bandit",
     "drift",
@@ -20,6 +21,7 @@ SECTIONS = [
     "log_estimates",
     "log_answers",
     "wide_regret",
+    "labelled_tables",
     "wide_speed",
     "continuous",
     "continuous_reward",

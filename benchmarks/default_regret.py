@@ -64,8 +64,12 @@ def figures() -> Iterator[Figure]:
 
         yield compared(f"**All models {half} the prior**, over Thompson", "auto", "thompson", 0.55, 0.25)
         yield compared("With 100,000 observational rows, over Thompson", "log", "thompson", 0.3, 0.1)
-        worst = max(a.mean() / b.mean() for a, b in zip(found["log"], found["auto"], strict=True))
-        yield Figure("The same over no log, on the worst diagram", "", worst, 1, unit="×")
+        pairs = zip(families.problems(), found["log"], found["auto"], strict=True)
+        name, logged, plain = max(pairs, key=lambda own: own[1].mean() / own[2].mean())
+        detail = f"`{name}`: {described(logged)}; without {described(plain)}"
+        yield Figure(
+            "The same over no log, on the worst diagram", detail, logged.mean() / plain.mean(), 1, unit="×"
+        )
         yield compared("With a shifted log, over no log", "shifted", "auto", 1, 0.5)
 
     seen, ignored = zip(*map(families.rare_clicks, range(20)), strict=True)

@@ -273,5 +273,4 @@ def proxy(seed: int, payoff: str, rounds: int = 300) -> Study:
     for needs in rng.normal(level, 1, (rounds // 10, 10)):
         made = zip(agent.choose_many({"score": rng.normal(needs, 0.3)}), needs, strict=True)
         agent.update_many((own, {"gain": rng.normal(gain(z) * own.action["offer"])}) for own, z in made)
-    found = study(agent, case(agent, [0, gain(rng.normal(level, 1, 1_000_000)).mean()]))
-    return found._replace(contradicted=found.contradicted and payoff == "as in the log")
+    return study(agent, case(agent, [0, gain(rng.normal(level, 1, 1_000_000)).mean()]))

@@ -54,13 +54,6 @@ FAMILIES: dict[str, tuple[Callable[[int], studies.Study], int]] = {
     "One lever with 100 levels; 3,000 rounds": (studies.many_levels, 200),
     "A reward with 10 binary parents; 2,000 rounds": (studies.many_parents, 200),
     "A log with a district of 30 coins (100 studies)": (studies.many_coins, 100),
-    **{
-        f"A proxy, where the reward is now {payoff}; 300 rounds (100 studies)": (
-            partial(studies.proxy, payoff=payoff),
-            100,
-        )
-        for payoff in studies.PAYOFFS
-    },
 }
 
 

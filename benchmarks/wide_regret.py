@@ -3,9 +3,7 @@
 The worlds of `../shared/wide_worlds.py`, and two of our own that no default was tuned on
 (`benchmarks/own_worlds.py`); seeds 0 to 9, through a live agent. Vowpal Wabbit has its features crossed. It plays
 seeds 0 to 3, with the best of six settings on those very seeds. With an edge left out, the comparison is with the
-default policy on a diagram of the reward alone, on seeds 0 to 3. In a table the context is a shuffled row, the arms
-are the classes and a right guess earns 1; there are ten shuffles, and LinUCB gets the best of four values of `alpha`
-on the same ones.
+default policy on a diagram of the reward alone, on seeds 0 to 3.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -15,10 +13,9 @@ import joblib
 import numpy as np
 
 import dobandit as db
-from benchmarks.guessing import mistakes
 from benchmarks.measure import Figure
 from benchmarks.own_worlds import Lending, Tutor
-from benchmarks.ratios import described, geometric_mean
+from benchmarks.ratios import described
 from benchmarks.studies import wide_worlds
 from benchmarks.vowpal import SETTINGS, Vowpal
 
@@ -84,29 +81,3 @@ def figures() -> Iterator[Figure]:
             yield Figure(
                 f"`{name}` without {cause} → reward", detail, ours.mean() / alone.mean(), 1.5, 1.1, unit="×"
             )
-    for name, rounds, must, goal in [
-        ("mushroom", 8_124, 45, 24),
-        ("shuttle", 10_000, 130, 53),
-        ("magic", 10_000, 1_650, 1_450),
-    ]:
-        ours = each(mistakes, ((name, rounds, seed) for seed in range(10)))
-        yield Figure(f"Mistakes on {name} in {rounds:,} rounds", described(ours), ours.mean(), must, goal)
-    ratios = []
-    for name in ("penbased", "winequality", "digits", "mnist"):
-        ours = each(mistakes, ((name, 4_000, seed) for seed in range(10 if name != "mnist" else 2)))
-        theirs = min(
-            (
-                each(mistakes, ((name, 4_000, seed, db.LinUCB(alpha=alpha)) for seed in range(len(ours))))
-                for alpha in (0.1, 0.3, 1, 2)
-            ),
-            key=np.mean,
-        )
-        ratios.append(ours.mean() / theirs.mean())
-        yield Figure(
-            f"{name}, up to 4,000 rounds, over LinUCB",
-            f"{described(ours)}; LinUCB {described(theirs)}",
-            ratios[-1],
-            1.1,
-            unit="×",
-        )
-    yield Figure("Those tables' geometric mean", "", geometric_mean(ratios), 0.7, 0.45, unit="×")

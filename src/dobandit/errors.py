@@ -64,6 +64,10 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join([*shown[:most], "..."] if len(shown) > most else shown) or "none"
 
 
+def plural(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def suggestion(name: object, known: Iterable[str]) -> str:
     """The nearest known name in brackets, or else the known names."""
     from difflib import get_close_matches
@@ -80,6 +84,15 @@ def whole_number(value: object, what: str, least: int = 0, most: int | None = No
     if most is not None and int(value) > most:
         raise TooLarge(f"{what} is {int(value):,}; the limit is {most:,}.")
     return int(value)
+
+
+@contextmanager
+def prefixed(where: str) -> Iterator[None]:
+    """Put this before the message of any bad input."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{where}: {error}") from None
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from dobandit.cli.inputs import (
 )
 from dobandit.cli.output import note, say, show_json, show_table
 from dobandit.cli.study import on_study
-from dobandit.errors import InputError, listing, whole_number
+from dobandit.errors import InputError, listing, plural, whole_number
 
 if TYPE_CHECKING:
     from dobandit.live.agent import Agent
@@ -59,7 +59,9 @@ def next_(agent: Agent, contexts: Path | None, out: Path | None, json: bool, **a
     if out is not None:
         ledger = agent.ledger()
         sheets.write(sheets.batch(ledger.terms.setup, ledger.entries_of(decisions), batch.others), out)
-        note(f"Wrote {len(decisions):,} decisions to {out}. Fill in what you measure, then record it.")
+        note(
+            f"Wrote {plural(len(decisions), 'decision')} to {out}. Fill in what you measure, then record it."
+        )
     named = [{}] * len(decisions) if batch.units is None else [{"unit": unit} for unit in batch.units]
     if json:
         show_json([own._asdict() | unit for own, unit in zip(decisions, named, strict=True)])

@@ -20,7 +20,7 @@ from dobandit.cli.inputs import (
 )
 from dobandit.cli.output import note, say, show_json, show_table
 from dobandit.cli.study import on_study
-from dobandit.errors import DataError, InputError, listing
+from dobandit.errors import DataError, InputError, listing, plural
 from dobandit.reports.cells import cell
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def _ship(agent: Agent, file: Path, baseline: dict[str, Any] | None, out: Path |
         note(f"Warning: {found['note'][0]}")
     if out is not None:
         sheets.write(sheets.shipped(setup, found, cases), out)
-        note(f"Wrote {len(found):,} rows to {out}.")
+        note(f"Wrote {plural(len(found), 'row')} to {out}.")
     if json:
         return show_json(rule.as_json(found))
     if out is None:

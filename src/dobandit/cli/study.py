@@ -32,7 +32,7 @@ from dobandit.cli.inputs import (
 )
 from dobandit.cli.logs import LogFlags, log_flags
 from dobandit.cli.output import note, say, show_json, show_table
-from dobandit.errors import InputError, extra
+from dobandit.errors import InputError, extra, plural
 from dobandit.service.address import VARIABLE
 
 if TYPE_CHECKING:
@@ -225,7 +225,7 @@ def export(agent: Agent, file: Path, json: bool) -> None:
     """Write the results to a new CSV or Parquet file, which can warm the next study as a log."""
     check_writable(file, new=True)
     rows = agent.export(file).height
-    return show_json({"rows": rows}) if json else say(f"Wrote {rows:,} rows to {file}.")
+    return show_json({"rows": rows}) if json else say(f"Wrote {plural(rows, 'row')} to {file}.")
 
 
 @click.command()

@@ -11,7 +11,7 @@ from dobandit.analysis.outliers import wild_result
 from dobandit.analysis.wording import choice
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
-from dobandit.errors import listing, quote
+from dobandit.errors import listing, plural, quote
 from dobandit.live.expiry import Expiry
 from dobandit.live.records import Entry, Progress
 from dobandit.problems.encoding import unmatched
@@ -122,4 +122,4 @@ def _span(seconds: float) -> str:
     """In the largest unit of which it holds two."""
     unit = next((unit for unit, size in _SPANS.items() if seconds >= 2 * size), "second")
     count = max(round(seconds / _SPANS.get(unit, 1)), 0)
-    return f"1 {unit}" if count == 1 else f"{count:,} {unit}s"
+    return plural(count, unit)

@@ -157,7 +157,8 @@ def _read(
 ) -> Iterator[_Row]:
     encoding = Encoding(problem)
     readers = {
-        name: variable_reader(Column(sheet, position), problem, name) for name, position in variables.items()
+        name: variable_reader(Column(sheet, position), problem, name, "Correct it")
+        for name, position in variables.items()
     }
 
     def value(name: str, code: Any) -> Any:

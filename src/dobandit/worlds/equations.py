@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dobandit.diagrams.diagram import Diagram, names_in
-from dobandit.errors import InputError, ProblemError, quote, suggestion
+from dobandit.errors import ProblemError, prefixed, quote, suggestion
 from dobandit.problems.levels import Codes, Domain, Level, domain
 from dobandit.problems.numbers import number
 from dobandit.problems.problem import Problem
@@ -100,10 +100,8 @@ def _formulas(
 
 
 def _function(variable: str, equation: Any, known: list[str]) -> tuple[Callable[..., Any], list[str]]:
-    try:
+    with prefixed(f"The equation of {quote(variable)}"):
         function = equation if callable(equation) else Expression(str(equation))
-    except InputError as error:
-        raise type(error)(f"The equation of {quote(variable)}: {error}") from None
     inputs = function.inputs if isinstance(function, Expression) else list(signature(function).parameters)
     for source in inputs:
         if source not in known:

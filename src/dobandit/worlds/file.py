@@ -12,7 +12,7 @@ import numpy as np
 from dobandit.diagrams.diagram import Diagram
 from dobandit.diagrams.formats import bif
 from dobandit.diagrams.formats.reading import format_of, text_of
-from dobandit.errors import InputError, ProblemError, quote, suggestion
+from dobandit.errors import ProblemError, prefixed, quote, suggestion
 from dobandit.problems.file import check_keys, diagram_of, diagram_path, is_toml, overridden, parse_toml
 from dobandit.problems.problem import KEYS, Problem
 from dobandit.worlds.catalogue import NAMES, PROXY_TASKS, RANGE_TASKS, TASKS
@@ -91,10 +91,8 @@ def _drifting(path: str | PathLike[str], text: str, stated: dict[str, Any]) -> R
                     f"[drift.{table}] has {quote(name)}, but [{table}] has not {suggestion(name, known)}."
                 )
         stated[table] = {**known, **changed}
-    try:
+    with prefixed("After the drift"):
         after = _truth(path, text, stated)
-    except InputError as error:
-        raise type(error)(f"After the drift: {error}") from None
     old, new = before.problem.diagram, after.problem.diagram
     if old != new:  # An edge that either world has is a cause at some time.
         both = Diagram(

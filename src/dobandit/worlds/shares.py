@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dobandit.arrays import Floats
-from dobandit.errors import InputError, ProblemError, quote, suggestion
+from dobandit.errors import ProblemError, prefixed, quote, suggestion
 from dobandit.worlds.expressions import Expression
 
 _NAMES = ("round", "pi")
@@ -52,10 +52,8 @@ class Share:
 
 
 def _expression(text: str) -> Expression:
-    try:
+    with prefixed("The share"):
         expression = Expression(text)
-    except InputError as error:
-        raise type(error)(f"The share: {error}") from None
     for name in expression.inputs:
         if name not in _NAMES:
             raise ProblemError(f"The share uses {quote(name)} {suggestion(name, _NAMES)}.")

@@ -107,8 +107,13 @@ class Column:
         )
 
 
-def variable_reader(column: Column, problem: Problem, name: str) -> Callable[[pl.DataFrame], pl.Series]:
-    """Reads a batch's values of a variable: positions among its levels or numbers, and null where blank."""
+def variable_reader(
+    column: Column, problem: Problem, name: str, way_out: str | None = None
+) -> Callable[[pl.DataFrame], pl.Series]:
+    """Reads a batch's values of a variable: positions among its levels or numbers, and null where blank.
+
+    `way_out` is the advice for a label that fits no level, if the table is no log.
+    """
     if isinstance(kind := problem.levels[name], Array):
         return lambda batch: pl.Series(column.arrays(batch, kind.shape).reshape(-1, kind.size))
     if isinstance(kind, Range):
@@ -116,7 +121,7 @@ def variable_reader(column: Column, problem: Problem, name: str) -> Callable[[pl
     if (codes := problem.codes.get(name)) is None:
         return column.numbers
     matcher = Matcher(codes.items())
-    way_out = (
+    way_out = way_out or (
         "Correct it, recode it, or add it to the levels; problem.with_levels_from(logs) fills in only unstated ones"
         if problem.states_levels(name)
         else "State the levels, or take them from the log with problem.with_levels_from(logs) or --levels-from-logs"

@@ -8,7 +8,7 @@ from typing import Any
 
 from dobandit.diagrams.formats.ends import add_drawn_edge
 from dobandit.diagrams.formats.sketch import Sketch
-from dobandit.errors import DiagramError, InputError, TooLarge
+from dobandit.errors import DiagramError, InputError, TooLarge, prefixed
 
 MAX_CHARACTERS = 16_000_000
 
@@ -37,11 +37,9 @@ def text_of(path: str | PathLike[str]) -> Iterator[str]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    try:
+    with prefixed(str(path)):
         _check_length(text)
         yield text
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
 
 
 def format_of(text: str) -> str | None:

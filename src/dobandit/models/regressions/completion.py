@@ -50,8 +50,8 @@ def completed(
             continue
         values, chances = _outcomes(mechanisms[index], table[list(own.inputs)][:, lacking])
         if len(values) * np.bincount(owners[lacking]).max() > _MOST_COMPLETIONS:
-            tickets = np.arange(chances.shape[1]) * _GOLDEN * (1 + index) % 1
-            picks = (chances[:-1].cumsum(axis=0) < tickets).sum(axis=0)
+            uniforms = np.arange(chances.shape[1]) * _GOLDEN * (1 + index) % 1
+            picks = (chances[:-1].cumsum(axis=0) < uniforms).sum(axis=0)
             values, chances = np.take_along_axis(values, picks[None], 0), np.ones((1, len(picks)))
         copies = np.arange(len(owners)).repeat(np.where(lacking, len(values), 1))
         table, owners, shares, lacking = table[:, copies], owners[copies], shares[copies], lacking[copies]

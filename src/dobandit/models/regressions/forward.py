@@ -155,13 +155,13 @@ class _Run:
         order = generator(0, step.column).permutation(self.points)
         # Settings share their shifts, or else a search would find the luckiest.
         shifts = self.rng.random(self.shape if self.settings is None else (1, self.shape[1]))
-        tickets = ((order[:, None, None] / self.points + shifts) % 1).astype(np.float32)
+        uniforms = ((order[:, None, None] / self.points + shifts) % 1).astype(np.float32)
         if isinstance(mechanism, Labelled):
             below = mechanism.chances(predictors)[:-1].cumsum(axis=0)
-            self.values[step.column] = (below[:, settings] < tickets[points]).sum(axis=0, dtype=np.float32)
+            self.values[step.column] = (below[:, settings] < uniforms[points]).sum(axis=0, dtype=np.float32)
             return None
         noise = mechanisms.points(mechanism.noise, self.points).astype(np.float32)
-        noise = noise.take((tickets * self.points).astype(np.intp), mode="clip")
+        noise = noise.take((uniforms * self.points).astype(np.intp), mode="clip")
         values = mechanism.outcome([own[settings] for own in predictors], noise[points])
         above = expit(predictors[1]) if isinstance(mechanism, Amount) and len(predictors) > 1 else None
         if above is not None and len(step.children) == 1:

@@ -133,8 +133,8 @@ class Regression:
         """Pearson's, with a mean of about 1. Each includes its fit's own doubt, since a few rows always fit well."""
         found = [np.empty(0)]
         for block in self.blocks(sample):
-            rows, doubts = self.linearised(block), block.sample.averaged(self._doubts(block))
-            found.append((rows.squares + rows.weights * doubts) / block.sample.weights)
+            rows, variances = self.linearised(block), block.sample.averaged(self._predictor_variances(block))
+            found.append((rows.squares + rows.weights * variances) / block.sample.weights)
         return np.concatenate(found) / self.dispersion
 
     def add(self, sample: Sample) -> None:
@@ -179,17 +179,17 @@ class Regression:
     def linearised(self, block: Block) -> Linearised:
         """Gauss-Newton on each row's mean, which is the average over its completions."""
         sample, predictor = block.sample, self._predictor(block)
-        doubts = np.zeros(1)
+        variances = np.zeros(1)
         if self.link == "identity":
             means, slopes = predictor, np.ones(len(predictor))
             within = slopes
         elif self.link == "log":
             means = slopes = np.exp(predictor.clip(-_MOST_LOGIT, _MOST_LOGIT))
-            within, doubts = means**2, self._doubts(block)
+            within, variances = means**2, self._predictor_variances(block)
         else:
             # Averaged over the predictor's own doubt, so that the draws of a rare event have the right mean.
-            doubts = self._doubts(block)
-            points = expit((predictor + np.sqrt(doubts) * [[-1], [1]]).clip(-_MOST_LOGIT, _MOST_LOGIT))
+            variances = self._predictor_variances(block)
+            points = expit((predictor + np.sqrt(variances) * [[-1], [1]]).clip(-_MOST_LOGIT, _MOST_LOGIT))
             means = points.mean(axis=0)
             within = slopes = (points * (1 - points)).mean(axis=0)
         mean, slope, variance = map(sample.averaged, (means, slopes, within * block.spreads))
@@ -201,8 +201,8 @@ class Regression:
         misses = sample.targets - mean
         weights, scores = slope**2 / variance, slope * misses / variance
         if self.link != "identity":  # Newton's step overshoots for a surprise that few other rows hold back.
-            doubts = sample.averaged(doubts)
-            weights = np.maximum(weights, np.abs(scores) * doubts / (1 + doubts) / 3)
+            variances = sample.averaged(variances)
+            weights = np.maximum(weights, np.abs(scores) * variances / (1 + variances) / 3)
         counts = sample.weights
         return Linearised(
             design,
@@ -229,7 +229,7 @@ class Regression:
             moves = np.minimum(moves, np.maximum(predictor * (targets < 1), -predictor * (targets > 0)))
         return float(moves.max())
 
-    def _doubts(self, block: Block) -> Floats:
+    def _predictor_variances(self, block: Block) -> Floats:
         """The posterior variance of each linear predictor."""
         whitened = self.root @ block.design
         found = np.einsum("tr,tr->r", whitened, whitened).astype(np.float64)
