@@ -1,19 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test reference benchmarks lock lowest
+.PHONY: demo test lint pytest reference benchmarks lock lowest
 
 demo: .venv/.base
 	rm -rf build/demo
 	$(BIN)/python examples/mailing.py build/demo
 	$(BIN)/dobandit status build/demo/mailing.db --report report.html
 
-test: .venv/.dev
+test: lint pytest
+
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OPENBLAS_NUM_THREADS=1 JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+pytest: .venv/.dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 reference: .venv/.base
 	$(BIN)/python docs/reference.py

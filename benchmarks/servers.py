@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 
 @contextmanager
-def postgresql_server(programs: Path) -> Iterator[str]:
+def postgresql_server(programs: Path, durable: bool = True) -> Iterator[str]:
     """Gives the folder of its socket. It listens on no network address."""
     with TemporaryDirectory() as folder:
         user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
@@ -30,7 +30,8 @@ def postgresql_server(programs: Path) -> Iterator[str]:
             )
 
         run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses=", "start")
+        options = f"-k {folder} -c listen_addresses= -c fsync={'on' if durable else 'off'}"
+        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
         try:
             yield folder
         finally:

@@ -49,7 +49,8 @@ def postgres():
     if not programs:
         pytest.skip("needs PostgreSQL, as Debian's package postgresql installs it")
     psycopg = pytest.importorskip("psycopg", reason="needs the extra postgresql")
-    with postgresql_server(programs[-1]) as folder:
+    # No test kills the server itself, so it need not wait for the disk.
+    with postgresql_server(programs[-1], durable=False) as folder:
         numbers = count()
 
         def new_database():

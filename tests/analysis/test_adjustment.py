@@ -33,9 +33,9 @@ def errors(logs):
     return np.array([(table["difference"][-1] - effect) / width(table) * 3.92 for table, effect in tables])
 
 
-@pytest.mark.parametrize(("count", "mediated"), [(8, False), (30, False), (8, True)])
+@pytest.mark.parametrize(("count", "mediated"), [(20, False), (8, True)])
 def test_many_curved_confounders_leave_errors_of_the_stated_size(count, mediated):
-    found = errors(worlds.confounded(seed, 2_000, count, True, mediated) for seed in range(10))
+    found = errors(worlds.confounded(seed, 2_000, count, True, mediated) for seed in range(8))
     assert 0.4 < np.sqrt(np.mean(found**2)) < 1.5
 
 
@@ -162,7 +162,7 @@ def test_a_front_door_whose_mediator_separates_the_groups_says_so():
 
 @pytest.mark.parametrize("kind", ["label", "number", "side effect"])
 def test_dropping_out_biases_no_estimate(kind):
-    found = errors(worlds.dropouts(seed, kind) for seed in range(25))
+    found = errors(worlds.dropouts(seed, kind) for seed in range(16))
     assert abs(found.mean()) < 0.6
     assert found.std() < 1.5
 

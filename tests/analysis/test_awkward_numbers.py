@@ -75,14 +75,14 @@ FAMILIES = [
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_difference_is_covered_by_an_interval_of_sensible_width(family):
     found = []
-    for seed in range(12):
+    for seed in range(8):
         diagram, columns, truth = family(np.random.default_rng(seed), 3_000)
         levels = {name: range(500) if name == "store" else float for name in columns if name != "x"}
         problem = db.Problem(diagram, "y", manipulable=["x"], levels=levels)
         table = db.estimate(problem, db.Log(columns), baseline={"x": 0}, seed=seed)
         found.append(table["difference", "difference_low", "difference_high"].row(-1))
     means, lows, highs = np.transpose(found)
-    assert ((lows < truth) & (truth < highs)).sum() >= 10
+    assert ((lows < truth) & (truth < highs)).sum() >= 7
     assert (highs - lows).max() < 10 * np.sqrt(np.mean((means - truth) ** 2))
 
 

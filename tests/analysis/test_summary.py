@@ -91,7 +91,7 @@ def test_rare_clicks_are_not_inflated(data, context):
 
 @pytest.mark.parametrize("family", [studies.many_levels, studies.many_parents, studies.many_coins])
 def test_a_right_wide_diagram_is_seldom_called_contradicted(family):
-    assert sum(family(seed).contradicted for seed in range(5)) <= 1
+    assert sum(family(seed).contradicted for seed in range(3)) == 0
 
 
 def test_neighbouring_levels_inform_each_other():

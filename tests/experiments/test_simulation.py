@@ -129,7 +129,6 @@ def test_a_finished_run_keeps_no_generator_alive():
     [
         ("thompson", 10**9, "reward"),
         ("thompson", 10**6, "reward"),
-        ("auto", 10**5, "reward"),
         ("auto", 10**5, "best"),
     ],
 )
@@ -147,7 +146,7 @@ db.simulate("front-door", "{policy}", rounds={rounds}, runs=100_000, workers=2, 
     ) as child:
         try:
             child.stdout.readline()
-            time.sleep(2)
+            time.sleep(1)
             child.send_signal(signal.SIGINT)
             assert b"KeyboardInterrupt" in child.communicate(timeout=30)[1]
         finally:

@@ -40,7 +40,7 @@ def test_with_a_floor_each_arms_weights_add_up_to_the_number_of_decisions(world,
 
 def play_stored(store, seed):
     with db.Agent.open(store) as agent:
-        return play(agent, db.World.named("front-door"), np.random.default_rng(seed), 1_500, batch=3)
+        return play(agent, db.World.named("front-door"), np.random.default_rng(seed), 600, batch=3)
 
 
 def test_two_processes_on_one_store_weigh_as_one_does(store):

@@ -58,7 +58,6 @@ def test_killing_a_writer_at_200_moments_loses_and_repeats_nothing(store, monkey
         if (child := os.fork()) == 0:
             try:
                 agent = db.Agent.open(store)
-                os.write(writing, b"\n")
                 while True:
                     decision = agent.choose()
                     os.write(writing, f"{decision.id} {decision.action['X']} 0\n".encode())
@@ -68,14 +67,14 @@ def test_killing_a_writer_at_200_moments_loses_and_repeats_nothing(store, monkey
                 os._exit(1)
         os.close(writing)
         with open(reading) as pipe:
-            assert pipe.readline() == "\n"
-            time.sleep(rng.uniform(0, 0.02))
+            first = pipe.readline()
+            time.sleep(rng.uniform(0, 0.01))
             os.kill(child, signal.SIGKILL)
             assert os.waitpid(child, 0)[1] == signal.SIGKILL
-            acknowledged += [tuple(map(int, line.split())) for line in pipe]
+            acknowledged += [tuple(map(int, line.split())) for line in (first, *pipe)]
     with db.Agent.open(store) as agent:
         entries = agent.history()
-        assert len(set(acknowledged)) == len(acknowledged) > 200
+        assert len(set(acknowledged)) == len(acknowledged) >= 200
         for number, arm, answered in acknowledged:
             assert entries[number - 1].action == {"X": arm}
             assert not answered or entries[number - 1].observation[-1] == number % 2

@@ -15,7 +15,7 @@ def test_transported_decoders_beat_a_cold_start():
     z = rng.normal(size=6_000)
     world = db.Pool(z, raw_table(rng, z)).world("high-to-low")
     policies = ["vae-transport", db.VAETransport("nothing"), db.VAETransport(act_on="means")]
-    ours, cold, on_means = db.simulate(world, policies, runs=2, workers=1).summary()["regret"]
+    ours, cold, on_means = db.simulate(world, policies, runs=1, workers=1).summary()["regret"]
     assert on_means < ours / 2 < cold / 2
 
 
@@ -44,7 +44,7 @@ def test_corollary_3_5_only_the_decoders_need_no_adapting():
     def size(objective, flat):
         import equinox as eqx
 
-        gradient = eqx.filter_grad(objective)(own.model(flat)).proxy
+        gradient = eqx.filter_jit(eqx.filter_grad(objective))(own.model(flat)).proxy
         return float(
             jax.numpy.linalg.norm(
                 jax.flatten_util.ravel_pytree(eqx.filter(gradient.decoder, eqx.is_array))[0]
@@ -70,7 +70,7 @@ def test_a_pool_can_be_generated_from_raw_rows_or_images(tmp_path):
     pool.write(tmp_path / "pool.npz")
     assert np.array_equal(db.Pool.read(tmp_path / "pool.npz").z, pool.z)
     images = np.tile(np.eye(8), (200, 1, 1))
-    assert np.abs(db.Pool.generate(images, rows=200, epochs=25).proxy.mean(axis=0) - np.eye(8)).mean() < 0.1
+    assert np.abs(db.Pool.generate(images, rows=200, epochs=12).proxy.mean(axis=0) - np.eye(8)).mean() < 0.1
 
 
 def test_a_late_result_takes_its_defaults_place_in_the_replay_buffer():

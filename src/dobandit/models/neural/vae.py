@@ -59,23 +59,21 @@ class Trainer:
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
-        blank, static = eqx.partition(eqx.filter_jit(VAE)(shape, jax.random.key(0)), eqx.is_inexact_array)
+        # Only the shapes are needed here, and compiling the initialisation takes seconds.
+        shapes, static = eqx.partition(
+            eqx.filter_eval_shape(VAE, shape, jax.random.key(0)),
+            lambda own: isinstance(own, jax.ShapeDtypeStruct),
+        )
+        blank = jax.tree.map(lambda own: np.zeros(own.shape, own.dtype), shapes)
         unravel = ravel_pytree(blank)[1]
         self.model: Callable[[Array], VAE] = lambda flat: eqx.combine(unravel(flat), static)
         self.fresh = jax.jit(
             lambda seed: ravel_pytree(eqx.filter(VAE(shape, jax.random.key(seed)), eqx.is_inexact_array))[0]
         )
         marked = eqx.tree_at(
-            lambda model: model.proxy.encoder,
-            blank,
-            replace_fn=lambda part: jax.tree.map(jnp.ones_like, part),
+            lambda model: model.proxy.encoder, blank, replace_fn=lambda part: jax.tree.map(np.ones_like, part)
         )
-        others = eqx.tree_at(
-            lambda model: model.proxy.encoder,
-            blank,
-            replace_fn=lambda part: jax.tree.map(jnp.zeros_like, part),
-        )
-        self.in_encoder = ravel_pytree(marked)[0] != ravel_pytree(others)[0]
+        self.in_encoder = np.concatenate([own.ravel() for own in jax.tree.leaves(marked)]) == 1
         self._scan = jax.jit(self._all_steps)
         self.step = jax.jit(self._step)
         self.draw = jax.jit(jax.vmap(self._draw, in_axes=(None, None, 0)))
@@ -152,5 +150,6 @@ def generate(data: NDArray[np.float64], latent: int, rows: int, epochs: int, see
     )
     z = np.random.default_rng(seed).standard_normal((rows, latent), dtype=np.float32)
     keys = jax.random.split(jax.random.key(seed + 1), rows)
-    drawn = np.asarray(jax.lax.map(lambda pair: model.proxy.sample(*pair), (z, keys), batch_size=500))
+    sample = jax.jit(partial(jax.lax.map, lambda pair: model.proxy.sample(*pair), batch_size=500))
+    drawn = np.asarray(sample((z, keys)))
     return z, (drawn * scaling.scales + scaling.centres).astype(np.float32).reshape(rows, *data.shape[1:])
