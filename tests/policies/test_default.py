@@ -153,7 +153,7 @@ def test_a_rare_jackpot_is_found():
     world = db.World.from_equations(
         equations, {"N": 0.5, "J": 0.02, "S": 0.3}, reward="Y", levels={"Y": float}
     )
-    assert db.simulate(world, rounds=10_000, runs=10, workers=1).summary()["best_rate"][0] > 0.75
+    assert db.simulate(world, rounds=10_000, runs=20).summary()["best_rate"][0] > 0.75
 
 
 def test_a_context_that_matters_is_no_contradiction_and_the_summary_averages_over_it():
