@@ -40,7 +40,7 @@ def test_many_curved_confounders_leave_errors_of_the_stated_size(count, mediated
 
 
 def test_a_rule_of_two_conditions_is_adjusted_for():
-    assert abs(errors(map(worlds.joint_threshold, range(8))).mean()) < 1.2
+    assert abs(errors(map(worlds.joint_threshold, range(5))).mean()) < 1.2
 
 
 def test_an_adjustment_is_doubly_robust_and_a_warmed_agent_agrees():

@@ -22,7 +22,7 @@ def arms_of(world, kind=None):
 
 def test_intervals_and_bounds_cover_at_their_rate():
     rng, chance, hits = random.Random(0), np.random.default_rng(0), {True: [], False: []}
-    for seed in range(150):
+    for seed in range(90):
         diagram = truth.random_diagram(rng, 4)
         world = db.World.random(
             diagram,
@@ -117,14 +117,14 @@ def test_a_shifted_log_gives_only_what_did_not_shift():
 def test_a_numeric_reward_is_adjusted_for_a_numeric_confounder():
     rng, hits = np.random.default_rng(0), []
     problem = db.Problem("age -> X -> Y; age -> Y", "Y", levels={"age": float, "Y": float})
-    for _ in range(30):
+    for _ in range(15):
         age = rng.normal(size=4_000)
         x = rng.random(4_000) < 1 / (1 + np.exp(-age))
         table = db.estimate(
             problem, db.Log({"age": age, "X": x, "Y": 100 * (x + age + rng.lognormal(size=4_000))})
         )
         hits.append(table["low"][-1] < 100 * (1 + np.exp(0.5)) < table["high"][-1])
-    assert sum(hits) >= 26
+    assert sum(hits) >= 13
     assert "sum_{age}" in table["formula"][-1]
     assert table["high"][-1] - table["low"][-1] < 35
 

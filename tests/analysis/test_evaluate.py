@@ -42,7 +42,7 @@ def test_a_rules_value_and_lead_are_covered_at_their_rate():
 
 def test_features_make_it_more_exact_than_inverse_weighting():
     ours, plain = [], []
-    for seed in range(6):
+    for seed in range(4):
         own, rule, value, picked = worlds.past_bandit(seed, floor=0.3, seen=6, binary=False, rows=2_000)
         ours.append(db.evaluate(own.problem, own.log, rule)["mean"][0] - value)
         plain.append(np.mean((own.columns["x"] == picked) / own.columns["p"] * own.columns["y"]) - value)

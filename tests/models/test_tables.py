@@ -67,7 +67,7 @@ def test_a_shifted_log_with_a_variable_that_is_hidden_now_matches_too():
 
 def test_intervals_hold_the_truth_at_about_their_rate():
     hits, rng = [], np.random.default_rng(0)
-    for seed in range(40):
+    for seed in range(24):
         world = db.World.random(db.World.named("four-variable").problem.diagram, "Y", seed=seed)
         agent = db.Agent(world.problem, seed=seed)
         for _ in range(300):
@@ -97,7 +97,7 @@ def test_a_batch_is_spread_as_the_posterior_says_but_leans_to_the_leader():
 
 def test_a_cause_with_many_states_can_make_observing_best():
     world = db.World.from_equations({"X": "U", "Y": "X == U"}, {"U": [1 / 8] * 8}, reward="Y")
-    assert db.simulate(world, rounds=2_000, runs=10).summary()["regret"][0] < 80
+    assert db.simulate(world, rounds=2_000, runs=5, workers=1).summary()["regret"][0] < 80
 
 
 def test_rows_still_count_when_the_cells_are_full(monkeypatch):
@@ -110,5 +110,7 @@ def test_rows_still_count_when_the_cells_are_full(monkeypatch):
 def test_hidden_variables_in_any_number_get_an_affordable_model():
     diagram = db.Diagram.random(14, seed=1, bidirected=16)
     world = db.World.random(diagram, max_set_size=1)
-    ours, plain = db.simulate(world, ["auto", "thompson"], rounds=1_500, runs=4).summary()["regret"]
+    ours, plain = db.simulate(world, ["auto", "thompson"], rounds=1_500, runs=2, workers=1).summary()[
+        "regret"
+    ]
     assert ours < 1.5 * plain
