@@ -94,8 +94,8 @@ class Counter:
 
 def coded(layout: Layout, population: int, values: Floats, was_set: Bools, weights: Floats) -> Coded:
     """`values` is [row, variable of the diagram], and `was_set` [row, variable of the network]."""
-    known = np.where(layout.columns == NONE, np.nan, values[:, layout.columns])
-    levels = np.nan_to_num(known, nan=UNKNOWN).astype(np.int64)
+    levels = np.fmax(values[:, layout.columns], UNKNOWN).astype(np.int64)  # This also replaces NaN.
+    levels[:, layout.columns == NONE] = UNKNOWN
     first, same = distinct(hashed(2 * levels + was_set))
     return Coded(population, levels[first], was_set[first], np.bincount(same, weights).astype(np.float64))
 

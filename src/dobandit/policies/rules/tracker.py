@@ -54,7 +54,8 @@ class Tracker:
         self.scores = np.concatenate([self.scores[-_SCORES:], scores])
         self.delays = np.concatenate([self.delays[-_SCORES:], delays])
         self.corrections *= np.exp(-len(scores) / _SCORES)
-        is_high = self.scores > self.scores.mean()
+        deviations = self.scores - self.scores.sum() / len(self.scores)
+        is_high, variance = deviations > 0, deviations @ deviations / len(deviations)
         if not _EVENTS <= np.count_nonzero(is_high) <= len(is_high) - _EVENTS:
             return None
         self.is_uneven = self.is_uneven or (bool(self.delays.any()) and _differs(self.delays, is_high))
@@ -62,7 +63,7 @@ class Tracker:
             return None
         misses = scores - forecasts
         # A run of equal scores has next to no spread of its own.
-        variances = np.maximum(np.square(misses).sum(axis=1), len(scores) * self.scores.var()) + doubts
+        variances = np.maximum(np.square(misses).sum(axis=1), len(scores) * variance) + doubts
         block = [[len(scores)] * 2, misses.sum(axis=1), variances]
         self.misses = np.concatenate([[block], self.misses[: _BLOCKS - 1]])
         counts, sums, variances = self.misses.cumsum(axis=0).transpose(1, 2, 0)
