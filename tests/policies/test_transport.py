@@ -147,3 +147,11 @@ def test_a_pools_log_chooses_its_arms_as_the_pools_rows_did(tmp_path):
     for shift, share in ("positive-to-negative", 0.2), ("negative-to-positive", 0.9):
         (log,) = db.Pool.read(tmp_path / "pool.npz").world(shift).logs(rng)
         assert log.source["x"].mean() == pytest.approx(share, abs=0.06)
+
+
+def test_a_wiggly_reward_keeps_its_trend_beyond_the_log():
+    rng = np.random.default_rng(0)
+    z, x = rng.normal(1, 0.7, 1_000), rng.integers(2, size=1_000)
+    log = {"z": z, "w": rng.normal(z, 0.1), "x": x, "y": x * (z + np.sin(9 * z)) + rng.normal(0, 0.3, 1_000)}
+    agent = db.Agent(db.Problem.with_proxy("x", "y", ["z"], ["w"], levels={"y": float}), db.Log(log), seed=0)
+    assert agent.recommend_many({"w": [-2.0, 2.0]})["action"].to_list() == [{"x": 0}, {"x": 1}]

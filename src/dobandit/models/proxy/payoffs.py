@@ -57,7 +57,10 @@ def _chosen(rows: Floats, counts: Floats, scores: Floats) -> tuple[Smoother, flo
     candidates = [
         _constant,
         *(_along(axis) for axis in range(rows.shape[1] * (rows.shape[1] > 1))),
-        *smoothers(rows.shape[1], False).values(),
+        *(
+            _around_line(own) if name.startswith("kernel") else own
+            for name, own in smoothers(rows.shape[1], False).items()
+        ),
     ]
     errors = np.empty((len(candidates), len(scores)))
     for own, smoother in zip(errors, candidates, strict=True):
@@ -74,6 +77,18 @@ def _chosen(rows: Floats, counts: Floats, scores: Floats) -> tuple[Smoother, flo
 
 def _constant(rows: Floats, counts: Floats, points: Floats) -> Floats:
     return np.tile(counts / counts.sum(), (len(points), 1))
+
+
+def _around_line(kernel: Smoother) -> Smoother:
+    """The kernel smooths what a line leaves. Alone, it would fall back to the overall mean beyond the log."""
+    line = smoothers(1, False)["line"]
+
+    def smoother(rows: Floats, counts: Floats, points: Floats) -> Floats:
+        weights = kernel(rows, counts, points)
+        # A line's weighted mean over the rows is its value at their weighted mean.
+        return weights + line(rows, counts, points) - line(rows, counts, weights @ rows)
+
+    return smoother
 
 
 def _along(axis: int) -> Smoother:
