@@ -57,7 +57,7 @@ def names_a_result(tails: str, has_slip: bool, seed: int) -> bool:
     rewards[0] *= 10 if has_slip else 1
     agent = db.Agent(problem, policy="random", seed=seed)
     agent.update_many((own, {"y": y}) for own, y in zip(agent.choose_many(30), rewards, strict=True))
-    return "if it is a slip" in str(agent.recommend())
+    return "that is a slip" in str(agent.recommend())
 
 
 def figures() -> Iterator[Figure]:

@@ -309,3 +309,14 @@ def test_a_lever_need_not_be_reported_where_it_was_left_alone(numeric, told):
     truth = [0.2 + 0.25 * len(arm) for arm in agent.arms]
     assert table["mean"].to_list() == pytest.approx(truth, abs=0.06)
     assert (table["high"] - table["low"]).max() < 0.15
+
+
+def test_a_lever_without_a_path_to_another_variable_changes_it_by_nothing():
+    world = db.World.random(
+        db.Diagram.parse("a -> m -> y; b -> y; m <-> y"), "y", manipulable=["a", "b"], seed=0
+    )
+    agent, rng = db.Agent(world.problem, policy="random", seed=0), np.random.default_rng(0)
+    agent.update_many((own, world.sample(rng, own.action)) for own in agent.choose_many(300))
+    table = agent.summary(of="m", baseline={"a": 0, "b": 0})
+    widths = (table["difference_high"] - table["difference_low"]).to_list()
+    assert [width == 0 for width in widths] == [arm.get("a") == 0 for arm in agent.arms]

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import dobandit as db
 from dobandit.data.streams import generator
+from dobandit.models.proxy import payoffs
 
 BINARY = db.World.named("binary-proxy", source=0.1, target=0.9)
 PROBLEM = db.Problem.with_proxy("x", "y", ["z"], ["w0", "w1"], levels={"x": [0, 1], "y": float, "z": float})
@@ -149,9 +150,10 @@ def test_a_pools_log_chooses_its_arms_as_the_pools_rows_did(tmp_path):
         assert log.source["x"].mean() == pytest.approx(share, abs=0.06)
 
 
-def test_a_wiggly_reward_keeps_its_trend_beyond_the_log():
+def test_a_wiggly_payoff_keeps_its_trend_beyond_the_log():
     rng = np.random.default_rng(0)
-    z, x = rng.normal(1, 0.7, 1_000), rng.integers(2, size=1_000)
-    log = {"z": z, "w": rng.normal(z, 0.1), "x": x, "y": x * (z + np.sin(9 * z)) + rng.normal(0, 0.3, 1_000)}
-    agent = db.Agent(db.Problem.with_proxy("x", "y", ["z"], ["w"], levels={"y": float}), db.Log(log), seed=0)
-    assert agent.recommend_many({"w": [-2.0, 2.0]})["action"].to_list() == [{"x": 0}, {"x": 1}]
+    z, ones = rng.uniform(0, 8, (600, 1)), np.ones(600)
+    scores = z[:, 0] + 3 * np.sin(7 * z[:, 0]) + rng.normal(0, 0.3, 600)
+    smoother, error = payoffs._chosen(z, ones, scores)
+    assert error / 600 < 2  # A line or a spline would leave about 4.5.
+    assert smoother(z, ones, np.array([[-4.0]])) @ scores == pytest.approx([-4], abs=1.5)

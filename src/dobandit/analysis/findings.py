@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ from dobandit.analysis.shipping import DRAWS, Surface, rule_table
 from dobandit.analysis.summary import differences, summarise
 from dobandit.analysis.trial import Trial
 from dobandit.analysis.verdict import Verdict, needs_model, verdict
-from dobandit.analysis.wording import doing
+from dobandit.analysis.wording import as_sentence, doing
 from dobandit.arrays import Floats
 from dobandit.data.rows import NOT_OFFERED, Actions, Rows
 from dobandit.data.setup import Setup
@@ -43,9 +44,10 @@ class Findings:
         undecided: Floats,
         belief: Belief | None,
         corrected: Sequence[int] = (),
+        is_of_reward: bool = True,
     ) -> None:
         self.setup, self._results, self._undecided, self._belief = setup, results, undecided, belief
-        self._corrected = corrected
+        self._corrected, self._is_of_reward = corrected, is_of_reward
         self._found: dict[tuple[bytes | None, str | None], list[Means]] = {}
         self._measured: dict[str | None, Findings] = {}
 
@@ -147,6 +149,8 @@ class Findings:
             generator(self.setup.seed, Purpose.SUMMARY),
         )
         notes = [*self.contradictions(), *_told(present)]
+        if wild := wild_result(self.setup, self._results):
+            notes.append(as_sentence(wild))
         if not any(map(len, present.with_results.logs)):
             notes.append("There are no results yet.")
         elif len(self._results.order) and not self.setup.searched:
@@ -203,7 +207,7 @@ class Findings:
                 f'The baseline {label(baseline)} is not among the arms. arms="all" holds every feasible one.'
             )
         wider = including(setup, [baseline])
-        return self._of(wider, Actions(values, np.where(is_own, len(setup.arms), arms)))
+        return self._of(wider, Actions(values, np.where(is_own, len(setup.arms), arms)), self._is_of_reward)
 
     def _measuring(self, of: str | None) -> "Findings":
         """Each is kept with its fits, since a status and its page ask for the same one."""
@@ -213,11 +217,16 @@ class Findings:
         is_lever = np.array(
             [name != setup.problem.reward for name in self.setup.problem.manipulable], dtype=bool
         )
-        return self._measured.setdefault(of, self._of(setup, Actions(values[:, is_lever], arms)))
+        return self._measured.setdefault(of, self._of(setup, Actions(values[:, is_lever], arms), False))
 
-    def _of(self, setup: Setup, actions: Actions) -> "Findings":
+    def _of(self, setup: Setup, actions: Actions, is_of_reward: bool) -> "Findings":
         return Findings(
-            setup, self._results._replace(actions=actions), self._undecided, None, self._corrected
+            setup,
+            self._results._replace(actions=actions),
+            self._undecided,
+            None,
+            self._corrected,
+            is_of_reward,
         )
 
     def _means(self, question: Question) -> list[Means]:
@@ -229,9 +238,15 @@ class Findings:
         return self._found[key]
 
     def _worked_out(self, question: Question) -> list[Means]:
-        if not self.setup.problem.has_proxy:
-            return self.present.means(question)
-        return list(proxy_means(self.setup, self._proxy_model, question, self.present.rows, self._undecided))
+        if self.setup.problem.has_proxy:
+            return list(
+                proxy_means(self.setup, self._proxy_model, question, self.present.rows, self._undecided)
+            )
+        found = self.present.means(question)
+        if self._is_of_reward or self.contradictions():
+            return found
+        first = _first_equivalent(self.setup)
+        return [own._replace(centres=own.centres[first], draws=own.draws[:, first]) for own in found]
 
     @property
     def _is_bounded(self) -> bool:
@@ -241,6 +256,15 @@ class Findings:
     def _proxy_model(self) -> Model:
         belief = self._belief
         return belief.model if belief and belief.transfer else default_model(self.setup, self._results)
+
+
+def _first_equivalent(setup: Setup) -> list[int]:
+    """For each arm, the first that differs from it only in levers without a path to the measured variable."""
+    graph, firsts, found = setup.problem.diagram.graph, dict[tuple[Any, ...], int](), []
+    for place, arm in enumerate(setup.arms):
+        causes = graph.named(graph.cut(graph.bits(arm)).ancestors(graph.bits([setup.problem.reward])))
+        found.append(firsts.setdefault(tuple(pair for pair in arm.items() if pair[0] in causes), place))
+    return found
 
 
 def _told(present: Present) -> list[str]:

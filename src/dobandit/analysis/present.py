@@ -88,7 +88,8 @@ class Present:
     def moved(self, found: Means, of_arms: bool = True) -> Means:
         """From the common level to the latest.
 
-        A lead may stay as it is, or grow as the reward's variance does. Half of the draws allow for each.
+        A lead may stay as it is, or grow as a coin's variance or a positive amount does. Half of the draws allow
+        for each.
         """
         if (own := self._baseline) is None:
             return within_reach(self.analysis, found)
@@ -98,7 +99,11 @@ class Present:
         now = sizes if self._is_maturing else np.arange(len(sizes)) == len(sizes) - 1
         level = own.levels @ now
         kinds = halves(rows.observations[:, -1], self._setup.encoding.scores is not None)
-        growth = 1.0 if kinds is None else float(kinds.variance(level) / kinds.variance(np.array(reference)))
+        growth = 1.0
+        if kinds is not None:
+            growth = float(kinds.variance(level) / kinds.variance(np.array(reference)))
+        elif (sign * rows.observations[:, -1]).min() > 0:
+            growth = float(level / reference)
         # An arm's mean is off by the error in the levels of the periods in which it was played.
         exposure = np.tile(sizes, (len(found.centres) if of_arms else 1, 1))
         if of_arms and self._regions is not None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from dobandit.analysis.outliers import wild_result
-from dobandit.analysis.wording import choice
+from dobandit.analysis.wording import as_sentence, choice
 from dobandit.data.rows import Rows
 from dobandit.data.setup import Setup
 from dobandit.errors import listing, plural, quote
@@ -77,7 +77,7 @@ def of_rewards(setup: Setup, results: Rows) -> Iterator[Check]:
     reward = setup.problem.reward
     codes = results.observations[:, setup.encoding.slots[reward]]
     if wild := wild_result(setup, results):
-        yield Check("An unusual result", f"{wild[0].upper()}{wild[1:]}.", is_warning=True)
+        yield Check("An unusual result", as_sentence(wild), is_warning=True)
     if len(codes) >= _MANY_ALIKE and codes.min() == codes.max():
         text = f"All {len(codes):,} results have {reward} = {setup.encoding.decode(reward, codes[0])}."
         yield Check(
