@@ -35,6 +35,7 @@ SECTIONS = [
     "networks",
     "transfer_regret",
     "papers_2025",
+    "papers_2025_images",
     "simulation_speed",
     "transfer_speed",
     "live_speed",

@@ -1,8 +1,6 @@
 """Deng, Kyrki and Baumann 2025, reproduced
 
-The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks; on the pools 200 gradient steps, with
-20 runs on IHDP and 2 on MNIST, whose networks are 8 channels wide and fitted for 30 epochs (the paper's: 64 and
-500).
+The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks, and 20 runs with 200 gradient steps on IHDP.
 """
 
 from collections.abc import Iterator
@@ -15,6 +13,29 @@ import dobandit as db
 from benchmarks.measure import Figure, data, regret
 from dobandit.experiments.deng2025 import POOLS, reproduce
 from dobandit.worlds.catalogue import SHIFTS
+
+RUNS = 20
+RIVALS = {
+    "cold VAE": db.VAETransport("nothing", beta=1),
+    "source's encoder": db.VAETransport("all", beta=1),
+    "on means": db.VAETransport(act_on="means"),
+    **{f"{warm} LinUCB": db.LinUCB(0.5, standardize=False, warm=warm) for warm in ("cold", "naive")},
+}
+
+
+def beside_published(name: str, runs: int) -> Iterator[tuple[db.World, float, Figure]]:
+    """For each shift of a pool: its world, vae-transport's regret, and that beside the published one."""
+    published = pl.read_csv(data("transfer/published_regret.csv")).filter(gradient_steps=200, task=name)
+    pool = db.Pool.read(data(f"transfer/{POOLS[name]}"))
+    for shift in SHIFTS:
+        world, theirs = pool.world(shift), published.filter(shift=shift)["causal"].item()
+        (ours,) = db.simulate(world, "vae-transport", runs=runs, workers=1).summary().to_dicts()
+        excess, detail = (ours["regret"] / theirs - 1) * 100, f"{regret(ours)}; published {theirs}"
+        yield (
+            world,
+            ours["regret"],
+            Figure(f"{name}, {shift}: vae-transport", detail, excess, 25, unit="% above"),
+        )
 
 
 def figures() -> Iterator[Figure]:
@@ -36,38 +57,8 @@ def figures() -> Iterator[Figure]:
                 "Its mean error in P*(z) at the end", "", abs(last["estimate"] - last["target"]), 0.02
             )
 
-    published = pl.read_csv(data("transfer/published_regret.csv")).filter(gradient_steps=200)
-    for name, file in POOLS.items():
-        pool, runs = db.Pool.read(data(f"transfer/{file}")), 20 if name == "ihdp" else 2
-        for shift in SHIFTS:
-            world, theirs = pool.world(shift), published.filter(task=name, shift=shift)["causal"].item()
-            (ours,) = db.simulate(world, "vae-transport", runs=runs, workers=1).summary().to_dicts()
-            excess = (ours["regret"] / theirs - 1) * 100
-            yield Figure(
-                f"{name}, {shift}: vae-transport",
-                f"{regret(ours)}; published {theirs}",
-                excess,
-                25,
-                unit="% above",
-            )
-            if name == "ihdp":
-                others = {
-                    "cold VAE": db.VAETransport("nothing", beta=1),
-                    "source's encoder": db.VAETransport("all", beta=1),
-                }
-                others |= {"on means": db.VAETransport(act_on="means")}
-                others |= {
-                    f"{warm} LinUCB": db.LinUCB(0.5, standardize=False, warm=warm)
-                    for warm in ("cold", "naive")
-                }
-                rivals = db.simulate(world, list(others.values()), runs=runs, workers=1).summary()["regret"]
-                detail = "; ".join(
-                    f"{label} {value:.0f}" for label, value in zip(others, rivals, strict=True)
-                )
-                yield Figure(
-                    "The same over the better VAE baseline",
-                    detail,
-                    ours["regret"] / rivals[:2].min(),
-                    1,
-                    unit="×",
-                )
+    for world, ours, figure in beside_published("ihdp", RUNS):
+        yield figure
+        rivals = db.simulate(world, list(RIVALS.values()), runs=RUNS, workers=1).summary()["regret"]
+        detail = "; ".join(f"{label} {value:.0f}" for label, value in zip(RIVALS, rivals, strict=True))
+        yield Figure("The same over the better VAE baseline", detail, ours / rivals[:2].min(), 1, unit="×")
