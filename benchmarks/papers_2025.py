@@ -1,6 +1,8 @@
 """Deng, Kyrki and Baumann 2025, reproduced
 
-The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks, and 20 runs with 200 gradient steps on IHDP.
+The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks, and on IHDP 20 runs with 200
+gradient steps.
+
 """
 
 from collections.abc import Iterator
