@@ -2,7 +2,6 @@
 
 The agents of `dobandit reproduce deng2025`: 100 runs on the synthetic tasks, and on IHDP 20 runs with 200
 gradient steps.
-
 """
 
 from collections.abc import Iterator
