@@ -17,7 +17,7 @@ from dobandit.arrays import Floats, Ints
 FEWEST_ROWS = 10
 """Fewer do not show how much the rewards vary."""
 _SIZE = 0.3  # The prior's standard deviation of a level, a slope or a bend, over that of the rewards.
-_DIRECTIONS = 4  # principal components of the hidden context
+_DIRECTIONS = 4  # principal components of the hidden context. Each costs every arm two more terms to learn.
 _FURTHEST = 3.0  # standard deviations, beyond which the discrepancy levels off
 _POOLED_ROWS = 4.0  # The variance of all arms' residuals counts as so many of each arm's own.
 

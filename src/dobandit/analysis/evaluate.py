@@ -15,7 +15,7 @@ from dobandit.analysis.identified import identified
 from dobandit.analysis.means import MODELLED, MORE_DRAWS, SCORED, Means, finished
 from dobandit.analysis.question import Question
 from dobandit.analysis.rules import OVERSTATED, Choices, Rule
-from dobandit.analysis.table import interval
+from dobandit.analysis.table import interval, reward_limits
 from dobandit.data.logs.log import Log, read_logs
 from dobandit.data.setup import Setup
 from dobandit.errors import DataError, TooLarge, whole_number
@@ -91,9 +91,8 @@ def _values(logged: Setup, rules: list[Rule]) -> tuple[pl.DataFrame, list[str]]:
     elif len(rules) > 1:
         return _apart(logged, rules)
     else:
-        valued = (setup.problem.reward_values or {-1: -np.inf, 1: np.inf}).values()
         table = pl.DataFrame(
-            [(None, min(valued), max(valued), lack)],
+            [(None, *reward_limits(setup.problem), lack)],
             dict.fromkeys(_COLUMNS, pl.Float64) | {"note": pl.String},
             orient="row",
         )

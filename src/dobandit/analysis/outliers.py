@@ -7,7 +7,7 @@ from dobandit.data.setup import Setup
 
 _FEWEST = 15  # different rewards, before their range says what is usual
 _MOST = 3  # at one end. More are a part of the reward's distribution.
-_FAR = 5.0  # times the range of all the others
+_FAR = 5.0  # times the range of all the others. An extra zero usually passes it, and a long tail seldom.
 
 
 def wild_result(setup: Setup, results: Rows) -> str | None:
@@ -19,9 +19,10 @@ def wild_result(setup: Setup, results: Rows) -> str | None:
         return None
     for count in range(1, _MOST + 1):
         for wild, others in (values[-count:], values[:-count]), (values[:count], values[count:]):
+            if max(wild[0] - others[-1], others[0] - wild[-1]) <= _FAR * (others[-1] - others[0]):
+                continue
             rows = np.flatnonzero(np.isin(rewards, wild))
-            gap = max(wild[0] - others[-1], others[0] - wild[-1])
-            if len(rows) == count and gap > _FAR * np.ptp(others):
+            if len(rows) == count:
                 named = " and ".join(
                     f"decision {results.order[row]} has {name} = {rewards[row]:g}" for row in rows
                 )

@@ -10,6 +10,7 @@ from dobandit.analysis.means import Means
 from dobandit.analysis.population import averaged, groups, population
 from dobandit.analysis.question import Question
 from dobandit.analysis.shipping import Surface
+from dobandit.analysis.table import reward_limits
 from dobandit.arrays import Floats
 from dobandit.data.rows import NOT_OFFERED, Rows, part_of
 from dobandit.data.setup import Setup
@@ -61,8 +62,7 @@ def proxy_means(
 ) -> Iterator[Means]:
     rng, surface = generator(setup.seed, Purpose.SUMMARY), reported_surface(setup, model, results, REPLICATES)
     everyone = population(setup, [], np.concatenate([results.contexts, undecided]), rng)
-    valued = list((setup.problem.reward_values or {0: -np.inf, 1: np.inf}).values())
     for group in groups(setup, question, everyone):
         draws = averaged(*surface, (REPLICATES, len(setup.arms)), group.population, _UNITS, rng)
-        centres, draws = (own.clip(min(valued), max(valued)) for own in (draws.mean(axis=0), draws))
+        centres, draws = (own.clip(*reward_limits(setup.problem)) for own in (draws.mean(axis=0), draws))
         yield Means(group, centres, draws, [], [], [""] * len(setup.arms))

@@ -24,6 +24,12 @@ def interval(
     return {name: centres, f"{prefix}low": np.fmin(low, centres), f"{prefix}high": np.fmax(high, centres)}
 
 
+def reward_limits(problem: Problem) -> tuple[float, float]:
+    """The lowest and highest that a mean reward can be."""
+    values = problem.reward_values
+    return (min(values.values()), max(values.values())) if values else (-np.inf, np.inf)
+
+
 def labelled(
     problem: Problem, arms: Sequence[Arm], by: str | None, parts: Sequence[tuple[Any, pl.DataFrame]]
 ) -> pl.DataFrame:

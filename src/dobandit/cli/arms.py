@@ -10,10 +10,8 @@ from dobandit.cli.inputs import Flags, as_json, load_problem, problem_flags, spl
 from dobandit.cli.output import say, show_json, show_table
 
 _FAMILIES = {"all": "feasible", "mis": "minimal (MIS)", "pomis": "possibly optimal (POMIS)"}
-_EXAMINED, _EXPLAINED = (
-    1_000,
-    8,
-)  # sets that are searched for ones that are left out, and the most that are shown
+_EXAMINED = 1_000  # sets that are searched for ones that are left out
+_EXPLAINED = 8  # the most of those that are shown
 _LONG = 10**15  # From here on a count is written with an exponent.
 
 

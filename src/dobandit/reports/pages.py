@@ -11,7 +11,7 @@ import polars as pl
 from markupsafe import Markup
 
 from dobandit.analysis.wording import choice
-from dobandit.errors import InputError
+from dobandit.errors import InputError, plural
 from dobandit.problems.problem import Problem
 from dobandit.reports import plots
 from dobandit.reports.cells import cell
@@ -27,7 +27,7 @@ _TEMPLATES.filters["cell"] = cell
 _TEMPLATES.filters["drawing"] = lambda problem: Markup(problem.to_svg())
 _TEMPLATES.filters["figure"] = lambda figure: Markup(plots.svg(figure))
 _TEMPLATES.filters["choice"] = choice
-_TEMPLATES.filters["counted"] = lambda count, noun: f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+_TEMPLATES.filters["counted"] = plural
 _TEMPLATES.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
 
 

@@ -36,9 +36,8 @@ def dumps(tree: object) -> bytes:
             return part
         if isinstance(part, np.generic):
             return part.item()
-        if isinstance(
-            part, list
-        ):  # A context with unmatched labels is a list, and models need only its numbers.
+        # A context with unmatched labels is a list, and models need only its numbers.
+        if isinstance(part, list):
             return {"list": [described(item) for item in part]}
         if type(part) in (tuple, dict):
             return {

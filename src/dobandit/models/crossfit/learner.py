@@ -24,7 +24,7 @@ FOLDS = 5
 _FEWEST_FOR_TREES = 200  # rows. With fewer, one fold cannot show a gain.
 _TREE_INPUTS = 12  # Sorting an input into bins takes longer than growing the trees.
 _GAIN = 0.5  # standard errors by which the trees must lower the held-out error. Needless ones cost only time.
-_BINS = 127
+_BINS = 127  # for each input. The trees only follow what a regression leaves, so they need no finer steps.
 _TREES = {"max_depth": 4, "learning_rate": 0.2, "max_bins": _BINS, "n_iter_no_change": 6, "random_state": 0}
 
 
