@@ -13,7 +13,7 @@ import numpy as np
 import dobandit as db
 from benchmarks.measure import Figure, regret
 from benchmarks.true_answers import judged
-from benchmarks.verdict_studies import drifted, flipping, rising, steady, weekly
+from benchmarks.verdict_studies import doubling, drifted, flipping, rising, steady, weekly
 
 FIVE = [0.3, 0.2, 0.2, 0.2, 0.2]
 STUDIES = {
@@ -44,6 +44,12 @@ def _world(means: Sequence[float]) -> db.World:
     )
 
 
+def _holds_the_lead(seed: int, grows: bool) -> bool:
+    agent, lead = doubling(seed, grows)
+    low, high = agent.summary(baseline={"x": 0})["difference_low", "difference_high"].row(1)
+    return bool(low <= lead <= high)
+
+
 def figures() -> Iterator[Figure]:
     for work, (means, rounds) in STUDIES.items():
         found = joblib.Parallel(2)(joblib.delayed(drifted)(seed, means, rounds) for seed in range(200))
@@ -57,6 +63,10 @@ def figures() -> Iterator[Figure]:
             f"The last arm's difference: {middle:.3f}, deciles {low:.3f} and {high:.3f}"
         )
         yield Figure("Drift reported", detail, 100 * np.mean(list(map(bool, told))), unit="%")
+    for grows in (False, True):
+        held = joblib.Parallel(2)(joblib.delayed(_holds_the_lead)(seed, grows) for seed in range(100))
+        work = f"Spending doubles in 3,000 rounds, while B's lead {'doubles too' if grows else 'stays'}"
+        yield Figure(f"**{work}** (100 studies)", "", 100 * np.mean(held), 88, 93, higher=True, unit="%")
     for work, before, must, goal in (
         ("Five arms at .20 but for one at .30", FIVE, 4, 2),
         ("Arms at .12 and .08", [0.12, 0.08], None, None),

@@ -45,6 +45,8 @@ FAMILIES: dict[str, Callable[[int], worlds.Logged]] = {
     "People drop out after a recorded side effect": partial(worlds.dropouts, kind="side effect"),
     "Gaps in the reward, and in a confounder by the outcome": worlds.gaps,
     "The same, with labels": partial(worlds.gaps, numeric=False),
+    "A survey whose weights add up to a population": partial(worlds.survey, numeric=True),
+    "The same survey, with labels": partial(worlds.survey, numeric=False),
     "Revenue from four offers; mixed confounders": worlds.revenue,
     "A past bandit with a floor of 0.2, whose features are gone": partial(_bandit, floor=0.2, seen=0),
     "A past bandit without a floor, whose features are gone": partial(_bandit, floor=0.0, seen=0),

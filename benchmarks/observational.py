@@ -78,7 +78,7 @@ def _world(seed: int, rows: int, diagram: str, draw: Callable[..., Columns], **k
     settings = (draw(np.random.default_rng([seed, 1]), _POPULATION, level) for level in range(max(count, 2)))
     truth = np.array([own.get("truth", own["y"]).mean() for own in settings])
     columns.pop("truth", None)
-    kinds = {name: np.unique(own[own == own]) for name, own in columns.items() if name != "p"}
+    kinds = {name: np.unique(own[own == own]) for name, own in columns.items() if name not in ("p", "weight")}
     levels = {
         name: float if len(own) > 12 else range(max(int(own.max()) + 1, 2)) for name, own in kinds.items()
     }
@@ -161,6 +161,20 @@ def dropouts(seed: int, kind: str) -> Logged:
 
     diagram = "x -> {sick y}; sick <-> y" if kind == "side effect" else "{x frail} -> y"
     return _world(seed, 4_000, diagram, draw, do=["x"])
+
+
+def survey(seed: int, numeric: bool) -> Logged:
+    """A few people who gain more from x are sampled three times as often. Weights add up to a population."""
+
+    def draw(rng: Any, size: int, x: int | None) -> Columns:
+        few = rng.random(size) < (0.5 if x is None else 0.25)
+        w = rng.normal(size=size) if numeric else rng.integers(2, size=size)
+        x = _chosen(rng, sigmoid(w - 0.5), x)
+        y = w + x * (0.5 + few) + rng.normal(size=size)
+        weights = np.where(few, 1, 3) * rng.lognormal(7, 0.4, size)
+        return {"w": w, "x": x, "y": y if numeric else 1 * (y > 1), "weight": weights}
+
+    return _world(seed, 2_000, "w -> {x y}; x -> y", draw, weight="weight")
 
 
 def gaps(seed: int, numeric: bool = True) -> Logged:

@@ -46,6 +46,19 @@ def flipping(at: int, before: Sequence[float], after: Sequence[float]) -> Means:
     return lambda numbers: np.where(numbers[:, None] > at, after, before)
 
 
+def doubling(seed: int, grows: bool) -> tuple[db.Agent, float]:
+    """Spending doubles in 3,000 rounds, and one arm's lead `grows` with it or stays. Gives the final lead too."""
+    rng = np.random.default_rng(seed)
+    agent = db.Agent(db.Problem("x -> y", "y", levels={"y": float}), seed=seed, floor=0.2)
+    for level in np.linspace(10, 20, 30):
+        lead = level / 10 if grows else 2.0
+        agent.update_many(
+            (own, {"y": (level + lead * own.action["x"]) * rng.gamma(25, 1 / 25)})
+            for own in agent.choose_many(100)
+        )
+    return agent, 2.0
+
+
 def arms(seed: int, means: Means, basket: float = 0.0, batch: int = 100, **keywords: Any) -> Trial:
     """One lever. With a `basket`, the means are chances of buying one of about that size."""
     rng, count = np.random.default_rng(seed), means(np.ones(1, dtype=int)).shape[1]

@@ -297,6 +297,15 @@ def test_an_export_stays_valid_without_its_context(tmp_path):
         db.estimate(db.Problem("x -> y", "y"), db.Log(agent.export().drop("propensity")))
 
 
+@pytest.mark.parametrize("numeric", [False, True])
+def test_a_surveys_weights_correct_its_sample_and_claim_no_more_rows(numeric):
+    survey = worlds.survey(0, numeric)
+    plain, table = survey._replace(keywords={"weight": ""}).estimate(), survey.estimate()
+    assert covers(table, survey.truth)
+    assert table["difference"][1] < plain["difference"][1]
+    assert 1 < width(table) / width(plain) < 1.5
+
+
 @pytest.mark.parametrize("count", [1, 7])
 def test_a_table_of_counts_gives_the_answer_of_its_rows(count):
     rng, names = np.random.default_rng(0), [f"z{index}" for index in range(count)]

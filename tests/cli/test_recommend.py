@@ -22,7 +22,7 @@ def rows_of(name):
 
 
 def test_the_sentence_and_its_fields_are_those_of_the_agent(cli, study):
-    flags = "--context", "region=south", "--baseline", "advert=banner", "--tolerance", 0.01
+    flags = "--context", "region=south", "--baseline", "advert=banner", "--tolerance", "1%"
     with db.Agent.open(study) as agent:
         expected = agent.recommend({"region": "south"}, {"advert": "banner"}, 0.01)
     found = cli("recommend", study, *flags, "--json")

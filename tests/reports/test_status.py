@@ -301,3 +301,13 @@ def test_a_context_may_be_called_cost():
     problem = db.Problem("{advert cost} -> sale", "sale", context=["cost"], levels={"cost": ["low", "high"]})
     log = db.Log({"advert": [0, 1] * 20, "cost": ["low"] * 20 + ["high"] * 20, "sale": [0, 1, 1, 1] * 10})
     assert "cost, and its best choice" in status_page(db.Agent(problem, log).reading(), Asked())
+
+
+def test_only_variables_that_a_lever_reaches_are_shown_unasked():
+    problem = db.Problem("weather -> sale <- visit <- advert", "sale", manipulable=["advert"])
+    log = db.Log(db.World.random(problem.diagram, "sale", seed=0).table(np.random.default_rng(0), 200))
+    reading = db.Agent(problem, log).reading()
+    usual, asked = (status_page(reading, Asked(of=of)) for of in (None, "weather"))
+    assert "chance of visit" in usual.lower()
+    assert "chance of weather" not in usual.lower()
+    assert "chance of weather" in asked.lower()

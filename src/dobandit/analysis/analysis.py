@@ -39,6 +39,7 @@ MAX_ROWS = 1_000_000
 """Arms times groups in one table."""
 
 _MOST_SOURCES = 32  # The number of formulas grows quickly with that of the different experiments.
+_KEPT_BYTES = 100_000_000  # of rows whose scores' fits are kept, since a page asks several questions of them
 _CHAINS, _SWEEPS = 128, 50  # The tables' draws come in so many parts, and the chains move on between them.
 _STUDY_ROWS = 10_000  # The chains still cross what the rows leave open when they count as so many.
 
@@ -60,6 +61,7 @@ class Analysis:
         self._populations: dict[bool, Population] = {}
         self._fits: dict[str, Fit] = {}
         self._views: dict[str, Regressed] = {}
+        self._scores: dict[tuple[str, ...], Scores] = {}
         recorded = {self.problem.diagram.nodes[slot] for log in setup.logs for slot in log.slots}
         chosen_on = [name for log in setup.logs for name in log.chosen_on]
         self.has_tables = not setup.searched and suits_tables(self.problem, recorded, chosen_on)
@@ -80,6 +82,7 @@ class Analysis:
         other = copy(self)
         other.setup, other._as_read, other._views = self.setup.listing(arms), self._as_read.listing(arms), {}
         other.rng = generator(self.setup.seed, Purpose.SUMMARY)
+        vars(other).pop("apart", None)
         return other
 
     @cached_property
@@ -117,6 +120,7 @@ class Analysis:
             for lack in log.lacks
         ]
 
+    @cached_property
     def apart(self) -> list["Analysis"]:
         """Of the old logs, and of the studies and blind experiments, if there are both."""
         old, fair = list[Counts](), list[Counts]()
@@ -164,11 +168,17 @@ class Analysis:
 
     def scores(self, names: tuple[str, ...]) -> Scores | None:
         """For the arms that set these variables, if their rows need adjusting, or their overlap measuring."""
+        if names in self._scores:
+            return self._scores[names]
         found = plan(self.setup, names, self.mends, self.by_design) if self._is_logged else None
         if found is None or (self.has_tables and not found.adjusts):
             return None
         scores = Scores(self.setup, found, [self.setup.arms[place] for place in self.setup.by_set[names]])
-        return scores if scores.sample.is_play.any() else None
+        if not scores.sample.is_play.any():
+            return None
+        if sum(part.nbytes for own in (scores, *self._scores.values()) for part in own.sample) <= _KEPT_BYTES:
+            self._scores[names] = scores
+        return scores
 
     def plug_in_estimates(self, given: dict[str, float]) -> list[Estimate | None]:
         if not self.has_formulas or np.isnan(list(given.values())).any():

@@ -246,7 +246,14 @@ class Findings:
         if self._is_of_reward or self.contradictions():
             return found
         first = _first_equivalent(self.setup)
-        return [own._replace(centres=own.centres[first], draws=own.draws[:, first]) for own in found]
+        return [
+            own._replace(
+                centres=own.centres[first],
+                draws=own.draws[:, first],
+                caveats=[own.caveats[place] for place in first],
+            )
+            for own in found
+        ]
 
     @property
     def _is_bounded(self) -> bool:

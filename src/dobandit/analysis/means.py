@@ -52,7 +52,7 @@ def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None 
     So each kind then answers by itself, and the two are averaged by their precisions.
     """
     found = list(_pooled(analysis, question, wanted))
-    if not any(caveat for own in found for caveat in own.caveats) or not (kinds := analysis.apart()):
+    if not any(caveat for own in found for caveat in own.caveats) or not (kinds := analysis.apart):
         return found
     old, fair = ({own.group.label: own for own in _pooled(kind, question, None)} for kind in kinds)
     # A few equal rewards are no certainty.
@@ -95,8 +95,8 @@ def _averaged(pooled: Means, old: Means, fair: Means, least: float) -> Means:
             for own, method in zip(is_lacking & (shares > _SLIGHT), pooled.methods, strict=True)
         ],
         caveats=[
-            caveat if share < 1 - _SLIGHT else ""
-            for caveat, share in zip(pooled.caveats, shares, strict=True)
+            caveat if pooled_caveat and share < 1 - _SLIGHT else ""
+            for pooled_caveat, caveat, share in zip(pooled.caveats, old.caveats, shares, strict=True)
         ],
     )
 

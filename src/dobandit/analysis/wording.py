@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from math import floor, inf, log10
 from typing import Any, NamedTuple
 
+from dobandit.errors import DataError, quote
 from dobandit.problems.problem import Problem
+from dobandit.problems.spelling import as_number
 
 _MOST_NAMED = 8  # A context of more variables than this is not spelt out.
 
@@ -38,6 +40,19 @@ class Quantity(NamedTuple):
 
     def amount(self, value: float) -> str:
         return f"{100 * value:g} point{'s' * (value != 0.01)}" if self.is_rate else f"{value:g}"
+
+    def tolerance(self, typed: str | None) -> float:
+        """From a flag or a form. That of a rate may be in percent."""
+        text = "0" if typed is None else typed.strip()
+        is_percent = self.is_rate and text.endswith("%")
+        if (number := as_number(text[:-1] if is_percent else text)) is None:
+            raise DataError(f"The tolerance must be a number, not {quote(text)}.")
+        tolerance = number / 100 if is_percent else number
+        if self.is_rate and tolerance >= 1:
+            raise DataError(
+                f"A tolerance of {text} would allow any loss. For one percentage point, write 1%."
+            )
+        return tolerance
 
     def _rounded(self, values: Sequence[float], sign: str) -> list[str]:
         """To the second digit of the interval's width."""

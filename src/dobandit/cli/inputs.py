@@ -32,9 +32,8 @@ floor_option = click.option(
 )
 tolerance_option = click.option(
     "--tolerance",
-    type=float,
     metavar="X",
-    help="A shortfall, in the reward's units, that does not matter.  [default: 0]",
+    help="A shortfall that does not matter, in the reward's units, or as in 1% for a rate.  [default: 0]",
 )
 arms_option = click.option("--arms", metavar="KIND", help="pomis, mis or all.  [default: those worth trying]")
 PATH = click.Path(path_type=Path)

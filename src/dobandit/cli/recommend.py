@@ -42,12 +42,14 @@ def recommend(
     agent: Agent,
     context: tuple[str, ...],
     baseline: tuple[str, ...],
-    tolerance: float | None,
+    tolerance: str | None,
     contexts: Path | None,
     out: Path | None,
     json: bool,
 ) -> None:
     """The arm to ship and whether that is settled, or the rule to ship for a table of contexts."""
+    from dobandit.analysis.wording import Quantity
+
     problem = agent.problem
     reference = assignments(baseline, problem)
     if contexts is not None:
@@ -58,7 +60,9 @@ def recommend(
         return _ship(agent, contexts, reference, out, json)
     if out is not None:
         raise InputError("--out writes an arm for each row of --contexts FILE, so give that too.")
-    found = agent.recommend(assignments(context, problem), reference, tolerance or 0)
+    found = agent.recommend(
+        assignments(context, problem), reference, Quantity.of(problem).tolerance(tolerance)
+    )
     return show_json(asdict(found)) if json else say(str(found))
 
 

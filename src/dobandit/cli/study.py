@@ -162,16 +162,18 @@ def status(
     baseline: tuple[str, ...],
     by: str | None,
     of: str | None,
-    tolerance: float | None,
+    tolerance: str | None,
     report: Path | None,
     json: bool,
 ) -> None:
     """What to do and whether that is settled, how the arms compare, and anything that looks wrong."""
     from dobandit.analysis.question import Asked
+    from dobandit.analysis.wording import Quantity
 
     check_writable(report)
     reading, problem = agent.reading(), agent.problem
-    asked = Asked(assignments(context, problem), assignments(baseline, problem), by, of, tolerance or 0)
+    allowed = Quantity.of(problem).tolerance(tolerance)
+    asked = Asked(assignments(context, problem), assignments(baseline, problem), by, of, allowed)
     found = reading.status(asked)
     if report is not None:
         from dobandit.reports.pages import write

@@ -24,6 +24,7 @@ from dobandit.live import health
 from dobandit.live.health import Check
 from dobandit.live.ledger import Ledger
 from dobandit.live.records import Entry, rows_of
+from dobandit.policies.catalogue import is_deterministic
 from dobandit.policies.rules.rule import Belief
 from dobandit.problems.numbers import non_negative
 from dobandit.problems.problem import Arm, label
@@ -233,7 +234,7 @@ class Reading:
     @property
     def _is_random(self) -> bool:
         terms = self._ledger.terms
-        return bool(terms.floor) or not getattr(terms.policy, "is_deterministic", False)
+        return bool(terms.floor) or not is_deterministic(terms.policy)
 
     @cached_property
     def _lacking(self) -> Arm | None:

@@ -55,6 +55,10 @@ def follows_goal(policy: Policy) -> bool:
     return (ours := _ruled(policy)) is not None and ours.samples
 
 
+def is_deterministic(policy: Policy) -> bool:
+    return (ours := _ruled(policy)) is not None and ours.is_deterministic
+
+
 def searcher_of(policy: Policy, setup: Setup) -> Searcher:
     if (ours := _ruled(policy)) is None or (found := ours.searcher(setup)) is None:
         raise unlisted(setup.problem, setup.searched, f"The policy {quote(policy.name)}")

@@ -138,10 +138,13 @@ class _Page:
 
     @cached_property
     def others(self) -> list[Choices]:
-        """The leading arms' means of the other recorded variables. The recommended arm is first."""
+        """The leading arms' means of other recorded variables that a lever reaches. The recommended arm is first."""
         arms, found = leading(self._arms, _SHOWN // 2, self.baseline)["arm"].to_list(), []
-        recorded = self._reading.recorded
-        for of in _first(self.asked.of, [of for of, name in self.measures if name in recorded]):
+        graph = self.problem.diagram.graph
+        reached = self._reading.recorded & set(
+            graph.named(graph.descendants(graph.bits(self.problem.manipulable)))
+        )
+        for of in _first(self.asked.of, [of for of, name in self.measures if name in reached]):
             table = (
                 self._summary(self.baseline, of=of)
                 .filter(pl.col("arm").is_in(arms))

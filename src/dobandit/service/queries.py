@@ -8,7 +8,6 @@ from dobandit.analysis.question import Asked
 from dobandit.analysis.wording import Quantity
 from dobandit.errors import DataError, quote, suggestion
 from dobandit.problems.problem import Problem
-from dobandit.problems.spelling import as_number
 from dobandit.problems.typed import typed
 
 
@@ -38,15 +37,5 @@ def asked_in(fields: Mapping[str, str], problem: Problem) -> Asked:
         if given:
             found[part] = dict.fromkeys(names if part == "context" else ()) | given
     by = None if f"context.{filled.get('by')}" in filled else filled.get("by")
-    tolerance = _tolerance(filled.get("tolerance", "0").strip(), Quantity.of(problem).is_rate)
+    tolerance = Quantity.of(problem).tolerance(filled.get("tolerance"))
     return Asked(**found, by=by, of=filled.get("of"), tolerance=tolerance)
-
-
-def _tolerance(text: str, is_rate: bool) -> float:
-    is_percent = is_rate and text.endswith("%")
-    if (number := as_number(text[:-1] if is_percent else text)) is None:
-        raise DataError(f"The tolerance must be a number, not {quote(text)}.")
-    tolerance = number / 100 if is_percent else number
-    if is_rate and tolerance >= 1:
-        raise DataError(f"A tolerance of {text} would allow any loss. For one percentage point, write 1%.")
-    return tolerance

@@ -45,8 +45,8 @@ class Log(Description):
     rename
         The variable that each column holds, where their names differ, as in `{"old column": "X"}`.
     weight
-        The column that says how many units each row stands for. A table that seems to hold counts is refused
-        until you name that column, or give `""`.
+        The column that says how many units each row stands for, or that holds a survey's weights. A table that
+        seems to hold counts is refused until you name that column, or give `""`.
     propensity
         The column with the chance with which each row's own arm was drawn. It needs `do` or `do_column`. An
         experiment with a column called `propensity` is refused until you name that column, or give `""`.
