@@ -16,9 +16,14 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Each worker has a core to itself, and the many processes that tests start need not compile the source again.
+# Each worker keeps to one core and holds on to freed memory. The processes that tests start share compiled source.
+pytest: export OMP_NUM_THREADS = 1
+pytest: export OPENBLAS_NUM_THREADS = 1
+pytest: export MALLOC_TOP_PAD_ = 268435456
+pytest: export MALLOC_MMAP_THRESHOLD_ = 33554432
+pytest: export PYTHONDONTWRITEBYTECODE =
 pytest: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 reference: .venv/.base
 	$(BIN)/python docs/reference.py
@@ -46,5 +51,5 @@ lowest:
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/python -m pip install --quiet -r requirements.lock
+	$(BIN)/python -m pip install --quiet --no-compile -r requirements.lock
 	touch $@

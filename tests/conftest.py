@@ -1,3 +1,4 @@
+import gc
 import json
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(100_000)  # With Numba and JAX loaded, each full collection has millions of objects to visit.
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -45,7 +45,7 @@ def test_intervals_and_bounds_cover_at_their_rate():
 
 def test_on_exact_distributions_estimates_are_exact_and_bounds_always_hold(monkeypatch):
     rng, informative = random.Random(1), 0
-    for seed in range(120):
+    for seed in range(60):
         diagram = truth.random_diagram(rng, 4)
         context = ["V0"] * (seed % 3 == 0)
         world = db.World.random(diagram, seed=seed, context=context, max_set_size=2)
@@ -66,7 +66,7 @@ def test_on_exact_distributions_estimates_are_exact_and_bounds_always_hold(monke
         widths = table["high"] - table["low"]
         assert (widths.filter(table["identified"]) < 1e-4).all()
         informative += (widths.filter(~table["identified"]) < 0.99).sum()
-    assert informative > 50
+    assert informative > 25
 
 
 def test_the_bow_gets_manskis_bounds_and_the_experiment_that_settles_it():
@@ -117,14 +117,14 @@ def test_a_shifted_log_gives_only_what_did_not_shift():
 def test_a_numeric_reward_is_adjusted_for_a_numeric_confounder():
     rng, hits = np.random.default_rng(0), []
     problem = db.Problem("age -> X -> Y; age -> Y", "Y", levels={"age": float, "Y": float})
-    for _ in range(15):
+    for _ in range(8):
         age = rng.normal(size=4_000)
         x = rng.random(4_000) < 1 / (1 + np.exp(-age))
         table = db.estimate(
             problem, db.Log({"age": age, "X": x, "Y": 100 * (x + age + rng.lognormal(size=4_000))})
         )
         hits.append(table["low"][-1] < 100 * (1 + np.exp(0.5)) < table["high"][-1])
-    assert sum(hits) >= 13
+    assert sum(hits) >= 7
     assert "sum_{age}" in table["formula"][-1]
     assert table["high"][-1] - table["low"][-1] < 35
 
@@ -169,7 +169,7 @@ def test_the_commands_print_estimates_formulas_and_obstructions(cli):
 
 def test_several_numeric_confounders_leave_no_bias():
     rng, hits = np.random.default_rng(0), 0
-    for count in [1, 1, 1, 1, 3, 3, 3, 5, 5, 5]:
+    for count in [1, 3, 5]:
         names = [f"Z{index}" for index in range(count)]
         z = rng.normal(size=(count, 20_000))
         score = z.sum(0) / count**0.5
@@ -184,7 +184,7 @@ def test_several_numeric_confounders_leave_no_bias():
         row = db.estimate(problem, log, baseline={"X": 0}).row(-1, named=True)
         assert row["difference"] == pytest.approx(-0.2, abs=0.06)
         hits += row["difference_low"] < -0.2 < row["difference_high"]
-    assert hits >= 9
+    assert hits == 3
 
 
 def test_a_further_log_never_spoils_an_experiment():

@@ -10,7 +10,9 @@ import pytest
 
 import dobandit as db
 
-SIMULATE = 'print(db.simulate("front-door", "random", rounds=100, runs=1).summary()["regret"][0])'
+CALLED = "from dobandit import compiled\n@compiled\ndef called(): return {}"
+CALLING = "from dobandit.called import called\ndef calling(): return called()"
+RUN = "from dobandit.calling import calling; from dobandit.compiler.drivers import driver; print(driver(calling)())"
 
 
 def printed(code, **environment):
@@ -20,9 +22,12 @@ def printed(code, **environment):
 
 @pytest.fixture
 def package(tmp_path):
-    """A copy of the package, which `PYTHONPATH=package.parent` imports."""
+    """A copy of the package with two more files, which `PYTHONPATH=package.parent` imports."""
     ignored = shutil.ignore_patterns("__pycache__")
-    return shutil.copytree(Path(db.__file__).parent, tmp_path / "dobandit", ignore=ignored)
+    folder = shutil.copytree(Path(db.__file__).parent, tmp_path / "dobandit", ignore=ignored)
+    (folder / "called.py").write_text(CALLED.format(1))
+    (folder / "calling.py").write_text(CALLING)
+    return folder
 
 
 def test_a_small_study_never_loads_the_compiler():
@@ -37,20 +42,19 @@ print(agent.summary()["plays"].sum(), "numba" in sys.modules)
 
 def test_cached_code_does_not_outlive_a_change_to_a_file_that_it_calls(package, tmp_path):
     environment = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    before = float(printed(SIMULATE, **environment))
-    assert list((tmp_path / "cache").rglob("*play*.nbi"))
-    path = package / "policies" / "uniform.py"
-    path.write_text(path.read_text().replace("1 / self.arms", "1.0"))  # Now it always observes.
-    assert float(printed(SIMULATE, **environment)) == pytest.approx(100 * (0.56 - 0.5)) != before
+    assert printed(RUN, **environment) == "1"
+    assert list((tmp_path / "cache").rglob("*calling*.nbi"))
+    (package / "called.py").write_text(CALLED.format(20))
+    assert printed(RUN, **environment) == "20"
 
 
 def test_it_works_where_no_cache_can_be_written(package, tmp_path):
     """Root may write anywhere, so files stand where the folders would go."""
-    for folder in [path for path in package.rglob("*") if path.is_dir()]:
+    for folder in [package, *(path for path in package.rglob("*") if path.is_dir())]:
         (folder / "__pycache__").touch()
     (home := tmp_path / "home").touch()
     environment = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "NUMBA_CACHE_DIR": ""}
-    assert float(printed(SIMULATE, PYTHONPATH=str(tmp_path), **environment)) > 0
+    assert printed(RUN, PYTHONPATH=str(tmp_path), **environment) == "1"
     assert not list(tmp_path.rglob("*.nbi"))
 
 

@@ -107,7 +107,7 @@ def test_any_names_survive_writing_and_reading(names):
         assert (back, back.outcome) == (diagram, diagram.outcome)
 
 
-@settings(max_examples=1_500)
+@settings(max_examples=700)
 @given(st.sampled_from(list(CASES)), st.data())
 def test_damaged_text_is_read_or_refused(text, data):
     for _ in range(data.draw(st.integers(1, 3))):

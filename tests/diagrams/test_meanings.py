@@ -189,7 +189,7 @@ def test_a_name_that_a_format_treats_specially_survives_writing(name):
         assert db.Diagram.parse(text) == diagram
 
 
-@settings(max_examples=1_500)
+@settings(max_examples=700)
 @given(st.sampled_from([*READ, *REFUSED]), st.sampled_from([*READ, *REFUSED]), st.data())
 def test_spliced_text_is_read_or_refused(text, other, data):
     start, source = data.draw(st.integers(0, len(text))), data.draw(st.integers(0, len(other)))

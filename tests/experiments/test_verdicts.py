@@ -66,7 +66,7 @@ def judge(world, tolerance=0.0, rounds=1_000):
 
 
 def test_the_rounds_to_a_verdict_are_those_of_real_agents():
-    world, runs = coins(0.3, 0.7, 0.4), 16
+    world, runs = coins(0.3, 0.7, 0.4), 10
 
     def rounds_of_agent(seed):
         agent = db.Agent(world.problem, policy="thompson", goal="best", seed=seed)

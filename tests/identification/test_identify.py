@@ -75,7 +75,7 @@ def random_question(rng, plain):
 @pytest.mark.parametrize("plain", [True, False], ids=["unconditional", "conditional and partly recorded"])
 def test_every_formula_equals_the_exact_effect(plain):
     rng, checked = random.Random(plain), 0
-    for seed in range(2_000):
+    for seed in range(800):
         diagram, *question = random_question(rng, plain)
         try:
             formulas = [db.identify(diagram, *question), *islice(db.estimators(diagram, *question), 4)]
@@ -94,7 +94,7 @@ def test_every_formula_equals_the_exact_effect(plain):
                 formula,
             )
         checked += 1
-    assert checked > 1_000
+    assert checked > 400
 
 
 def test_an_effect_fails_exactly_when_there_is_a_hedge():

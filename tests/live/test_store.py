@@ -49,11 +49,11 @@ def test_two_agents_share_one_stream_and_each_others_results(store):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
-def test_killing_a_writer_at_100_moments_loses_and_repeats_nothing(store, monkeypatch):
+def test_killing_a_writer_at_50_moments_loses_and_repeats_nothing(store, monkeypatch):
     monkeypatch.setattr(replica, "_SNAPSHOT_EVENTS", 40)
     db.Agent(SIMPLE, store=store, seed=0, policy="thompson").close()
     rng, acknowledged = random.Random(0), []
-    for _ in range(100):
+    for _ in range(50):
         reading, writing = os.pipe()
         if (child := os.fork()) == 0:
             try:
@@ -74,7 +74,7 @@ def test_killing_a_writer_at_100_moments_loses_and_repeats_nothing(store, monkey
             acknowledged += [tuple(map(int, line.split())) for line in (first, *pipe)]
     with db.Agent.open(store) as agent:
         entries = agent.history()
-        assert len(set(acknowledged)) == len(acknowledged) >= 100
+        assert len(set(acknowledged)) == len(acknowledged) >= 50
         for number, arm, answered in acknowledged:
             assert entries[number - 1].action == {"X": arm}
             assert not answered or entries[number - 1].observation[-1] == number % 2

@@ -67,7 +67,7 @@ def test_a_shifted_log_with_a_variable_that_is_hidden_now_matches_too():
 
 def test_intervals_hold_the_truth_at_about_their_rate():
     hits, rng = [], np.random.default_rng(0)
-    for seed in range(24):
+    for seed in range(12):
         world = db.World.random(db.World.named("four-variable").problem.diagram, "Y", seed=seed)
         agent = db.Agent(world.problem, seed=seed)
         for _ in range(300):

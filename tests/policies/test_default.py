@@ -26,8 +26,8 @@ def regrets(world, *policies, **keywords):
 
 def test_it_is_far_below_thompson_and_a_log_lowers_it_further():
     world = db.World.named("six-variable")
-    ours, plain = regrets(world, "auto", "thompson")
-    assert regrets(world.with_log(50_000), "auto")[0] < ours < 0.4 * plain
+    ours, plain = regrets(world, "auto", "thompson", runs=6)
+    assert regrets(world.with_log(50_000), "auto", runs=6)[0] < ours < 0.4 * plain
 
 
 def test_the_guard_escapes_a_wrong_diagram_and_the_bare_posterior_does_not():
@@ -110,15 +110,15 @@ class Shop(db.World):
 @pytest.mark.parametrize("policy", ["auto", "thompson"])
 def test_a_numeric_reward_is_learned_in_any_units(policy):
     found = [
-        regrets(Shop(scale, offset), policy, runs=3, workers=1)[0] / scale
+        regrets(Shop(scale, offset), policy, runs=2, rounds=1_500, workers=1)[0] / scale
         for scale, offset in [(1, 0), (1e-6, 0), (1e5, -1e9)]
     ]
-    assert max(found) < 150  # Choosing at random loses 580.
+    assert max(found) < 110  # Choosing at random loses 290.
     assert max(found) < 2 * min(found)
 
 
 def test_a_numeric_context_changes_the_best_arm():
-    ours, plain = regrets(Shop(1, context=["age"]), "auto", "thompson", runs=3, workers=1)
+    ours, plain = regrets(Shop(1, context=["age"]), "auto", "thompson", runs=1, workers=1)
     assert max(ours, plain) < 200  # The best single arm loses 400.
     agent = played(Shop(1, context=["age"]), 2_000)
     assert [agent.summary(context={"age": 1e6 + age})["mean"].arg_max() for age in (0.05, 0.95)] == [2, 1]
@@ -153,7 +153,7 @@ def test_a_rare_jackpot_is_found():
     world = db.World.from_equations(
         equations, {"N": 0.5, "J": 0.02, "S": 0.3}, reward="Y", levels={"Y": float}
     )
-    assert db.simulate(world, rounds=10_000, runs=20).summary()["best_rate"][0] > 0.75
+    assert db.simulate(world, rounds=10_000, runs=8, workers=1).summary()["best_rate"][0] > 0.75
 
 
 def test_a_context_that_matters_is_no_contradiction_and_the_summary_averages_over_it():

@@ -64,7 +64,7 @@ def test_corollary_3_5_only_the_decoders_need_no_adapting():
 
 def test_a_pool_can_be_generated_from_raw_rows_or_images(tmp_path):
     rng = np.random.default_rng(0)
-    pool = db.Pool.generate(raw_table(rng, rng.normal(size=1_000)) * [10, 1] + [50, 0], rows=2_000)
+    pool = db.Pool.generate(raw_table(rng, rng.normal(size=1_000)) * [10, 1] + [50, 0], rows=2_000, epochs=30)
     assert pool.proxy.mean(axis=0) == pytest.approx([50, 0.5], abs=1.5)
     assert set(pool.proxy[:, 1]) == {0, 1}
     pool.write(tmp_path / "pool.npz")

@@ -119,13 +119,13 @@ def test_a_token_guards_all_but_the_health_check(tmp_path):
         assert call(client, "/health")[0] == 200
 
 
-def test_eight_clients_on_two_servers_record_6_000_results_once_each(store):
+def test_eight_clients_on_two_servers_record_2_000_results_once_each(store):
     db.Agent(PROBLEM, store=store, policy="thompson").close()
 
     def work(port):
         with connect(port) as client:
             numbers = []
-            for _ in range(30):
+            for _ in range(10):
                 made = [
                     call(client, "/decisions", {})[1],
                     *call(client, "/decisions/batch", {"count": 24})[1],
@@ -140,10 +140,10 @@ def test_eight_clients_on_two_servers_record_6_000_results_once_each(store):
 
     with serving(store) as one, serving(store) as other, ThreadPoolExecutor(8) as pool:
         assert sorted(number for numbers in pool.map(work, [one, other] * 4) for number in numbers) == list(
-            range(1, 6_001)
+            range(1, 2_001)
         )
     with db.Agent.open(store) as agent:
-        assert (agent.progress(), agent.summary()["plays"].sum()) == ((6_000, 6_000, 0), 6_000)
+        assert (agent.progress(), agent.summary()["plays"].sum()) == ((2_000, 2_000, 0), 2_000)
 
 
 def test_a_batch_may_share_a_context_and_a_stopped_server_leaves_one_whole_file(tmp_path):

@@ -29,7 +29,8 @@ def _winner(summary: pl.DataFrame) -> str:
     ours, theirs, gap = name.format(**best), name.format(**second), second[loss] - best[loss]
     if gap <= 0 or second[loss] <= 0:
         return f"{ours} and {theirs} tie, with a {loss} of {cell(best[loss])}."
-    margin = f"its {loss} of {cell(best[loss])} is {gap / second[loss]:.0%} below the {cell(second[loss])}"
+    share = f"{gap / second[loss]:.0%}" if gap >= second[loss] / 100 else "less than 1%"
+    margin = f"its {loss} of {cell(best[loss])} is {share} below the {cell(second[loss])}"
     if best["runs"] > 1 and gap > _t_quantile(best["runs"]) * hypot(best[error], second[error]):
         return f"{ours} won: {margin} of {theirs}, the next best."
     return f"{ours} leads, but that may be luck: {margin} of {theirs}. More runs would tell."
