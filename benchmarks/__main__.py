@@ -9,6 +9,7 @@ from inspect import getdoc
 from pathlib import Path
 
 from benchmarks.measure import ROOT, Unavailable
+from dobandit.compiler.source import source_digest
 
 SECTIONS = [
     "true_answers",
@@ -55,6 +56,7 @@ A *Must* is what a release should meet, and a *Goal* is where we are going.
 `make benchmarks` measures everything here and writes this page; `python -m benchmarks SECTION` redoes one
 section. Regrets are means ± standard errors. Times are the best of several turns, taken side by side with the
 peer on one thread unless a row says otherwise. Real networks and tables are read from `../shared/data`.
+Sections that name the same `source`, a hash of the package's files, measured the same code.
 """
 
 
@@ -85,7 +87,9 @@ def main(names: list[str]) -> int:
             re.findall(r"<!-- (\w+) -->\n(.*?)(?=\n<!--|\Z)", PAGE.read_text(encoding="utf-8"), re.DOTALL)
         )
         written[name] = (
-            f"## {getdoc(section)}\n\nSection `{name}`, on {machine()}.\n\n" + "\n".join(lines) + "\n"
+            f"## {getdoc(section)}\n\nSection `{name}`, source `{source_digest()[:8]}`, on {machine()}.\n\n"
+            + "\n".join(lines)
+            + "\n"
         )
         parts = [f"<!-- {part} -->\n{written[part]}" for part in SECTIONS if part in written]
         PAGE.write_text("\n".join([INTRODUCTION, *parts]), encoding="utf-8")
