@@ -22,6 +22,7 @@ SECTIONS = [
     "log_estimates",
     "log_answers",
     "wide_regret",
+    "wide_wrong",
     "labelled_tables",
     "wide_speed",
     "continuous",

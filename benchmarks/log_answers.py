@@ -45,6 +45,7 @@ FAMILIES: dict[str, Callable[[int], worlds.Logged]] = {
     "People drop out after a recorded side effect": partial(worlds.dropouts, kind="side effect"),
     "Gaps in the reward, and in a confounder by the outcome": worlds.gaps,
     "The same, with labels": partial(worlds.gaps, numeric=False),
+    "A trial whose diagram leaves the mediator without edges": worlds.unlinked,
     "A survey whose weights add up to a population": partial(worlds.survey, numeric=True),
     "The same survey, with labels": partial(worlds.survey, numeric=False),
     "Revenue from four offers; mixed confounders": worlds.revenue,

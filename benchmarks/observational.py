@@ -177,6 +177,17 @@ def survey(seed: int, numeric: bool) -> Logged:
     return _world(seed, 2_000, "w -> {x y}; x -> y", draw, weight="weight")
 
 
+def unlinked(seed: int) -> Logged:
+    """A trial whose diagram leaves the mediator without edges. Its effect on y is plain, and that of x on it faint."""
+
+    def draw(rng: Any, size: int, x: int | None) -> Columns:
+        x = _chosen(rng, np.full(size, 0.5), x)
+        m = 0.25 * x + rng.normal(size=size)
+        return {"x": x, "m": m, "y": 2 * m + 0.3 * rng.normal(size=size)}
+
+    return _world(seed, 600, "x -> y; m", draw, do=["x"])
+
+
 def gaps(seed: int, numeric: bool = True) -> Logged:
     """A confounder is recorded less often after a good outcome of treatment, and the reward less for one group."""
 

@@ -2,8 +2,7 @@
 
 The worlds of `../shared/wide_worlds.py`, and two of our own that no default was tuned on
 (`benchmarks/own_worlds.py`); seeds 0 to 9, through a live agent. Vowpal Wabbit has its features crossed. It plays
-seeds 0 to 3, with the best of six settings on those very seeds. With an edge left out, the comparison is with the
-default policy on a diagram of the reward alone, on seeds 0 to 3.
+seeds 0 to 3, with the best of six settings on those very seeds.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -73,11 +72,3 @@ def figures() -> Iterator[Figure]:
         yield Figure(f"`{name}`", f"{described(ours)}; Thompson {described(plain)}", ours.mean(), must, goal)
     for name in OWN:
         yield from beside_vowpal(name, None, None, None)
-    for name, causes in {"Campaign": ["discount", "spend"], "Clinic": ["strain", "level"]}.items():
-        alone = each(regret, ((name, seed, "auto", 0, "diagram") for seed in range(4)))
-        for cause in causes:
-            ours = each(regret, ((name, seed, "auto", 0, cause) for seed in range(4)))
-            detail = f"{described(ours)}; the reward alone {described(alone)}"
-            yield Figure(
-                f"`{name}` without {cause} → reward", detail, ours.mean() / alone.mean(), 1.5, 1.1, unit="×"
-            )

@@ -297,6 +297,11 @@ def test_an_export_stays_valid_without_its_context(tmp_path):
         db.estimate(db.Problem("x -> y", "y"), db.Log(agent.export().drop("propensity")))
 
 
+def test_a_cause_that_the_diagram_left_out_hides_no_effect_that_it_carries():
+    found = errors(map(worlds.unlinked, range(8)))
+    assert np.abs(found).max() < 3
+
+
 @pytest.mark.parametrize("numeric", [False, True])
 def test_a_surveys_weights_correct_its_sample_and_claim_no_more_rows(numeric):
     survey = worlds.survey(0, numeric)

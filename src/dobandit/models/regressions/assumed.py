@@ -46,6 +46,8 @@ class Assumed(NamedTuple):
     """The variables that some arm sets."""
     forced: int
     """Those that every arm sets."""
+    randomized: int
+    """Those of them that every log set too."""
     chosen_on: int
     shifted: tuple[int, ...]
     """For each log."""
@@ -64,15 +66,26 @@ class Assumed(NamedTuple):
 
         kind, variable, other, _ = mend
         if kind == "edge" and not closure(self.parents, 1 << other, -1) >> variable & 1:
-            return self._replace(parents=linked(self.parents, variable, other))
+            return self._replace(parents=self._opened(linked(self.parents, variable, other)))
         if kind == "shift":
             return self._replace(shifted=linked(self.shifted, other, variable))
         return self._replace(siblings=linked(linked(self.siblings, variable, other), other, variable))
+
+    def _opened(self, parents: tuple[int, ...]) -> tuple[int, ...]:
+        """A variable that only now reaches the reward may depend on the context, and on any lever that is always set.
+
+        Nothing rested on its stated causes before. If they lack a lever, that lever's effect through it would be lost.
+        """
+        causes = self.randomized | sum(1 << slot for slot in self.given)
+        before = closure(self.parents, 1 << self.reward | self.offered | causes, -1)
+        new = closure(parents, 1 << self.reward, -1) & ~before & ~closure(parents, causes, -1)
+        return tuple(own | causes * (new >> slot & 1) for slot, own in enumerate(parents))
 
 
 def assumed(setup: Setup, given: Sequence[str]) -> Assumed:
     problem, graph, values = setup.problem, setup.problem.diagram.graph, setup.problem.reward_values
     sets = [graph.bits(names) for names in setup.by_set]
+    forced = reduce(and_, sets, graph.bits(problem.manipulable))
     return Assumed(
         parents=graph.parents,
         siblings=graph.siblings,
@@ -88,7 +101,8 @@ def assumed(setup: Setup, given: Sequence[str]) -> Assumed:
         given=tuple(graph.position[name] for name in given),
         levers=tuple(graph.position[name] for name in problem.manipulable),
         offered=reduce(or_, sets, 0),
-        forced=reduce(and_, sets, graph.bits(problem.manipulable)),
+        forced=forced,
+        randomized=reduce(and_, (graph.bits(names) for log in setup.logs for names in log.sets), forced),
         chosen_on=graph.bits(name for log in setup.logs for name in log.chosen_on),
         shifted=tuple(graph.bits(log.shifted) for log in setup.logs),
         latest=len(setup.logs) - any(log.is_study for log in setup.logs[-1:]),
