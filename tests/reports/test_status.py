@@ -303,11 +303,12 @@ def test_a_context_may_be_called_cost():
     assert "cost, and its best choice" in status_page(db.Agent(problem, log).reading(), Asked())
 
 
-def test_only_variables_that_a_lever_reaches_are_shown_unasked():
-    problem = db.Problem("weather -> sale <- visit <- advert", "sale", manipulable=["advert"])
+def test_a_cause_that_no_lever_reaches_is_shown_only_if_asked_for():
+    problem = db.Problem("weather -> sale <- visit <- advert; complaint", "sale", manipulable=["advert"])
     log = db.Log(db.World.random(problem.diagram, "sale", seed=0).table(np.random.default_rng(0), 200))
     reading = db.Agent(problem, log).reading()
     usual, asked = (status_page(reading, Asked(of=of)) for of in (None, "weather"))
     assert "chance of visit" in usual.lower()
+    assert "chance of complaint" in usual.lower()  # Its edges may just have been forgotten.
     assert "chance of weather" not in usual.lower()
     assert "chance of weather" in asked.lower()

@@ -138,13 +138,10 @@ class _Page:
 
     @cached_property
     def others(self) -> list[Choices]:
-        """The leading arms' means of other recorded variables that a lever reaches. The recommended arm is first."""
+        """The leading arms' means of the other recorded variables. The recommended arm is first."""
         arms, found = leading(self._arms, _SHOWN // 2, self.baseline)["arm"].to_list(), []
-        graph = self.problem.diagram.graph
-        reached = self._reading.recorded & set(
-            graph.named(graph.descendants(graph.bits(self.problem.manipulable)))
-        )
-        for of in _first(self.asked.of, [of for of, name in self.measures if name in reached]):
+        shown = self._reading.recorded - self._background()
+        for of in _first(self.asked.of, [of for of, name in self.measures if name in shown]):
             table = (
                 self._summary(self.baseline, of=of)
                 .filter(pl.col("arm").is_in(arms))
@@ -194,6 +191,14 @@ class _Page:
 
     def _summary(self, baseline: Arm | None, by: str | None = None, of: str | None = None) -> pl.DataFrame:
         return self._reading.summary(self.asked.context, baseline, by, of, all_counts=True)
+
+    def _background(self) -> set[str]:
+        """The reward's causes that no lever reaches. If one did, the rows would contradict the diagram."""
+        if self._reading.contradictions():
+            return set()
+        problem, graph = self.problem, self.problem.diagram.graph
+        reached = graph.descendants(graph.bits(problem.manipulable))
+        return set(graph.named(graph.ancestors(graph.bits([problem.reward])) & ~reached))
 
     def _can_split(self, name: str) -> bool:
         return name not in self.known and not isinstance(self.problem.levels[name], Array)
