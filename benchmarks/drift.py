@@ -13,7 +13,7 @@ import numpy as np
 import dobandit as db
 from benchmarks.measure import Figure, regret
 from benchmarks.true_answers import judged
-from benchmarks.verdict_studies import doubling, drifted, flipping, rising, steady, weekly
+from benchmarks.verdict_studies import LEAD, doubling, drifted, flipping, rising, steady, weekly
 
 FIVE = [0.3, 0.2, 0.2, 0.2, 0.2]
 STUDIES = {
@@ -45,9 +45,8 @@ def _world(means: Sequence[float]) -> db.World:
 
 
 def _holds_the_lead(seed: int, grows: bool) -> bool:
-    agent, lead = doubling(seed, grows)
-    low, high = agent.summary(baseline={"x": 0})["difference_low", "difference_high"].row(1)
-    return bool(low <= lead <= high)
+    low, high = doubling(seed, grows).summary(baseline={"x": 0})["difference_low", "difference_high"].row(1)
+    return bool(low <= LEAD <= high)
 
 
 def figures() -> Iterator[Figure]:

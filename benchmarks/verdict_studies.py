@@ -11,6 +11,8 @@ from benchmarks.studies import Case, Columns, Study, run
 Means = Callable[[np.ndarray], np.ndarray]
 """[round, arm], from the rounds' numbers."""
 
+LEAD = 2.0  # a tenth of the final spending
+
 
 class Trial(NamedTuple):
     """An agent, and a function that plays so many more rounds with it."""
@@ -46,17 +48,17 @@ def flipping(at: int, before: Sequence[float], after: Sequence[float]) -> Means:
     return lambda numbers: np.where(numbers[:, None] > at, after, before)
 
 
-def doubling(seed: int, grows: bool) -> tuple[db.Agent, float]:
-    """Spending doubles in 3,000 rounds, and one arm's lead `grows` with it or stays. Gives the final lead too."""
+def doubling(seed: int, grows: bool) -> db.Agent:
+    """Spending doubles in 3,000 rounds, and one arm's lead `grows` with it or stays. It ends at `LEAD`."""
     rng = np.random.default_rng(seed)
     agent = db.Agent(db.Problem("x -> y", "y", levels={"y": float}), seed=seed, floor=0.2)
     for level in np.linspace(10, 20, 30):
-        lead = level / 10 if grows else 2.0
+        lead = LEAD * level / 20 if grows else LEAD
         agent.update_many(
             (own, {"y": (level + lead * own.action["x"]) * rng.gamma(25, 1 / 25)})
             for own in agent.choose_many(100)
         )
-    return agent, 2.0
+    return agent
 
 
 def arms(seed: int, means: Means, basket: float = 0.0, batch: int = 100, **keywords: Any) -> Trial:

@@ -102,7 +102,7 @@ def test_groups_and_single_contexts_get_their_own_effects():
     ("hole", "where"), [("tail", "w < -1"), ("middle", "w > 0.1"), ("corner", "v > 0.3")]
 )
 def test_a_lack_of_overlap_is_located_and_allowed_for(hole, where):
-    logs = [worlds.without_overlap(seed, hole) for seed in range(3)]
+    logs = [worlds.without_overlap(seed, hole) for seed in range(6)]
     tables = [own.estimate() for own in logs]
     assert all(
         "Overlap is lacking" in table["note"][0] and "Overlap" not in table["note"][1] for table in tables
@@ -111,11 +111,11 @@ def test_a_lack_of_overlap_is_located_and_allowed_for(hole, where):
         sum(
             table["low"][0] < own.truth[0] < table["high"][0] for table, own in zip(tables, logs, strict=True)
         )
-        >= 2
+        >= 5
     )
     name, sign, bound = where.split()
     found = [float(table["note"][0].split(f"{name} {sign} ")[1].split()[0].rstrip(".")) for table in tables]
-    assert found == pytest.approx([float(bound)] * 3, abs=0.1)
+    assert found == pytest.approx([float(bound)] * 6, abs=0.1)
     assert "Overlap" in db.Agent(logs[0].problem, logs[0].log).summary()["note"].drop_nulls()[0]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dobandit as db
-from benchmarks.verdict_studies import arms, doubling, flipping, rising, steady, weekly
+from benchmarks.verdict_studies import LEAD, arms, doubling, flipping, rising, steady, weekly
 
 BEFORE, AFTER = [0.5, 0.25, 0.25], [0.25, 0.25, 0.5]
 
@@ -132,10 +132,9 @@ def test_rates_that_triple_have_their_present_difference():
 
 @pytest.mark.parametrize("grows", [False, True])
 def test_an_amount_that_doubles_has_its_present_difference(grows):
-    agent, difference = doubling(0, grows)
-    found = agent.recommend(baseline={"x": 0})
+    found = doubling(0, grows).recommend(baseline={"x": 0})
     assert found.drift
-    assert found.difference_low < difference < found.difference_high
+    assert found.difference_low < LEAD < found.difference_high
 
 
 def test_a_rule_that_reverses_along_a_number_is_followed_though_no_arms_mean_moves():

@@ -31,12 +31,12 @@ def newcomers_only(context):
 
 def test_a_rules_value_and_lead_are_covered_at_their_rate():
     tables = [
-        db.evaluate(PROBLEM, logged(bandit(seed, 1_500)), newcomers_only, {"coupon": 0}) for seed in range(20)
+        db.evaluate(PROBLEM, logged(bandit(seed, 1_500)), newcomers_only, {"coupon": 0}) for seed in range(40)
     ]
     found = pl.concat(tables)
     assert found.columns == ["mean", "low", "high", "difference", "difference_low", "difference_high", "note"]
-    assert ((found["low"] < 0.5) & (found["high"] > 0.5)).sum() >= 17
-    assert ((found["difference_low"] < 0.1) & (found["difference_high"] > 0.1)).sum() >= 17
+    assert ((found["low"] < 0.5) & (found["high"] > 0.5)).sum() >= 35
+    assert ((found["difference_low"] < 0.1) & (found["difference_high"] > 0.1)).sum() >= 35
     assert (found["high"] - found["low"]).mean() < 1.4 * 3.92 * found["mean"].std()
 
 

@@ -39,7 +39,7 @@ def test_a_fair_walk_seldom_ever_crosses_the_boundary(count):
     ids=["steady", "rising", "revenue"],
 )
 def test_a_tie_is_seldom_settled(trial):
-    assert sum(ending(trial(seed, goal="best"), 2_000, 5).is_wrong for seed in range(6)) <= 1
+    assert sum(ending(trial(seed, goal="best"), 2_000, 5).is_wrong for seed in range(10)) <= 1
 
 
 def test_a_clear_lead_is_settled_by_the_randomisation_about_when_it_was_foreseen():

@@ -21,8 +21,9 @@ def rows_of(name):
     return list(csv.reader(Path(name).read_text("utf-8-sig").splitlines()))
 
 
-def test_the_sentence_and_its_fields_are_those_of_the_agent(cli, study):
-    flags = "--context", "region=south", "--baseline", "advert=banner", "--tolerance", "1%"
+@pytest.mark.parametrize("tolerance", [0.01, "1%"])
+def test_the_sentence_and_its_fields_are_those_of_the_agent(cli, study, tolerance):
+    flags = "--context", "region=south", "--baseline", "advert=banner", "--tolerance", tolerance
     with db.Agent.open(study) as agent:
         expected = agent.recommend({"region": "south"}, {"advert": "banner"}, 0.01)
     found = cli("recommend", study, *flags, "--json")

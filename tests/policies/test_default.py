@@ -110,10 +110,10 @@ class Shop(db.World):
 @pytest.mark.parametrize("policy", ["auto", "thompson"])
 def test_a_numeric_reward_is_learned_in_any_units(policy):
     found = [
-        regrets(Shop(scale, offset), policy, runs=2, rounds=1_500, workers=1)[0] / scale
+        regrets(Shop(scale, offset), policy, runs=3, workers=1)[0] / scale
         for scale, offset in [(1, 0), (1e-6, 0), (1e5, -1e9)]
     ]
-    assert max(found) < 110  # Choosing at random loses 290.
+    assert max(found) < 150  # Choosing at random loses 580.
     assert max(found) < 2 * min(found)
 
 
