@@ -51,7 +51,7 @@ def test_simulate_runs_a_network_and_writes_a_report(cli, data):
 
 
 def test_the_terminal_json_and_report_say_how_long_a_study_takes(cli):
-    command = ["simulate", "front-door", "--goal", "best", "--tolerance", 0.4, "--policy", "thompson,ucb"]
+    command = ["simulate", "front-door", "--goal", "best", "--tolerance", "40%", "--policy", "thompson,ucb"]
     command += ["--rounds", 800, "--runs", 2]
     thompson, ucb = cli(*command, "--json")
     assert (thompson["settled"], thompson["wrong"]) == (1, 0)
@@ -72,7 +72,7 @@ def test_the_terminal_json_and_report_say_how_long_a_study_takes(cli):
         ("simulate six-variable --runs 0", "at least 1"),
         ("simulate six-variable --report absent/r.html", "Cannot write"),
         ("simulate six-variable --tolerance 0.1", 'only with goal="best"'),
-        ("simulate six-variable --goal best --tolerance nan", "tolerance must be a finite number"),
+        ("simulate six-variable --goal best --tolerance nan", "tolerance must be a"),
         ("arms absent.toml", "Cannot read absent.toml"),
         ("arms six-variable --arms some", "no arms of the kind"),
     ],

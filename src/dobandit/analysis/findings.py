@@ -64,7 +64,9 @@ class Findings:
     def summary(self, question: Question, of: str | None) -> pl.DataFrame:
         own = self if (ranked := of in (None, self.setup.problem.reward)) else self._measuring(of)
         found, leads = own._means(question), own._leads(question)
-        table = summarise(self.setup, question, found, leads, self._results, ranked, own._is_bounded)
+        table = summarise(
+            self.setup, question, found, leads, self._results, self.present.since, ranked, own._is_bounded
+        )
         return table.with_columns(*(pl.lit(told).alias("drift") for told in _told(own.present)))
 
     def recommend(

@@ -14,6 +14,7 @@ from dobandit.analysis.analysis import Analysis
 from dobandit.analysis.bootstrap import REPLICATES
 from dobandit.analysis.population import Group, parts
 from dobandit.analysis.question import Question
+from dobandit.analysis.table import reward_limits
 from dobandit.arrays import Bools, Floats
 
 SCORED = "Doubly robust: each row's predicted reward, corrected by weighting."
@@ -173,8 +174,8 @@ def finished(analysis: Analysis, found: Means, allowances: Floats) -> Means:
 
 def within_reach(analysis: Analysis, found: Means) -> Means:
     centres, draws = found.centres, found.draws
-    if (valued := analysis.problem.reward_values) is not None:
-        centres, draws = (own.clip(min(valued.values()), max(valued.values())) for own in (centres, draws))
+    if analysis.problem.reward_values is not None:
+        centres, draws = (own.clip(*reward_limits(analysis.problem)) for own in (centres, draws))
     elif analysis.is_constant and np.isfinite(analysis.reward_range[0]):
         centres = np.where(np.isnan(centres), np.nan, analysis.reward_range[0])
     return found._replace(centres=centres, draws=draws)

@@ -30,8 +30,6 @@ class Question(NamedTuple):
     by: str | None = None
     all_counts: bool = False
     """Whether to add `plays_in_context`, which have the context's labels, and of those the `plays_since_change`."""
-    change: int = 0
-    """The first decision of the `plays_since_change`."""
 
 
 def labelled_alike(setup: Setup, context: Floats | None, contexts: Floats) -> Bools:

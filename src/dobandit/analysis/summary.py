@@ -25,19 +25,20 @@ def summarise(
     found: Iterable[Means],
     leads: Iterable[dict[str, Floats]],
     results: Rows,
+    since: int,
     ranked: bool,
     bounded: bool,
 ) -> pl.DataFrame:
     """Means are before costs, which count in `chance_best`. Only a `ranked` table has those two columns.
 
-    `leads` has each group's `differences`, if there is a baseline.
+    `leads` has each group's `differences`, if there is a baseline. `since` is the first decision after a change, or 0.
     """
     parts, counted = [], {"plays": results.actions.arms != NOT_OFFERED}
     if question.all_counts:
         alike = counted["plays"] & labelled_alike(setup, question.context, results.contexts)
         counted |= {
             "plays_in_context": alike,
-            "plays_since_change": alike & (results.order >= question.change),
+            "plays_since_change": alike & (results.order >= since),
         }
     for (group, centres, draws, *_, caveats), lead in zip(found, leads, strict=True):
         held = group.holds(results.contexts)

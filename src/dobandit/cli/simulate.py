@@ -47,10 +47,8 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--tolerance",
-    type=float,
-    default=0.0,
     metavar="X",
-    help="With --goal best: settle for an arm that no other beats by more than X.  [default: 0]",
+    help="With --goal best: settle for an arm that no other beats by more than X, as in 1% for a rate.  [default: 0]",
 )
 @count_option("--workers", None, "Parallel workers.  [default: every core, unless the job is small]")
 @click.option(
@@ -68,6 +66,7 @@ def simulate(
     policy: list[str] | None,
     believed: str | None,
     log_rows: int | None,
+    tolerance: str | None,
     report: Path | None,
     json: bool,
     **options: Any,
@@ -83,10 +82,12 @@ def simulate(
     world = load_world(source, flags)
     check_writable(report)
 
+    from dobandit.analysis.wording import Quantity
     from dobandit.experiments import simulation
 
     policies = [load_policy(name) for name in policy or ["auto"]]
-    results = simulation.simulate(world, policies, **options)
+    allowed = Quantity.of(world.problem).tolerance(tolerance)
+    results = simulation.simulate(world, policies, tolerance=allowed, **options)
     show_summary(results.summary(), json)
     if report is not None:
         note(f"Wrote {results.report(report)}")

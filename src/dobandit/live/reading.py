@@ -54,9 +54,7 @@ class Reading:
         of: str | None = None,
         all_counts: bool = False,
     ) -> pl.DataFrame:
-        asked = question(self.setup, context, baseline, by)
-        if all_counts:
-            asked = asked._replace(all_counts=True, change=self.change)
+        asked = question(self.setup, context, baseline, by)._replace(all_counts=all_counts)
         return self._findings.summary(asked, of)
 
     def recommend(

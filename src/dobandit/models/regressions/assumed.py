@@ -77,7 +77,7 @@ class Assumed(NamedTuple):
         Nothing rested on its stated causes before. If they lack a lever, that lever's effect through it would be lost.
         """
         causes = self.randomized | sum(1 << slot for slot in self.given)
-        before = closure(self.parents, 1 << self.reward | self.offered | causes, -1)
+        before = closure(self.parents, 1 << self.reward | self.offered, -1)
         new = closure(parents, 1 << self.reward, -1) & ~before & ~closure(parents, causes, -1)
         return tuple(own | causes * (new >> slot & 1) for slot, own in enumerate(parents))
 
