@@ -18,6 +18,8 @@ class Logged(NamedTuple):
     truth: np.ndarray
     """The means when x is set to each of its levels."""
     keywords: dict[str, Any] = {}  # noqa: RUF012
+    context: dict[str, Any] | None = None
+    """Within which those are."""
 
     @property
     def log(self) -> db.Log:
@@ -26,7 +28,9 @@ class Logged(NamedTuple):
     def estimate(self, **asked: Any) -> Any:
         """A row for each level of x."""
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Empty cells are counted.
-            table = db.estimate(self.problem, self.log, baseline={"x": 0}, **asked)
+            table = db.estimate(
+                self.problem, self.log, baseline={"x": 0}, **{"context": self.context} | asked
+            )
         return table.filter(table["arm"] != "observe")
 
 
@@ -163,7 +167,7 @@ def dropouts(seed: int, kind: str) -> Logged:
     return _world(seed, 4_000, diagram, draw, do=["x"])
 
 
-def survey(seed: int, numeric: bool) -> Logged:
+def survey(seed: int, numeric: bool, rounded: bool = False) -> Logged:
     """A few people who gain more from x are sampled three times as often. Weights add up to a population."""
 
     def draw(rng: Any, size: int, x: int | None) -> Columns:
@@ -172,9 +176,43 @@ def survey(seed: int, numeric: bool) -> Logged:
         x = _chosen(rng, sigmoid(w - 0.5), x)
         y = w + x * (0.5 + few) + rng.normal(size=size)
         weights = np.where(few, 1, 3) * rng.lognormal(7, 0.4, size)
-        return {"w": w, "x": x, "y": y if numeric else 1 * (y > 1), "weight": weights}
+        return {
+            "w": w,
+            "x": x,
+            "y": y if numeric else 1 * (y > 1),
+            "weight": weights.round(0 if rounded else 9),
+        }
 
     return _world(seed, 2_000, "w -> {x y}; x -> y", draw, weight="weight")
+
+
+def undersampled(seed: int) -> Logged:
+    """A trial's means within a group that is a fifth of the population, but a twentieth of the sample."""
+
+    def draw(rng: Any, size: int, x: int | None) -> Columns:
+        group = 1 * (rng.random(size) < (0.05 if x is None else 1))
+        x = _chosen(rng, np.full(size, 0.5), x)
+        y = 1 * (rng.random(size) < 0.2 + 0.1 * group * (1 + x))
+        return {"group": group, "x": x, "y": y, "weight": np.where(group, 0.2 / 0.05, 0.8 / 0.95)}
+
+    own = _world(seed, 3_000, "{group x} -> y", draw, do=["x"], weight="weight")
+    return own._replace(problem=own.problem.replace(context=["group"]), context={"group": 1})
+
+
+def forgotten(seed: int, kind: str, numeric: bool = True) -> Logged:
+    """The diagram has no edge between x and m, though m is an effect of x, or for the kind "confounder" its cause."""
+
+    def draw(rng: Any, size: int, x: int | None) -> Columns:
+        w = rng.normal(size=size) if numeric else rng.integers(2, size=size)
+        m = 0.5 * w + rng.normal(size=size)
+        logit = {"trial": 0 * w, "confounder": w + (m if numeric else m > 0)}.get(kind, w)
+        x = _chosen(rng, sigmoid(logit), x)
+        m = m + 0.6 * x * (kind != "confounder")
+        m = m if numeric else 1 * (m > 0)
+        return {"w": w, "x": x, "m": m, "y": 2 * m + w + 0.3 * x + rng.normal(size=size)}
+
+    keywords = {"trial": {"do": ["x"]}, "targeted": {"do": ["x"], "chosen_on": ["w"]}}.get(kind, {})
+    return _world(seed, 1_500, "w -> {x m y}; {x m} -> y", draw, **keywords)
 
 
 def unlinked(seed: int) -> Logged:

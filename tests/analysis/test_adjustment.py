@@ -4,33 +4,19 @@ import os
 import random
 import subprocess
 import sys
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 import truth
+from intervals import covers, errors, width
 
 import dobandit as db
 from benchmarks import observational as worlds
 from dobandit.analysis.adjustment.plan import plan
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*empty cells")
-
-
-def covers(table, means):
-    return ((table["low"].to_numpy() <= means) & (means <= table["high"].to_numpy())).all()
-
-
-def width(table):
-    return table["difference_high"][-1] - table["difference_low"][-1]
-
-
-def errors(logs):
-    """Of the last arm's difference, in the standard errors that its interval implies."""
-    tables = [(own.estimate(), own.truth[-1] - own.truth[0]) for own in logs]
-    return np.array([(table["difference"][-1] - effect) / width(table) * 3.92 for table, effect in tables])
 
 
 @pytest.mark.parametrize(("count", "mediated"), [(20, False), (8, True)])
@@ -59,8 +45,8 @@ def test_the_covariates_close_every_back_door_in_random_diagrams():
         world, lever = db.World.random(diagram, "V4", seed=seed), rng.choice(["V1", "V2", "V3"])
         chances, names = truth.marginal(world, diagram.nodes), diagram.nodes
         cells = dict(zip(names, np.indices(chances.shape).reshape(5, -1), strict=True))
-        log = db.Log(cells | {"n": chances.ravel()}, weight="n").read(world.problem)
-        found = plan(db.Setup(world.problem, [{lever: 1}], [log]), (lever,), [], by_design=True)
+        log = db.Log(cells | {"n": (chances.ravel() * 1e14).round()}, weight="n").read(world.problem)
+        found = plan(db.Setup(world.problem, [{lever: 1}], [log]), (lever,), [], 0, by_design=True)
         if found is not None and found.adjusts:
             adjusted += found.covariates > 0
             keys = ["set", *(str(slot) for slot in range(5) if found.covariates >> slot & 1)]
@@ -295,52 +281,6 @@ def test_an_export_stays_valid_without_its_context(tmp_path):
     assert table["mean"].to_list() == pytest.approx([0.45, 0.4], abs=0.04)
     with pytest.raises(db.DataError, match=r'no propensities.*"member"'):
         db.estimate(db.Problem("x -> y", "y"), db.Log(agent.export().drop("propensity")))
-
-
-def test_a_cause_that_the_diagram_left_out_hides_no_effect_that_it_carries():
-    found = errors(map(worlds.unlinked, range(8)))
-    assert np.abs(found).max() < 3
-
-
-@pytest.mark.parametrize("numeric", [False, True])
-def test_a_surveys_weights_correct_its_sample_and_claim_no_more_rows(numeric):
-    survey = worlds.survey(0, numeric)
-    plain, table = survey._replace(keywords={"weight": ""}).estimate(), survey.estimate()
-    assert covers(table, survey.truth)
-    assert table["difference"][1] < plain["difference"][1]
-    assert 1 < width(table) / width(plain) < 1.5
-
-
-@pytest.mark.parametrize("count", [1, 7])
-def test_a_table_of_counts_gives_the_answer_of_its_rows(count):
-    rng, names = np.random.default_rng(0), [f"z{index}" for index in range(count)]
-    z = rng.integers(2, size=(count, 30_000))
-    x = rng.random(30_000) < 0.2 + 0.6 * z.mean(axis=0)
-    rows = pl.DataFrame(
-        dict(zip(names, z, strict=True)) | {"x": x, "y": rng.random(30_000) < 0.1 * x + 0.8 * z[0]}
-    )
-    counts = rows.group_by(pl.all(), maintain_order=True).len("Freq")
-    problem = db.Problem(f"{{{' '.join(names)}}} -> {{x y}}; x -> y", "y", manipulable=["x"])
-    whole, counted = (db.estimate(problem, log) for log in (db.Log(rows), db.Log(counts, weight="Freq")))
-    assert counted.equals(whole)
-    halved = db.estimate(problem, db.Log(counts.with_columns(pl.col("Freq") / 4), weight="Freq"))
-    assert (halved["high"] - halved["low"]).to_list() == pytest.approx(
-        (2 * (whole["high"] - whole["low"])).to_list(), rel=0.2
-    )
-    with pytest.raises(db.DataError, match='Does its column "Freq" hold counts'):
-        db.estimate(problem, db.Log(counts))
-
-
-def test_only_what_looks_like_counts_is_asked_about():
-    problem, grid = (
-        db.Problem("x -> y", "y"),
-        pl.DataFrame(list(product([0, 1], repeat=2)), ["x", "y"], orient="row"),
-    )
-    with pytest.raises(db.DataError, match='"patients"'):
-        db.Log(grid.with_columns(patients=pl.Series([30, 4, 9, 21]))).read(problem)
-    assert len(db.Log(grid.with_columns(patients=pl.Series([30, 4, 9, 21])), weight="").read(problem)) == 4
-    assert len(db.Log(grid.with_row_index("id")).read(problem)) == 4
-    assert len(db.Log(pl.concat([grid] * 5).with_columns(n=pl.int_range(20) % 7)).read(problem)) == 20
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def test_status_and_estimate_take_by_and_of(cli):
         ]
     assert [row["mean"] for row in cli("status", "s.db", "--of", "left", "--json")["arms"]] == [0, 1]
     cli("status", "s.db", "--by", "member", "--report", "r.html")
-    assert "member, and its best choice" in Path("r.html").read_text(encoding="utf-8")
+    assert "Best choice by member" in Path("r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv"])

@@ -175,7 +175,7 @@ def test_the_page_and_the_terminal_lead_with_one_true_sentence(study, page, cli)
 
 
 def test_each_context_lever_and_other_variable_has_its_answer(page):
-    contexts = words(page, "region, and its best choice", "What each lever does")
+    contexts = words(page, "Best choice by region", "What each lever does")
     assert re.findall(r"(north|south) subject: .*?variant (\w), discount: (\d+)", contexts) == [
         ("north", "B", "0"),
         ("south", "B", "10"),
@@ -300,7 +300,7 @@ def test_the_history_of_a_range_shows_the_settings_tried():
 def test_a_context_may_be_called_cost():
     problem = db.Problem("{advert cost} -> sale", "sale", context=["cost"], levels={"cost": ["low", "high"]})
     log = db.Log({"advert": [0, 1] * 20, "cost": ["low"] * 20 + ["high"] * 20, "sale": [0, 1, 1, 1] * 10})
-    assert "cost, and its best choice" in status_page(db.Agent(problem, log).reading(), Asked())
+    assert "Best choice by cost" in status_page(db.Agent(problem, log).reading(), Asked())
 
 
 def test_a_cause_that_no_lever_reaches_is_shown_only_if_asked_for():

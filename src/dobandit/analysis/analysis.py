@@ -14,6 +14,7 @@ import numpy as np
 from dobandit.analysis.adjustment.plan import are_mostly_logs, plan
 from dobandit.analysis.adjustment.scores import Scores
 from dobandit.analysis.bootstrap import Bootstrap
+from dobandit.analysis.consequences import moved, shows_idle_lever, undirected, untested
 from dobandit.analysis.contradictions import once_each
 from dobandit.analysis.plug_in import Estimate, PlugIn
 from dobandit.analysis.population import Group, Population, covariates, groups, parts, population
@@ -26,6 +27,7 @@ from dobandit.data.origins import origins
 from dobandit.data.rows import NOT_OFFERED, Rows
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
+from dobandit.diagrams.graph import members
 from dobandit.errors import TooLarge
 from dobandit.models.regressions.assumed import Mend
 from dobandit.models.regressions.bases import TINY
@@ -67,7 +69,7 @@ class Analysis:
         self.has_tables = not setup.searched and suits_tables(self.problem, recorded, chosen_on)
         sizes = table_sizes(self.problem, recorded, chosen_on)
         # An arm that was chosen by context has few rows in the contexts where it lost, and unlucky ones.
-        self.has_formulas = (
+        self._suits_formulas = (
             not setup.searched
             and sizes.small_causes
             and (sizes.small_reward or sizes.confounded)
@@ -82,18 +84,30 @@ class Analysis:
         other = copy(self)
         other.setup, other._as_read, other._views = self.setup.listing(arms), self._as_read.listing(arms), {}
         other.rng = generator(self.setup.seed, Purpose.SUMMARY)
-        vars(other).pop("apart", None)
+        for name in ("apart", "unadjusted"):
+            vars(other).pop(name, None)
         return other
 
     @cached_property
     def mends(self) -> list[Mend]:
         """What the rows say against the assumptions, the strongest first."""
-        if self.has_tables:
-            return self._strata
-        found = (
-            tested(self.setup, self._given, self._strata) if self._is_logged else self._regressions.fit.mends
-        )
-        return once_each([*self._strata, *found])
+        return once_each(self._faults)
+
+    @cached_property
+    def has_formulas(self) -> bool:
+        """They leave out a lever without a path to the reward, so they are void if the rows show it to matter."""
+        return self._suits_formulas and not shows_idle_lever(self.setup, self._stratum_faults)
+
+    @cached_property
+    def unadjusted(self) -> "Analysis | None":
+        """Without the variables that may as well be effects of a lever as its confounders, if there are any."""
+        if not self._is_logged or not (slots := undirected(self.setup, self._faults)):
+            return None
+        logs = [
+            replace(log, table=log.table.drop(map(str, members(slots)), strict=False))
+            for log in self._as_read.logs
+        ]
+        return Analysis(replace(self._as_read, logs=logs), self._undecided, self.by_design)
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
@@ -137,9 +151,9 @@ class Analysis:
         if by_context not in self._populations:
             others = [] if by_context else self._covariates
             slots = [self.setup.encoding.slots[name] for name in (*self.problem.context, *others)]
-            # Weights are noisy, so they show the population only where the rows as read do not.
+            # Fitted weights are noisy, so they show the population only where the rows as read do not.
             logs = [
-                log if read.has_gaps(slots) else read
+                log if read.has_gaps(slots) or "weight" in read.table else read
                 for read, log in zip(self._as_read.logs, self.setup.logs, strict=True)
             ]
             self._populations[by_context] = population(
@@ -170,7 +184,9 @@ class Analysis:
         """For the arms that set these variables, if their rows need adjusting, or their overlap measuring."""
         if names in self._scores:
             return self._scores[names]
-        found = plan(self.setup, names, self.mends, self.by_design) if self._is_logged else None
+        if not self._is_logged:
+            return None
+        found = plan(self.setup, names, self.mends, moved(self.setup, self._faults), self.by_design)
         if found is None or (self.has_tables and not found.adjusts):
             return None
         scores = Scores(self.setup, found, [self.setup.arms[place] for place in self.setup.by_set[names]])
@@ -242,9 +258,27 @@ class Analysis:
         return float(np.cov(scores[~np.isnan(scores)], aweights=counts, ddof=0)) ** 0.5
 
     @cached_property
+    def _faults(self) -> list[Mend]:
+        """One wrong assumption may show in several."""
+        if self.has_tables:
+            return self._stratum_faults
+        found = (
+            tested(self.setup, self._given, self._strata) if self._is_logged else self._regressions.fit.mends
+        )
+        return [*self._stratum_faults, *found]
+
+    @cached_property
     def _strata(self) -> list[Mend]:
+        return once_each(self._stratum_faults)
+
+    @cached_property
+    def _stratum_faults(self) -> list[Mend]:
         """Without tables, means are averaged over the given variables' own rows, however these depend on each other."""
-        free = [] if self.has_tables or self.has_formulas else self._given
+        free = (
+            []
+            if self.has_tables or self._suits_formulas
+            else [*self.problem.context, *covariates(self.setup)]
+        )
         # Weighting for gaps ties the complete variables a little.
         if any(not lack.of_chances for lack, _ in self.lacks):
             slots = self.setup.encoding.slots
@@ -256,7 +290,7 @@ class Analysis:
                     if not any(log.has_gaps([slots[name]]) for log in self._as_read.logs)
                 ),
             ]
-        return once_each(strata_mends(self.problem, self.setup.logs, free))
+        return strata_mends(self.problem, self.setup.logs, free)
 
     @cached_property
     def _mended(self) -> Setup:
@@ -279,7 +313,7 @@ class Analysis:
 
     @cached_property
     def _covariates(self) -> list[str]:
-        return covariates(self.setup)
+        return covariates(self.setup, moved(self.setup, self._stratum_faults) | untested(self.setup))
 
     @property
     def _regressions(self) -> Regressed:

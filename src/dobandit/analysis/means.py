@@ -20,6 +20,10 @@ from dobandit.arrays import Bools, Floats
 SCORED = "Doubly robust: each row's predicted reward, corrected by weighting."
 MODELLED = "Worked out through a model of each variable."
 AVERAGED = "The experiments' rows and the other logs answer apart, and count by their precisions."
+EITHER = (
+    "The diagram lacks an edge whose direction the logs cannot show. If it starts at the lever, the mean is {:.4g}, "
+    "and the interval allows for that."
+)
 
 MORE_DRAWS = 4_000
 """So many steady the ends of an interval, and can be afforded for a few arms."""
@@ -47,9 +51,33 @@ class Means(NamedTuple):
 
 
 def means(analysis: Analysis, question: Question, wanted: Sequence[bool] | None = None) -> list[Means]:
-    """`wanted` says which arms a model should answer for, where their formulas cannot. By default, all.
+    """`wanted` says which arms a model should answer for, where their formulas cannot. By default, all."""
+    found = _by_kind(analysis, question, wanted)
+    if analysis.unadjusted is None:
+        return found
+    others = {own.group.label: own for own in _by_kind(analysis.unadjusted, question, wanted)}
+    return [_either(own, others.get(own.group.label, own)) for own in found]
 
-    Where old logs lack overlap, more of their rows mend nothing, and pooling would drown those of an experiment.
+
+def _either(adjusted: Means, unadjusted: Means) -> Means:
+    """Every other draw is of the second reading, so that an interval holds the truth under both."""
+    count = min(len(adjusted.draws), len(unadjusted.draws))
+    is_other = (np.arange(count) % 2 == 1)[:, None] & ~np.isnan(unadjusted.centres)
+    differs = np.abs(adjusted.centres - unadjusted.centres) > adjusted.draws.std(axis=0)
+    return adjusted._replace(
+        draws=np.where(is_other, unadjusted.draws[:count], adjusted.draws[:count]),
+        caveats=[
+            f"{caveat} {EITHER.format(other)}".strip() if is_worth_saying else caveat
+            for caveat, other, is_worth_saying in zip(
+                adjusted.caveats, unadjusted.centres, differs, strict=True
+            )
+        ],
+    )
+
+
+def _by_kind(analysis: Analysis, question: Question, wanted: Sequence[bool] | None) -> list[Means]:
+    """Where old logs lack overlap, more of their rows mend nothing, and pooling would drown those of an experiment.
+
     So each kind then answers by itself, and the two are averaged by their precisions.
     """
     found = list(_pooled(analysis, question, wanted))

@@ -32,16 +32,16 @@ class Group(NamedTuple):
     """Which of some contexts belong to it."""
 
 
-def covariates(setup: Setup) -> list[str]:
+def covariates(setup: Setup, moved: int = 0) -> list[str]:
     """The reward's other causes that nothing set can affect, if the present population's rows all hold them.
 
-    Averaging over their own values needs no model of how they are distributed.
+    Averaging over their own values needs no model of how they are distributed. `moved` are to count as affected.
     """
-    problem, diagram = setup.problem, setup.problem.diagram
+    problem, diagram, graph = setup.problem, setup.problem.diagram, setup.problem.diagram.graph
     was_set = {
         name for names in (*setup.by_set, *(own for log in setup.logs for own in log.sets)) for name in names
     }
-    affected = diagram.graph.named(diagram.graph.descendants(diagram.graph.bits(was_set)))
+    affected = graph.named(graph.descendants(graph.bits(was_set) | moved))
     causes = diagram.ancestors([problem.reward]) - {problem.reward, *affected, *problem.context}
     names = [name for name in problem.variables if name in causes]
     present = [log.table for log in setup.logs if _is_present(setup, log.shifted, [*problem.context, *names])]

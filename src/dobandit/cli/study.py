@@ -108,6 +108,10 @@ def start(
     ) as agent:
         if json:
             return show_json(_terms(agent))
+        if list(agent.setup.by_set) == [()]:
+            note(
+                "By the diagram, no setting can do better than changing nothing, so the study only observes."
+            )
         return say(f"Started a study of {agent.setup.in_words}. Ask for a decision with dobandit next.")
 
 

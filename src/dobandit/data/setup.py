@@ -12,7 +12,7 @@ import numpy as np
 from dobandit.arrays import Floats, Ints
 from dobandit.data.rows import NOT_OFFERED, Actions, Rows
 from dobandit.data.space import Space, space
-from dobandit.errors import ProblemError, listing, quote
+from dobandit.errors import ProblemError, listing, plural, quote
 from dobandit.problems.counting import offered
 from dobandit.problems.encoding import Encoding
 from dobandit.problems.levels import Level
@@ -73,7 +73,7 @@ class Setup:
     @property
     def in_words(self) -> str:
         levers = dict.fromkeys(name for names in self.searched for name in names)
-        return f"the settings of {listing(levers)}" if self.searched else f"{len(self.arms):,} arms"
+        return f"the settings of {listing(levers)}" if self.searched else plural(len(self.arms), "arm")
 
     @cached_property
     def space(self) -> Space:

@@ -111,7 +111,7 @@ def of_rows(summary: pl.DataFrame, contradictions: Sequence[str], looks_for_drif
         for arm, note in (
             summary["arm", "note"].drop_nulls().unique(maintain_order=True).head(_NOTES_SHOWN).rows()
         ):
-            yield Check("Overlap in the logs", f"{arm}: {note}", is_warning=True)
+            yield Check("Limits of the logs", f"{arm}: {note}", is_warning=True)
 
 
 def _checks(topic: str, warnings: Sequence[str], otherwise: str) -> Iterator[Check]:

@@ -34,9 +34,12 @@ def counted(setup: Setup, log: Counts) -> Counts:
     ]
     total, squares = (units * weight).sum(), (units * weight**2).sum()
     levers = {slots[name] for names in setup.by_set for name in names if name in slots and not setup.searched}
+    # A group that was seldom sampled has few rows for its weight.
+    labelled = (name for name in setup.problem.context if name in setup.problem.codes and name in slots)
+    groups = {slots[name] for name in labelled} if "weight" in log.table else set()
     table = table.with_columns(
         scale=pl.min_horizontal(
-            (total / squares).over([*arm, *own]) for own in ([], *([slot] for slot in levers))
+            (total / squares).over([*arm, *own]) for own in ([], *([slot] for slot in levers | groups))
         )
     )
     scale, lacks = pl.col("scale").min() if log.chosen_on else pl.col("scale").min().over(arm), log.lacks

@@ -95,7 +95,7 @@ class _Page:
                 ("not known" if value is None else str(value), choice(arm_of(action)))
                 for value, action in leaders[key, "action"].rows()
             ]
-            heading = f"{name}, and its best choice"
+            heading = f"Best choice by {name}"
             found[name] = choices(leaders.drop(key), self.quantity, {}, _RECOMMENDED, heading, names)
         return found
 

@@ -49,8 +49,13 @@ def are_mostly_logs(logs: Sequence[Counts]) -> bool:
     return 2 * fair < sum(_units(log, index) for log in logs for index in range(len(log.sets)))
 
 
-def plan(setup: Setup, names: tuple[str, ...], mends: Sequence[Mend], by_design: bool) -> Plan | None:
-    """`None` if a model can do as well alone. With `by_design`, scores are used wherever they are valid."""
+def plan(
+    setup: Setup, names: tuple[str, ...], mends: Sequence[Mend], moved: int, by_design: bool
+) -> Plan | None:
+    """`None` if a model can do as well alone. With `by_design`, scores are used wherever they are valid.
+
+    The rows have shown the `moved` variables to be effects of the levers.
+    """
     problem, graph = setup.problem, setup.problem.diagram.graph
     found = origins(problem, setup.logs, numeric=True)
     levers, reward = graph.bits(names), graph.bits([problem.reward])
@@ -60,7 +65,7 @@ def plan(setup: Setup, names: tuple[str, ...], mends: Sequence[Mend], by_design:
     is_plain = not any(log.chosen_on or log.chosen_on_more or log.shifted for log in setup.logs)
     if levers and is_plain and not by_design and not graph.cut(out_of=levers).blanket(reward, levers):
         return None
-    if (scored := _adjustment(setup, found, levers, mends, by_design)) is not None:
+    if (scored := _adjustment(setup, found, levers, mends, moved, by_design)) is not None:
         return scored
     if not identifying(problem.diagram, [origin.source for origin in found], problem.reward, names):
         return None
@@ -71,7 +76,7 @@ def plan(setup: Setup, names: tuple[str, ...], mends: Sequence[Mend], by_design:
 
 
 def _adjustment(
-    setup: Setup, found: list[Origin], levers: int, mends: Sequence[Mend], by_design: bool
+    setup: Setup, found: list[Origin], levers: int, mends: Sequence[Mend], moved: int, by_design: bool
 ) -> Plan | None:
     """If any recorded set closes the back doors, the reward's and the levers' earlier causes do (Tian et al. 1998).
 
@@ -87,7 +92,7 @@ def _adjustment(
     seen = context | graph.bits(name for log in logs for name in log.chosen_on)
     causes = graph.ancestors(reward | levers | seen | doubted) & recorded & ~graph.descendants(reward)
     was_set = graph.bits(name for origin in found for name in origin.source.do)
-    earlier = causes & ~graph.descendants(levers | was_set)
+    earlier = causes & ~graph.descendants(levers | was_set | moved)
     plays, covariates, required, near = [], earlier & (-1 if mends else context), 0, 0
     for origin in found:
         do, shifted, _, chosen_on = source_bits(problem.diagram, origin.source)

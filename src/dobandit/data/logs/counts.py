@@ -36,8 +36,8 @@ class Counts:
     """`table` has a column for each recorded variable, named by its position in the diagram.
 
     Its column `"set"` indexes `sets`, the variables that were set in a row, and `"count"` counts the row.
-    There may be a column `"propensity"`. In a weighted log `"count"` is what a row is worth to a model, `"units"` is
-    its count as read, and `"weight"` is how many incomplete rows each of those also stands for, plus one.
+    There may be a column `"propensity"`, and a survey has a `"weight"`. In a weighted log `"count"` is what a row is
+    worth to a model, `"units"` is its count as read, and `"weight"` also allows for the incomplete rows.
     """
 
     name: str

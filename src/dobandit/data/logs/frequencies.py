@@ -15,29 +15,6 @@ _COUNTING = re.compile(
 )
 
 
-class Weights:
-    """Sums over a column of weights, as its rows are read."""
-
-    def __init__(self) -> None:
-        self._rows, self._total, self._squares, self._has_fractions = 0, 0.0, 0.0, False
-
-    def add(self, weights: pl.Series) -> None:
-        values = weights.cast(pl.Float64).to_numpy()
-        self._rows += len(values)
-        self._total += values.sum()
-        self._squares += values @ values
-        self._has_fractions |= bool((values % 1).any())
-
-    def are_of_a_sample(self, table: pl.DataFrame, has_numbers: bool) -> bool:
-        """As a survey's are. Counts are whole numbers, or else their table lists each combination of levels once."""
-        return self._has_fractions and (has_numbers or table.drop("count").n_unique() < self._rows)
-
-    @property
-    def worth(self) -> float:
-        """The factor by which a sample's weights add up to its effective number of rows at most (Kish 1965)."""
-        return min(float(self._total / self._squares), 1.0)
-
-
 def check_for_frequencies(layout: Layout, rows: int) -> None:
     """Such a table lists each combination of its other columns once, and has a column of whole numbers to spare.
 

@@ -9,7 +9,8 @@ from dobandit.data.logs.cells import Column, set_names, variable_reader
 from dobandit.data.logs.columns import Layout, lay_out
 from dobandit.data.logs.counts import Counts
 from dobandit.data.logs.description import Description
-from dobandit.data.logs.frequencies import Weights, check_for_frequencies
+from dobandit.data.logs.frequencies import check_for_frequencies
+from dobandit.data.logs.weights import weighed
 from dobandit.data.progress import tracked
 from dobandit.errors import DataError, quote
 from dobandit.problems.problem import Problem
@@ -33,8 +34,9 @@ def count_rows(log: Description, problem: Problem) -> Counts:
         check_for_frequencies(layout, rows)
     schema = dict.fromkeys(reader.slots.values(), pl.Float64) | {"set": pl.UInt32, "count": pl.Int64}
     table = pl.concat(parts) if parts else pl.DataFrame(schema=schema)
-    if reader.weights.are_of_a_sample(table, has_numbers=not problem.codes.keys() >= reader.slots.keys()):
-        table = table.with_columns(pl.col("count") * reader.weights.worth)
+    if "weight" in table:
+        has_numbers = not problem.codes.keys() >= reader.slots.keys()
+        table = _merged([weighed(log.name, table, str(diagram.graph.position[problem.reward]), has_numbers)])
     empty = {
         name: table.filter(pl.col(slot).is_null())["count"].sum()
         for name, slot in reader.slots.items()
@@ -77,7 +79,6 @@ class _Reader:
         self._names = Matcher((name, name) for name in problem.diagram.nodes)
         self.sets: dict[tuple[str, ...], int] = {}
         self._set_index(None)
-        self.weights = Weights()
 
     def coded(self, batch: pl.DataFrame) -> pl.DataFrame:
         coded = pl.DataFrame({self.slots[name]: read(batch) for name, read in self.readers.items()})
@@ -101,13 +102,11 @@ class _Reader:
                     batch, self.layout.propensity, (_LEAST_PROPENSITY, 1), needed_in, cause
                 )
             )
-        if self.layout.weight is None:
-            return coded.filter(filled).with_columns(count=pl.lit(1, pl.Int64))
-        cause = f"a weight says how many units the row stands for, so it must be from 0 to {MAX_WEIGHT:g}"
-        counts = self._numbers(batch, self.layout.weight, (0, MAX_WEIGHT), filled, cause)
-        coded = coded.with_columns(count=counts).filter(filled & (counts > 0))
-        self.weights.add(coded["count"])
-        return coded
+        if self.layout.weight is not None:
+            cause = f"a weight says how many units the row stands for, so it must be from 0 to {MAX_WEIGHT:g}"
+            weights = self._numbers(batch, self.layout.weight, (0, MAX_WEIGHT), filled, cause)
+            coded, filled = coded.with_columns(weight=weights), filled & (weights > 0)
+        return coded.filter(filled).with_columns(count=pl.lit(1, pl.Int64))
 
     def _numbers(
         self, batch: pl.DataFrame, position: int, ends: tuple[float, float], needed: pl.Series, cause: str

@@ -106,7 +106,8 @@ def _is_needed(setup: Setup, log: Counts, slot: int) -> bool:
 def _complete(setup: Setup, log: Counts, order: list[int]) -> Counts:
     """An incomplete row stays only as far as no complete one stands for it."""
     rows, folds, counts = dealt(log.table["count"].cast(pl.Float64).to_numpy(), generator(0))
-    table = log.table[rows].with_columns(count=counts, fold=folds, weight=1.0)
+    table = log.table[rows].with_columns(count=counts, fold=folds)
+    table = table if "weight" in table else table.with_columns(weight=1.0)
     known = [slot for slot in log.slots if not log.table[str(slot)].has_nulls()]
     left, lacks = list[pl.DataFrame](), list[Lack]()
     for slot in tracked(order, "Weighting for empty cells", len(order)):
