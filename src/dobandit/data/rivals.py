@@ -1,30 +1,25 @@
 """The chances that all the arms had in a decision, in a bounded space. A verdict compares arms through them."""
 
-from itertools import chain
-
-import numpy as np
-
-from dobandit.arrays import Floats
+from collections.abc import Sequence
 
 MOST_RIVALS = 16
 """Arms whose own chance is kept. Each of the others is only known to have had the least one."""
 
-_PLACES = 6  # decimals
+_SCALE = 1e6  # Six decimals are kept.
 
 Rivals = tuple[float, ...]
 """The least chance of any arm on offer. Then, for the likeliest of the others, each one's position and chance."""
 
 
-def rivals_of(chances: Floats) -> list[Rivals]:
-    """For each row of [context, arm]."""
-    rounded, found = chances.round(_PLACES), []
-    likeliest = np.argsort(-rounded, axis=1, kind="stable")[:, :MOST_RIVALS]
-    for least, arms, own in zip(
-        rounded.min(axis=1).tolist(),
-        likeliest.tolist(),
-        np.take_along_axis(rounded, likeliest, axis=1).tolist(),
-        strict=True,
-    ):
-        above = ((arm, chance) for arm, chance in zip(arms, own, strict=True) if chance > least)
-        found.append((least, *chain.from_iterable(above)))
-    return found
+def rivals_of(chances: Sequence[float]) -> Rivals:
+    """Most decisions have few arms, for which plain loops are several times as fast as NumPy."""
+    lowest, above = min(chances), []
+    least = round(lowest * _SCALE)
+    for arm, chance in enumerate(chances):
+        if chance > lowest and (own := round(chance * _SCALE)) > least:
+            above.append((-own, arm))
+    above.sort()
+    rivals = [least / _SCALE]
+    for negated, arm in above[:MOST_RIVALS]:
+        rivals += arm, -negated / _SCALE
+    return tuple(rivals)

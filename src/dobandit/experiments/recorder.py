@@ -61,7 +61,7 @@ class Recorder:
         else:
             own = np.arange(size) % len(self._chances)  # Rounds without a context share one row.
             rows.propensities[:] = self._chances[own, rows.actions.arms]
-            self._rivals += rivals_of(self._chances) * (size // len(self._chances))
+            self._rivals += list(map(rivals_of, self._chances.tolist())) * (size // len(self._chances))
         kept = part_of(self._rows, slice(self.played, self.played + size))
         for room, values in zip(_arrays(kept), _arrays(rows), strict=True):
             room[:] = values

@@ -194,8 +194,7 @@ class Encoding:
             slot, codes = self._exact[name]
             row[slot] = codes[level] if codes else float(level)
         for slot, entry in self._in_context if context else ():
-            if not isnan(context[entry]):  # `observation` knows a gap by its being the very object `nan`.
-                row[slot] = context[entry]
+            row[slot] = context[entry]
         return row
 
     def observation(
@@ -214,7 +213,7 @@ class Encoding:
                 code = codes[value] if codes else self._number(name, value)
             except (KeyError, TypeError):
                 slot, code = self._inexact(name, value)
-            if row[slot] is nan:
+            if isnan(row[slot]):
                 row[slot] = code
             elif row[slot] != code and code is not nan:
                 if name not in arm or not self.problem.stands_for(name, code, row[slot]):

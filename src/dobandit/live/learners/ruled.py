@@ -93,10 +93,7 @@ class RuledLearner(BlockLearner[Rule]):
             chances = self.learned.rule.chances(rng, np.array(contexts, dtype=np.float64))
             if self.floor:
                 chances = (1 - self.floor) * chances + self.floor / chances.shape[1]
-            found = [
-                _Chances(own, list(accumulate(own)), rivals)
-                for own, rivals in zip(chances.tolist(), rivals_of(chances), strict=True)
-            ]
+            found = [_Chances(own, list(accumulate(own)), rivals_of(own)) for own in chances.tolist()]
             if len(self._cache) * (chances.size + len(contexts) * len(contexts[0])) > _CACHED:
                 self._cache.clear()
             self._cache[turn, contexts] = found
