@@ -12,14 +12,11 @@ Rivals = tuple[float, ...]
 
 
 def rivals_of(chances: Sequence[float]) -> Rivals:
-    """Most decisions have few arms, for which plain loops are several times as fast as NumPy."""
-    lowest, above = min(chances), []
-    least = round(lowest * _SCALE)
-    for arm, chance in enumerate(chances):
-        if chance > lowest and (own := round(chance * _SCALE)) > least:
-            above.append((-own, arm))
-    above.sort()
-    rivals = [least / _SCALE]
-    for negated, arm in above[:MOST_RIVALS]:
-        rivals += arm, -negated / _SCALE
+    """Most decisions have few arms, for which plain Python is several times as fast as NumPy."""
+    least = round(min(chances) * _SCALE) / _SCALE
+    rivals = [least]
+    for arm in sorted(range(len(chances)), key=chances.__getitem__, reverse=True)[:MOST_RIVALS]:
+        if (chance := round(chances[arm] * _SCALE) / _SCALE) == least:
+            break
+        rivals += arm, chance
     return tuple(rivals)
