@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from intervals import covers
 
 import dobandit as db
 from benchmarks import studies
-
-
-def covers(table, truth):
-    return ((table["low"].to_numpy() <= truth) & (truth <= table["high"].to_numpy())).all()
 
 
 def test_a_numeric_confounder_does_not_flip_the_sign():

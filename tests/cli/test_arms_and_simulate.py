@@ -51,9 +51,11 @@ def test_simulate_runs_a_network_and_writes_a_report(cli, data):
 
 
 def test_the_terminal_json_and_report_say_how_long_a_study_takes(cli):
-    command = ["simulate", "front-door", "--goal", "best", "--tolerance", "40%", "--policy", "thompson,ucb"]
+    command = ["simulate", "front-door", "--goal", "best", "--tolerance", 0.4, "--policy", "thompson,ucb"]
     command += ["--rounds", 800, "--runs", 2]
     thompson, ucb = cli(*command, "--json")
+    in_percent = cli(*("40%" if part == 0.4 else part for part in command), "--json")
+    assert [row["sentence"] for row in in_percent] == [thompson["sentence"], ucb["sentence"]]
     assert (thompson["settled"], thompson["wrong"]) == (1, 0)
     assert (ucb["settled"], ucb["rounds_to_verdict"]) == (0, None)
     assert thompson["sentence"].startswith("With thompson, half of all studies reach a verdict within")
@@ -72,7 +74,7 @@ def test_the_terminal_json_and_report_say_how_long_a_study_takes(cli):
         ("simulate six-variable --runs 0", "at least 1"),
         ("simulate six-variable --report absent/r.html", "Cannot write"),
         ("simulate six-variable --tolerance 0.1", 'only with goal="best"'),
-        ("simulate six-variable --goal best --tolerance nan", "tolerance must be a"),
+        ("simulate six-variable --goal best --tolerance nan", 'The tolerance must be a number, not "nan"'),
         ("arms absent.toml", "Cannot read absent.toml"),
         ("arms six-variable --arms some", "no arms of the kind"),
     ],

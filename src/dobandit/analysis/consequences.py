@@ -14,14 +14,15 @@ from dobandit.models.regressions.assumed import Mend
 
 def moved(setup: Setup, mends: Sequence[Mend]) -> int:
     """Effects of the levers that the diagram does not show. What goes with a lever that is set cannot be its cause."""
-    return _unforeseen(setup, _linked(mends, _mostly_set(setup)))
+    return _unforeseen(setup, _linked(mends, _mostly_set(setup))) if mends else 0
 
 
 def untested(setup: Setup) -> int:
     """Variables that a set lever might affect unnoticed, since strata cannot hold their numeric causes fixed."""
     problem, graph = setup.problem, setup.problem.diagram.graph
     numbers = graph.bits(name for name in problem.variables if name not in problem.codes)
-    return _unforeseen(setup, neighbours(graph.children, numbers)) if _mostly_set(setup) else 0
+    found = _unforeseen(setup, neighbours(graph.children, numbers))
+    return found if found and _mostly_set(setup) else 0
 
 
 def undirected(setup: Setup, mends: Sequence[Mend]) -> int:

@@ -6,7 +6,7 @@ import polars as pl
 
 _FEWEST_ROWS = 100  # A shorter table of whole numbers shows no pattern.
 _SMALL = 10  # A count that is usually this large is next to never 0.
-_FEW = 0.1  # of the rows
+_FEW = 0.1  # The share of small weights that a survey may have. Counts that are often 0 have more.
 
 
 def weighed(name: str, table: pl.DataFrame, reward: str, has_numbers: bool) -> pl.DataFrame:
