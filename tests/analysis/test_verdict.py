@@ -109,6 +109,22 @@ def test_under_the_default_goal_it_says_what_the_other_would_take():
     assert "goal" not in str(trial.agent.recommend())
 
 
+@pytest.mark.parametrize(
+    ("rates", "keywords", "rivals"),
+    [
+        ([0.1, 0.5, 0.2, 0.5], {}, {1, 3}),
+        ([0.9, 0.5, 0.5, 0.8], {"minimize": True}, {1, 2}),
+    ],
+)
+def test_an_open_verdict_names_the_rival_that_keeps_it_open(rates, keywords, rivals):
+    agent = filled(SALE.replace(levels={"x": range(4)}, allow_observe=False, **keywords), rates)
+    found = agent.recommend()
+    (rival,) = rivals - {found.action["x"]}
+    assert f"the closest rival is to set x to {rival};" in str(found)
+    assert "rival" not in str(agent.recommend(baseline={"x": rival}))
+    assert "rival" not in str(agent.recommend(tolerance=0.3))
+
+
 def test_a_tie_at_the_top_starves_no_other_arm():
     assert ending(arms(0, steady(0.4, 0.4, 0.25, 0.25), goal="best"), 8_000, 8, 0.08).rounds <= 6_000
 

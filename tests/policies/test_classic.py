@@ -4,6 +4,7 @@ from scipy import optimize, special, stats
 
 import dobandit as db
 from dobandit.models.moments import no_moments
+from dobandit.policies.catalogue import POLICIES, is_deterministic, resolve
 from dobandit.policies.rules.divergence import entropy, share_highest, upper_bound
 
 
@@ -47,3 +48,12 @@ def test_thompson_plays_each_arm_as_often_as_it_is_best():
             agent.update(decision, {"Y": result})
     chance = stats.beta(4, 2).expect(stats.beta(2, 3).cdf)
     assert np.mean([d.action["X"] == 0 for d in agent.choose_many(20_000)]) == pytest.approx(chance, abs=0.01)
+
+
+@pytest.mark.parametrize("name", [name for name in POLICIES if is_deterministic(resolve(name))])
+def test_a_deterministic_rule_draws_nothing_since_agents_give_it_no_stream(name):
+    problem = db.Problem("{C X} -> Y", "Y", context=["C"], allow_observe=False)
+    rule = resolve(name).rule(db.Setup(problem, [{"X": 0}, {"X": 1}]))
+    rng = np.random.default_rng(0)
+    assert rule.chances(rng, np.zeros((1, 1))).tolist() == [[0.5, 0.5]]
+    assert rng.random() == np.random.default_rng(0).random()

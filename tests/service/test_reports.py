@@ -36,6 +36,7 @@ def test_a_recommendation_is_the_agents_and_true(served, client):
     assert (status, found) == (200, asdict(served[1].recommend(**asked)))
     assert (found["action"], found["settled"]) == ({"advert": "banner"}, True)
     assert found["low"] < 0.8 < found["high"]
+    assert call(client, query(context=NORTH, baseline=VIDEO) + "&tolerance=1%25") == (200, found)
 
 
 def test_the_rule_is_the_agents_and_true(served, client):
@@ -57,7 +58,10 @@ def test_a_label_that_fits_no_level_is_named(client):
     ("path", "body", "message"),
     [
         (query(tolerance=-1), None, "tolerance"),
-        ("/recommendation?tolerance=inf", None, "finite"),
+        (query(tolerance=1), None, "For one percentage point, write 1%"),
+        ("/status?tolerance=1", None, "For one percentage point, write 1%"),
+        ("/recommendation?tolerance=inf", None, 'must be a number, not "inf"'),
+        ("/status?by=region&tolerance=-1", None, "tolerance"),
         ("/recommendation?context=north", None, "JSON objects"),
         (query(context=["north"]), None, "must map names"),
         (query(baseline={"advert": "quiz"}), None, '"quiz" is not a level'),

@@ -99,6 +99,9 @@ def recommendation(
         size = _bracketed(*quantity.gap((gap, low, high) if gap >= 0 else (-gap, -high, -low)))
         outcome += f", which is {size} {'higher' if gap >= 0 else 'lower'} than if you {doing(baseline)}"
     clauses = [f"{claim} to {doing(action)}", outcome]
+    rival = None if verdict.settled else _closest_rival(setup, found, verdict.arm)
+    if rival is not None and rival != baseline:
+        clauses.append(f"the closest rival is to {doing(rival)}")
     if verdict.by_model:
         logs = " and the logs" if any(len(log) and log.name != THIS_STUDY for log in setup.logs) else ""
         clauses.append(f"this rests on the diagram{logs}, not on randomisation alone")
@@ -123,6 +126,13 @@ def recommendation(
         **mean,
         **({} if question.baseline is None else lead),
     )
+
+
+def _closest_rival(setup: Setup, found: Means, leader: int) -> Arm | None:
+    """The arm that is likeliest to beat the leader. In a range, that would be the next setting along."""
+    net = setup.encoding.sign * found.draws - setup.costs
+    wins = (net > net[:, [leader]]).sum(axis=0)
+    return setup.arms[int(wins.argmax())] if wins.any() and not setup.searched else None
 
 
 def _bracketed(centre: str, ends: str) -> str:

@@ -5,6 +5,7 @@ from math import floor, inf, log10
 from typing import Any, NamedTuple
 
 from dobandit.errors import DataError, quote
+from dobandit.problems.numbers import non_negative
 from dobandit.problems.problem import Problem
 from dobandit.problems.spelling import as_number
 
@@ -47,6 +48,7 @@ class Quantity(NamedTuple):
         is_percent = self.is_rate and text.endswith("%")
         if (number := as_number(text[:-1] if is_percent else text)) is None:
             raise DataError(f"The tolerance must be a number, not {quote(text)}.")
+        non_negative(number, "tolerance")
         tolerance = number / 100 if is_percent else number
         if self.is_rate and tolerance >= 1:
             raise DataError(

@@ -13,7 +13,7 @@ from dobandit.live.learners.ruled import RuledLearner
 from dobandit.live.learners.searched import SearchLearner
 from dobandit.live.records import Entry
 from dobandit.models.weighting import weighted
-from dobandit.policies.catalogue import rule_of, searcher_of
+from dobandit.policies.catalogue import is_deterministic, rule_of, searcher_of
 from dobandit.policies.policy import Policy
 from dobandit.policies.rules.own import Own
 
@@ -45,4 +45,6 @@ class Terms(NamedTuple):
         return learner
 
     def resumed(self, learned: Learned[Any]) -> Learner:
-        return (SearchLearner if self.setup.searched else RuledLearner)(self.setup, self.floor, learned)
+        if self.setup.searched:
+            return SearchLearner(self.setup, self.floor, learned)
+        return RuledLearner(self.setup, self.floor, learned, is_deterministic(self.policy))

@@ -8,6 +8,7 @@ number, negated if it is to be minimised.
 import warnings
 from collections.abc import Mapping, Sequence
 from math import hypot, isnan, nan
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -71,11 +72,8 @@ class Encoding:
         self.context_sizes = [len(problem.codes.get(name, ())) for name in self.context_names]
         """The number of levels of each entry of a context, or 0 for a number."""
         self._reward = self.slots[problem.reward]
-        self._in_context = [
-            (self.slots[name], entry)
-            for entry, name in enumerate(self.context_names)
-            if name not in self.arrays
-        ]
+        entries = {name: entry for entry, name in enumerate(self.context_names) if name not in self.arrays}
+        self._from_context = itemgetter(*(entries.get(name, -1) for name in self.slots), -1)
         self._reaches = {name: own.reach() for name, own in problem.levels.items() if isinstance(own, Range)}
         self._all_numeric = all(problem.levels[name] is float for name in problem.context)
         self._exact = {name: (slot, dict(problem.codes.get(name, ()))) for name, slot in self.slots.items()}
@@ -189,12 +187,10 @@ class Encoding:
 
     def known(self, arm: Mapping[str, Any], context: Sequence[float] = ()) -> list[float]:
         """An observation that holds only what is known before the result."""
-        row = [nan] * self.width
+        row = [*self._from_context([*context, nan])] if context else [nan] * self.width
         for name, level in arm.items():
             slot, codes = self._exact[name]
             row[slot] = codes[level] if codes else float(level)
-        for slot, entry in self._in_context if context else ():
-            row[slot] = context[entry]
         return row
 
     def observation(

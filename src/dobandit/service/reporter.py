@@ -11,6 +11,7 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from dobandit.analysis.question import Asked
+from dobandit.analysis.wording import Quantity
 from dobandit.errors import InputError, StoreError
 from dobandit.live.agent import Agent
 from dobandit.problems.encoding import Encoding, unmatched
@@ -29,11 +30,11 @@ class Reporter:
     def __init__(self, opener: Callable[[], Agent]) -> None:
         self._opener, self._pool = opener, _pool()
 
-    async def status(self, asked: Asked) -> dict[str, Any]:
-        return await self._ask(_status, asked)
+    async def status(self, asked: Asked, tolerance: str | None) -> dict[str, Any]:
+        return await self._ask(_status, asked, tolerance)
 
-    async def recommendation(self, **asked: Any) -> dict[str, Any]:
-        return await self._ask(_recommendation, asked)
+    async def recommendation(self, asked: Asked, tolerance: str | None) -> dict[str, Any]:
+        return await self._ask(_recommendation, asked, tolerance)
 
     async def rule(
         self, contexts: Sequence[Mapping[str, Any]], baseline: Mapping[str, Any] | None
@@ -80,12 +81,13 @@ def _run(opener: Callable[[], Agent], job: Callable[..., Found], *arguments: Any
     return job(_agent, *arguments)
 
 
-def _status(agent: Agent, asked: Asked) -> dict[str, Any]:
-    return agent.reading().status(asked)
+def _status(agent: Agent, asked: Asked, tolerance: str | None) -> dict[str, Any]:
+    return agent.reading().status(asked._replace(tolerance=Quantity.of(agent.problem).tolerance(tolerance)))
 
 
-def _recommendation(agent: Agent, asked: Mapping[str, Any]) -> dict[str, Any]:
-    found, context = asdict(agent.recommend(**asked)), asked["context"]
+def _recommendation(agent: Agent, asked: Asked, tolerance: str | None) -> dict[str, Any]:
+    context, allowed = asked.context, Quantity.of(agent.problem).tolerance(tolerance)
+    found = asdict(agent.recommend(context, asked.baseline, tolerance=allowed))
     return found if context is None else found | _unmatched(agent.setup.encoding, context)
 
 

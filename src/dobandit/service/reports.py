@@ -17,7 +17,10 @@ PAGE_POLICY = {
 _Within = Annotated[str | None, Query(description="The context within which the means hold.")]
 _Baseline = Annotated[str | None, Query(description="An arm from which differences are added.")]
 _Tolerance = Annotated[
-    float, Query(ge=0, description="A shortfall, in the reward's units, that does not matter.")
+    str | None,
+    Query(
+        description="A shortfall that does not matter, in the reward's units. For a rate it may be in percent."
+    ),
 ]
 
 
@@ -32,23 +35,21 @@ def add_routes(app: FastAPI, reporter: Reporter) -> None:
         of: Annotated[
             str | None, Query(description="A recorded variable to take the reward's place.")
         ] = None,
-        tolerance: _Tolerance = 0,
+        tolerance: _Tolerance = None,
     ) -> Status:
         """The verdict, arms, counts and warnings."""
         return await reporter.status(
-            Asked(**parsed(context=context, baseline=baseline), by=by, of=of, tolerance=tolerance)
+            Asked(**parsed(context=context, baseline=baseline), by=by, of=of), tolerance
         )
 
     @app.get("/recommendation", dependencies=[_only("context", "baseline", "tolerance")])
     async def recommend(
         context: _Within = None,
         baseline: _Baseline = None,
-        tolerance: _Tolerance = 0,
+        tolerance: _Tolerance = None,
     ) -> Recommendation:
         """The arm to ship, and whether the study has settled that."""
-        return await reporter.recommendation(
-            **parsed(context=context, baseline=baseline), tolerance=tolerance
-        )
+        return await reporter.recommendation(Asked(**parsed(context=context, baseline=baseline)), tolerance)
 
     @app.post("/recommendation/batch")
     async def recommend_many(ask: AskRule) -> Rule:

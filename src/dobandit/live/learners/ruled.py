@@ -4,6 +4,7 @@ from bisect import bisect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from dobandit.data.rivals import Rivals, rivals_of
 from dobandit.data.rows import MAX_BLOCK
 from dobandit.data.setup import Setup
-from dobandit.data.streams import Purpose
+from dobandit.data.streams import Purpose, generator
 from dobandit.live.learners.blocks import BlockLearner, Learned
 from dobandit.live.learners.learner import Choice
 from dobandit.live.records import Row
@@ -25,14 +26,24 @@ _CACHED = 50_000  # Chances that are kept for contexts that come again.
 
 
 class _Chances(NamedTuple):
-    chances: list[float]
+    chances: tuple[float, ...]
     cumulative: list[float]
     rivals: Rivals
 
 
+@lru_cache(maxsize=8)
+def _with_rivals(chances: tuple[float, ...]) -> _Chances:
+    """Where one arm is sure to be played, many contexts have the same chances."""
+    return _Chances(chances, list(accumulate(chances)), rivals_of(chances))
+
+
 class RuledLearner(BlockLearner[Rule]):
-    def __init__(self, setup: Setup, floor: float, learned: Learned[Rule]) -> None:
+    def __init__(
+        self, setup: Setup, floor: float, learned: Learned[Rule], is_deterministic: bool = False
+    ) -> None:
         super().__init__(setup, floor, learned)
+        # Finding a stream takes a tenth of a decision, so a rule that draws nothing gets the same one each time.
+        self._unused = generator(0) if is_deterministic else None
         # The decisions that one set of draws serves, and the contexts that the rule is asked about in one call.
         self._served = min(DRAWS * max(_MANY_ARMS // len(setup.arms), 1), MAX_BLOCK)
         self._together = max(_VALUES // (DRAWS * len(setup.arms)), 1)
@@ -89,11 +100,11 @@ class RuledLearner(BlockLearner[Rule]):
     def _chances(self, turn: int, contexts: tuple[Row, ...]) -> list[_Chances]:
         """The draws are keyed by the rows and the turn, so the cache never changes an answer."""
         if (found := self._cache.get((turn, contexts))) is None:
-            rng = self._streams.at(Purpose.CHANCES, self.learned.rows, turn)
+            rng = self._unused or self._streams.at(Purpose.CHANCES, self.learned.rows, turn)
             chances = self.learned.rule.chances(rng, np.array(contexts, dtype=np.float64))
             if self.floor:
                 chances = (1 - self.floor) * chances + self.floor / chances.shape[1]
-            found = [_Chances(own, list(accumulate(own)), rivals_of(own)) for own in chances.tolist()]
+            found = list(map(_with_rivals, map(tuple, chances.tolist())))
             if len(self._cache) * (chances.size + len(contexts) * len(contexts[0])) > _CACHED:
                 self._cache.clear()
             self._cache[turn, contexts] = found

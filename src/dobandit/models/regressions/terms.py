@@ -3,8 +3,8 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
-from typing import Any, NamedTuple
+from itertools import chain, combinations, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -85,11 +85,11 @@ class Terms:
     """A last group, which is of all the inputs together."""
 
     def __post_init__(self) -> None:
-        self._blocks: list[dict[tuple[Part, ...], range]] = [{}, {}]
+        sides: list[dict[tuple[Part, ...], range]] = [{}, {}]
         self.side_widths, spots = [0, 0], []
         for group in self.groups:
             own = []
-            for given, blocks in enumerate(self._blocks):
+            for given, blocks in enumerate(sides):
                 parts = tuple(part for part in group.parts if self.inputs[part[0]].given == given)
                 if parts not in blocks:
                     start = self.side_widths[given]
@@ -97,6 +97,7 @@ class Terms:
                     blocks[parts] = range(start, self.side_widths[given])
                 own.append(blocks[parts])
             spots.append(list(product(*own)))
+        self._factors = [_factors(self.inputs, blocks) for blocks in sides]
         waves = [] if self.waves is None else [len(self.waves.heights)]
         self.sizes = np.array([*map(len, spots), *waves])
         self.scales = np.array([group.scale for group in self.groups] + [1.0] * len(waves))
@@ -122,13 +123,13 @@ class Terms:
 
     def products(self, given: bool, features: Mapping[int, Features], shape: tuple[int, ...]) -> Singles:
         """The same, from each input's own features."""
-        found = np.empty((self.side_widths[given], *shape), dtype=np.float32)
-        for parts, place in self._blocks[given].items():
-            block: Any = features[parts[0][0]][parts[0][1]] if parts else np.float32(1)
-            for index, band in parts[1:]:
-                block = block[:, None] * features[index][band]
-                block = block.reshape(len(block) * block.shape[1], *block.shape[2:])
-            found[place.start : place.stop] = block
+        places, (first, *later) = self._factors[given]
+        own = np.ones((1 + sum(map(len, places.values())), *shape), dtype=np.float32)
+        for (index, band), place in places.items():
+            own[place.start : place.stop] = features[index][band]
+        found = own.take(first, axis=0)
+        for factors in later:
+            found *= own.take(factors, axis=0)
         return found
 
     def design(self, values: Floats) -> Singles:
@@ -160,6 +161,16 @@ def width(inputs: Sequence[Input], parts: Sequence[Part]) -> int:
     return math.prod(
         1 if band == ABSENT else basis.size if band == EACH else basis.widths()[band] for basis, band in bases
     )
+
+
+def _factors(inputs: Sequence[Input], blocks: Collection[tuple[Part, ...]]) -> tuple[dict[Part, range], Ints]:
+    """Where each part's features lie in one stack, which starts with a 1; and [factor, product] in that stack."""
+    places, start = {}, 1
+    for part in dict.fromkeys(chain(*blocks)):
+        places[part] = range(start, start := start + width(inputs, [part]))
+    depth = max(*map(len, blocks), 1)
+    padded = ([*map(places.__getitem__, parts), *[range(1)] * (depth - len(parts))] for parts in blocks)
+    return places, np.array([own for factors in padded for own in product(*factors)]).T
 
 
 def choose_terms(
