@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 
 import dobandit as db
-from dobandit.models.regressions import scales
+from dobandit.models.regressions import bases, scales
 from dobandit.models.regressions.model import regressions
+from dobandit.models.regressions.terms import Input, choose_terms
 
 
 def draws_of(problem, logs, context=(), draws=2_000):
@@ -52,6 +53,24 @@ def test_a_groups_scale_matches_the_second_moment_of_the_mixture():
     fits = stats.norm(0, np.sqrt(scales._GRID[:, None] ** 2 + 1 / precision)).pdf(estimates).prod(axis=1)
     wanted = np.average(list(map(squares, scales._GRID)), weights=fits * np.exp(scales._LOG_PRIOR))
     assert squares(found) == pytest.approx(wanted, rel=0.05)  # It interpolates on a coarse grid.
+
+
+@pytest.mark.parametrize("sizes", [(), (0, 0, 3, 0), (2, 3, 2)])
+def test_a_decision_has_the_very_features_that_were_fitted(sizes):
+    rng = np.random.default_rng(0)
+    values = [rng.integers(size, size=50) * 1.0 if size else rng.normal(size=50) for size in (*sizes, 2)]
+    for own in values:
+        own[rng.random(50) < 0.1] = np.nan
+    inputs = [
+        Input(bases.Levels(size, False) if size else bases.number(own), index < len(sizes), absent=True)
+        for index, (size, own) in enumerate(zip((*sizes, 2), values, strict=True))
+    ]
+    terms = choose_terms(inputs, budget=500)
+    features = {
+        index: inputs[index].basis.features(values[index], bands)
+        for index, bands in terms.bands[True].items()
+    }
+    assert np.array_equal(terms.given_side(features, 50), terms.side(True, values, (50,)))
 
 
 def test_levels_past_those_of_a_dense_fit_are_still_told_apart():

@@ -54,7 +54,7 @@ class Predictor:
     def at(self, values: Sequence[Floats], given: Mapping[int, Features], contexts: int) -> Singles:
         """[setting, context, draw], to which each input's values broadcast. `given` has the context's features."""
         terms = self.regression.terms
-        features = terms.products(True, given, (contexts,))
+        features = terms.given_side(given, contexts)
         found = self._weights if self._is_plain else features[self._paired].T @ self._weights
         if self._others is None:
             shapes = (own.shape for own, kind in zip(values, terms.inputs, strict=False) if not kind.given)

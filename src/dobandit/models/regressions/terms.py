@@ -3,8 +3,9 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, combinations, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,11 +86,11 @@ class Terms:
     """A last group, which is of all the inputs together."""
 
     def __post_init__(self) -> None:
-        sides: list[dict[tuple[Part, ...], range]] = [{}, {}]
+        self._blocks: list[dict[tuple[Part, ...], range]] = [{}, {}]
         self.side_widths, spots = [0, 0], []
         for group in self.groups:
             own = []
-            for given, blocks in enumerate(sides):
+            for given, blocks in enumerate(self._blocks):
                 parts = tuple(part for part in group.parts if self.inputs[part[0]].given == given)
                 if parts not in blocks:
                     start = self.side_widths[given]
@@ -97,7 +98,6 @@ class Terms:
                     blocks[parts] = range(start, self.side_widths[given])
                 own.append(blocks[parts])
             spots.append(list(product(*own)))
-        self._factors = [_factors(self.inputs, blocks) for blocks in sides]
         waves = [] if self.waves is None else [len(self.waves.heights)]
         self.sizes = np.array([*map(len, spots), *waves])
         self.scales = np.array([group.scale for group in self.groups] + [1.0] * len(waves))
@@ -119,18 +119,36 @@ class Terms:
             index: self.inputs[index].basis.features(values[index], bands)
             for index, bands in self.bands[given].items()
         }
-        return self.products(given, features, shape)
-
-    def products(self, given: bool, features: Mapping[int, Features], shape: tuple[int, ...]) -> Singles:
-        """The same, from each input's own features."""
-        places, (first, *later) = self._factors[given]
-        own = np.ones((1 + sum(map(len, places.values())), *shape), dtype=np.float32)
-        for (index, band), place in places.items():
-            own[place.start : place.stop] = features[index][band]
-        found = own.take(first, axis=0)
-        for factors in later:
-            found *= own.take(factors, axis=0)
+        found = np.empty((self.side_widths[given], *shape), dtype=np.float32)
+        for parts, place in self._blocks[given].items():
+            block: Any = features[parts[0][0]][parts[0][1]] if parts else np.float32(1)
+            for index, band in parts[1:]:
+                block = block[:, None] * features[index][band]
+                block = block.reshape(len(block) * block.shape[1], *block.shape[2:])
+            found[place.start : place.stop] = block
         return found
+
+    def given_side(self, features: Mapping[int, Features], contexts: int) -> Singles:
+        """The same for the given inputs, from their features. Its few steps suit few values, as in one decision."""
+        places, (first, *later) = self._given_factors
+        stack = np.ones((1 + sum(map(len, places.values())), contexts), dtype=np.float32)
+        for (index, band), place in places.items():
+            stack[place.start : place.stop] = features[index][band]
+        found = stack.take(first, axis=0)
+        for factors in later:
+            found *= stack.take(factors, axis=0)
+        return found
+
+    @cached_property
+    def _given_factors(self) -> tuple[dict[Part, range], Ints]:
+        """Where each part's features lie in a stack that starts with a 1; and [factor, product] in that stack."""
+        blocks, places, start = self._blocks[True], {}, 1
+        for part in dict.fromkeys(chain(*blocks)):
+            places[part] = range(start, start + width(self.inputs, [part]))
+            start = places[part].stop
+        depth = max(*map(len, blocks), 1)
+        padded = ([*map(places.__getitem__, parts), *[range(1)] * (depth - len(parts))] for parts in blocks)
+        return places, np.array([own for factors in padded for own in product(*factors)]).T
 
     def design(self, values: Floats) -> Singles:
         """[term, row], from [input, row]."""
@@ -161,16 +179,6 @@ def width(inputs: Sequence[Input], parts: Sequence[Part]) -> int:
     return math.prod(
         1 if band == ABSENT else basis.size if band == EACH else basis.widths()[band] for basis, band in bases
     )
-
-
-def _factors(inputs: Sequence[Input], blocks: Collection[tuple[Part, ...]]) -> tuple[dict[Part, range], Ints]:
-    """Where each part's features lie in one stack, which starts with a 1; and [factor, product] in that stack."""
-    places, start = {}, 1
-    for part in dict.fromkeys(chain(*blocks)):
-        places[part] = range(start, start := start + width(inputs, [part]))
-    depth = max(*map(len, blocks), 1)
-    padded = ([*map(places.__getitem__, parts), *[range(1)] * (depth - len(parts))] for parts in blocks)
-    return places, np.array([own for factors in padded for own in product(*factors)]).T
 
 
 def choose_terms(
