@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import dobandit as db
-from dobandit.models.regressions import bases, scales
+from dobandit.models.regressions import bases, predictor, scales
 from dobandit.models.regressions.model import regressions
 from dobandit.models.regressions.terms import Input, choose_terms
 
@@ -71,6 +71,18 @@ def test_a_decision_has_the_very_features_that_were_fitted(sizes):
         for index, bands in terms.bands[True].items()
     }
     assert np.array_equal(terms.given_side(features, 50), terms.side(True, values, (50,)))
+
+
+def test_draws_through_a_numeric_mediator_are_the_same_in_pieces_of_any_size(monkeypatch):
+    rng = np.random.default_rng(0)
+    m = rng.normal(x := rng.integers(3, size=300))
+    problem = db.Problem(
+        "X -> M -> Y", "Y", manipulable=["X"], levels={"X": range(3), "M": float, "Y": float}
+    )
+    logs = [db.Log({"X": x, "M": m, "Y": rng.normal(np.sin(m))})]
+    whole = draws_of(problem, logs, draws=50)
+    monkeypatch.setattr(predictor, "_CACHED", 4_000)
+    assert np.array_equal(draws_of(problem, logs, draws=50), whole)
 
 
 def test_levels_past_those_of_a_dense_fit_are_still_told_apart():

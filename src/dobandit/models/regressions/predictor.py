@@ -1,5 +1,6 @@
 """Draws of one regression's linear predictor, for many settings of its other inputs in many contexts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from dobandit.models.regressions.terms import Features
 
 _NOISES = 4_099  # Cells this far apart share their random numbers. It is prime, so no table lines up with it.
 _MOST_FOLDED = 4_000_000  # values
+_CACHED = 1_000_000  # features that are worked on at one time, so that they stay in the processor's cache
 
 
 class Predictor:
@@ -57,9 +59,7 @@ class Predictor:
         features = terms.given_side(given, contexts)
         found = self._weights if self._is_plain else features[self._paired].T @ self._weights
         if self._others is None:
-            shapes = (own.shape for own, kind in zip(values, terms.inputs, strict=False) if not kind.given)
-            others = terms.side(False, values, np.broadcast_shapes((self.settings, 1, 1), *shapes))
-            found = np.einsum("fs...,f...->s...", others, found)
+            found = self._with_others(values, found)
         elif not self._is_folded:
             found = np.tensordot(self._others, found, 1)
         alone = features.T @ self._alone
@@ -77,6 +77,18 @@ class Predictor:
                 effects = effects + noises * np.sqrt(table.variances[slots]).astype(np.float32)
             found += effects if cells.slope is None else effects * slopes
         return found
+
+    def _with_others(self, values: Sequence[Floats], weights: Singles) -> Singles:
+        """The weighted sum of the other inputs' features, for a few settings at a time."""
+        terms = self.regression.terms
+        shapes = (own.shape for own, kind in zip(values, terms.inputs, strict=False) if not kind.given)
+        count, *shape = np.broadcast_shapes((self.settings, 1, 1), *shapes)
+        size, parts = max(_CACHED // (len(weights) * math.prod(shape)), 1), []
+        for start in range(0, count, size):
+            some = [own[start : start + size] if len(own) > 1 else own for own in values]
+            others = terms.side(False, some, (min(size, count - start), *shape))
+            parts.append(np.einsum("fs...,f...->s...", others, weights))
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 @lru_cache(maxsize=8)
