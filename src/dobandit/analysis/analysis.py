@@ -17,11 +17,11 @@ from dobandit.analysis.bootstrap import Bootstrap
 from dobandit.analysis.consequences import moved, shows_idle_lever, undirected, untested
 from dobandit.analysis.contradictions import once_each
 from dobandit.analysis.plug_in import Estimate, PlugIn
-from dobandit.analysis.population import Group, Population, covariates, groups, parts, population
+from dobandit.analysis.population import Group, Population, covariates, groups, population
 from dobandit.analysis.question import Question
 from dobandit.analysis.regressed import Fit, Regressed, tested
 from dobandit.analysis.strata import strata_mends
-from dobandit.arrays import Floats
+from dobandit.arrays import Floats, parts
 from dobandit.data.logs.counts import Counts, Lack, recorded_values
 from dobandit.data.origins import origins
 from dobandit.data.rows import NOT_OFFERED, Rows

@@ -10,9 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.analysis.population import parts
 from dobandit.analysis.shipping import Surface
-from dobandit.arrays import Floats, Ints
+from dobandit.arrays import Floats, Ints, parts
 
 FEWEST_ROWS = 10
 """Fewer do not show how much the rewards vary."""

@@ -181,7 +181,7 @@ class Findings:
         deciding = (
             proxy_surface(setup, self._proxy_model, DRAWS) if setup.problem.has_proxy else analysis.deciding
         )
-        return setup.encoding.sign * deciding.central(contexts) - setup.costs
+        return setup.net(deciding.central(contexts))
 
     def _leads(self, question: Question) -> list[dict[str, Floats]]:
         """For each group, the offered arms' differences from the baseline."""

@@ -12,10 +12,10 @@ import numpy as np
 from dobandit.analysis.adjustment.adjusted import Adjusted, in_groups, side_by_side
 from dobandit.analysis.analysis import Analysis
 from dobandit.analysis.bootstrap import REPLICATES
-from dobandit.analysis.population import Group, parts
+from dobandit.analysis.population import Group
 from dobandit.analysis.question import Question
 from dobandit.analysis.table import reward_limits
-from dobandit.arrays import Bools, Floats
+from dobandit.arrays import Bools, Floats, parts
 
 SCORED = "Doubly robust: each row's predicted reward, corrected by weighting."
 MODELLED = "Worked out through a model of each variable."
@@ -107,7 +107,7 @@ def leader(analysis: Analysis, found: Means) -> int:
             counts[part] @ analysis.deciding.central(units[part, :width]) for part in parts(len(units), arms)
         ]
         merits = np.sum(sums, axis=0) / counts.sum()
-    return int((setup.encoding.sign * merits - setup.costs).argmax())
+    return int(setup.net(merits).argmax())
 
 
 def _averaged(pooled: Means, old: Means, fair: Means, least: float) -> Means:
@@ -170,7 +170,7 @@ def _bad_luck(analysis: Analysis, found: Means) -> Floats | float:
     """
     setup, is_formula = analysis.setup, np.array([own is not None for own in found.formulas])
     chosen = sum(len(log) for log in setup.logs if log.is_study)
-    net = np.nan_to_num(setup.encoding.sign * found.centres - setup.costs, nan=-np.inf)
+    net = np.nan_to_num(setup.net(found.centres), nan=-np.inf)
     if not (chosen and is_formula.any() and np.isfinite(net).any()):
         return 0.0
     errors = np.nan_to_num(found.draws.std(axis=0)) + 1e-100

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from dobandit.analysis.question import Question, labelled_alike
-from dobandit.arrays import Bools, Floats
+from dobandit.arrays import Bools, Floats, parts
 from dobandit.data.setup import Setup
 from dobandit.data.streams import thinned
 from dobandit.models.hashing import distinct, hashed_floats
@@ -16,7 +16,6 @@ _MOST_UNITS = (
     250_000  # different ones. A random part of more stands for them, and the intervals allow for that.
 )
 _QUANTILES = 4  # groups of a numeric context
-_VALUES = 4_000_000  # means that are held at one time
 _BATCHES = 256  # Units are resampled in so many random batches.
 
 
@@ -136,11 +135,6 @@ def averaged(
         np.add.at(sums, batches[part], spreads[part, None] * means)
     sums -= np.bincount(batches, spreads, _BATCHES)[:, None] * mean
     return found + rng.standard_normal((draws, _BATCHES)) @ sums
-
-
-def parts(count: int, each: int) -> Iterator[slice]:
-    size = max(_VALUES // each, 1)
-    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def _is_present(setup: Setup, shifted: Sequence[str], names: Sequence[str]) -> bool:

@@ -130,7 +130,7 @@ def recommendation(
 
 def _closest_rival(setup: Setup, found: Means, leader: int) -> Arm | None:
     """The arm that is likeliest to beat the leader. In a range, that would be the next setting along."""
-    net = setup.encoding.sign * found.draws - setup.costs
+    net = setup.net(found.draws)
     wins = (net > net[:, [leader]]).sum(axis=0)
     return setup.arms[int(wins.argmax())] if wins.any() and not setup.searched else None
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from dobandit.analysis.nearby import Misses, held_against
-from dobandit.analysis.population import Population, averaged, parts
-from dobandit.arrays import Floats, Ints
+from dobandit.analysis.population import Population, averaged
+from dobandit.arrays import Floats, Ints, parts
 from dobandit.data.setup import Setup
 from dobandit.data.streams import Purpose, generator
 from dobandit.diagrams.graph import closure
@@ -155,7 +155,7 @@ class Regressed:
         """The arm with the highest mean after costs, for each of [unit, given variable]."""
         setup = self.setup
         central = (self.central(units[part]) for part in parts(len(units), len(setup.arms)))
-        return np.concatenate([(setup.encoding.sign * own - setup.costs).argmax(axis=1) for own in central])
+        return np.concatenate([setup.net(own).argmax(axis=1) for own in central])
 
     def central(self, units: Floats) -> Floats:
         """[unit, arm]"""

@@ -8,9 +8,9 @@ import polars as pl
 from numpy.random import Generator
 
 from dobandit.analysis.means import Means
-from dobandit.analysis.population import Group, Population, parts
+from dobandit.analysis.population import Group, Population
 from dobandit.analysis.table import interval, labelled
-from dobandit.arrays import Floats
+from dobandit.arrays import Floats, parts
 from dobandit.data.setup import Setup
 from dobandit.models.hashing import distinct, hashed_floats
 
@@ -43,7 +43,7 @@ def rule_table(
 
     `finished` takes means from the model to a report.
     """
-    sign, arms = setup.encoding.sign, len(setup.arms)
+    arms = len(setup.arms)
     firsts, same = distinct(hashed_floats(contexts))
     units, shares = contexts[firsts], np.bincount(same) / len(same)
     best, means = np.empty(len(units), dtype=np.int64), np.empty(len(units))
@@ -69,7 +69,7 @@ def rule_table(
         columns = np.column_stack([best[own], np.tile(others, (len(own), 1))])
         deviations += np.tensordot(weights, np.take_along_axis(errors, columns[:, None], axis=2), 1)
         # A rule that is fitted to some errors profits from them. Those of a draw show by how much (Efron 1983).
-        favoured = (sign * drawn - setup.costs).argmax(axis=2)[..., None]
+        favoured = setup.net(drawn).argmax(axis=2)[..., None]
         luck += weights @ np.take_along_axis(errors, favoured, axis=2).mean(axis=(1, 2))
     # A prior of just the right width would have allowed for that already. So it counts half, give or take as much.
     # Only where the rule leaves the single arm has it taken any such chance.

@@ -48,7 +48,7 @@ def summarise(
         }
         columns |= interval("mean", centres, draws, draws, bounded)
         if ranked:
-            net = setup.encoding.sign * draws - setup.costs
+            net = setup.net(draws)
             winners = net == net.max(axis=1, keepdims=True)
             columns["chance_best"] = (winners / winners.sum(axis=1, keepdims=True)).mean(axis=0)
             columns |= {"cost": setup.costs} if setup.problem.costs else {}

@@ -45,7 +45,7 @@ def verdict(
         return Verdict(arm, settled=True)
     if not spread:
         return Verdict(leader, settled=False)
-    net, leads = (setup.encoding.sign * found.draws - setup.costs) / spread, trial.leads(leader, tolerance)
+    net, leads = setup.net(found.draws) / spread, trial.leads(leader, tolerance)
     if (
         trusts_model
         and (leads.proven | _modelled(net, leader, tolerance / spread) & (leads.deviates >= 0)).all()

@@ -110,6 +110,10 @@ class Setup:
         """Each arm's cost, to be subtracted from its score."""
         return self.once(_costs)
 
+    def net(self, means: Floats) -> Floats:
+        """Mean rewards, with the arms on the last axis, as scores after costs: more is better."""
+        return self.encoding.sign * means - self.costs
+
     @property
     def by_set(self) -> dict[tuple[str, ...], list[int]]:
         """The arms' positions, by the variables that they set."""

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.analysis.population import parts
 from dobandit.analysis.trial import Trial, chances_of
-from dobandit.arrays import Floats
+from dobandit.arrays import Floats, parts
 from dobandit.data.rivals import MOST_RIVALS, Rivals, rivals_of
 from dobandit.data.rows import Rows, part_of
 from dobandit.data.setup import Setup

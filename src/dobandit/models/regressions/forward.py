@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.arrays import Floats, Ints, Singles
+from dobandit.arrays import Floats, Ints, Singles, parts
 from dobandit.data.streams import generator
 from dobandit.models.regressions import mechanisms
 from dobandit.models.regressions.mechanisms import Amount, Bounded, Labelled
@@ -89,12 +89,8 @@ class Forward:
         reward = self.network.mechanisms[self.paths.steps[-1].column]
         assert not isinstance(reward, Labelled)
         found = np.empty((contexts, self.draws, len(self.paths.starts)))
-        size = max(_VALUES // (effort * self.draws), 1)
-        for start in range(0, contexts, size):
-            means = run(slice(start, start + size)).means()
-            np.multiply(
-                means.transpose(1, 2, 0), np.float64(reward.units[1]), out=found[start : start + size]
-            )
+        for part in parts(contexts, effort * self.draws, _VALUES):
+            np.multiply(run(part).means().transpose(1, 2, 0), np.float64(reward.units[1]), out=found[part])
         if reward.units[0]:
             found += reward.units[0]
         return found

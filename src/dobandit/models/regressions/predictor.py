@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.random import Generator
 
-from dobandit.arrays import Floats, Singles
+from dobandit.arrays import Floats, Singles, parts
 from dobandit.models.regressions.regression import Regression
 from dobandit.models.regressions.terms import Features
 
@@ -83,12 +83,12 @@ class Predictor:
         terms = self.regression.terms
         shapes = (own.shape for own, kind in zip(values, terms.inputs, strict=False) if not kind.given)
         count, *shape = np.broadcast_shapes((self.settings, 1, 1), *shapes)
-        size, parts = max(_CACHED // (len(weights) * math.prod(shape)), 1), []
-        for start in range(0, count, size):
-            some = [own[start : start + size] if len(own) > 1 else own for own in values]
-            others = terms.side(False, some, (min(size, count - start), *shape))
-            parts.append(np.einsum("fs...,f...->s...", others, weights))
-        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+        sums = []
+        for part in parts(count, len(weights) * math.prod(shape), _CACHED):
+            some = [own[part] if len(own) > 1 else own for own in values]
+            others = terms.side(False, some, (part.stop - part.start, *shape))
+            sums.append(np.einsum("fs...,f...->s...", others, weights))
+        return np.concatenate(sums) if len(sums) > 1 else sums[0]
 
 
 @lru_cache(maxsize=8)
