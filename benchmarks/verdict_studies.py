@@ -79,11 +79,12 @@ def arms(seed: int, means: Means, basket: float = 0.0, batch: int = 100, **keywo
     )
 
 
-def logged(seed: int, mean: float, rows: int, **keywords: Any) -> Trial:
-    """Two tied arms, after a log of the same. A verdict may then rest on the model."""
+def logged(seed: int, means: Sequence[float], rows: int, **keywords: Any) -> Trial:
+    """One lever, after a log of the same. A verdict may then rest on the model."""
     rng = np.random.default_rng([seed, 1])
-    log = db.Log({"x": rng.integers(2, size=rows), "y": 1 * (rng.random(rows) < mean)})
-    return arms(seed, steady(mean, mean), logs=[log], **keywords)
+    levels = rng.integers(len(means), size=rows)
+    log = db.Log({"x": levels, "y": 1 * (rng.random(rows) < np.take(means, levels))})
+    return arms(seed, steady(*means), logs=[log], **keywords)
 
 
 def segments(seed: int, means: Sequence[Sequence[float]], blurred: bool = False, **keywords: Any) -> Trial:

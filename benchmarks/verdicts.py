@@ -60,7 +60,7 @@ TIES = {
     ),
     "A missing edge that reverses it": Family(partial(studies.missing_edge, direct=0.15), 4_500, 15),
     "By the model: a tie after a log of 2,000 rows": Family(
-        partial(studies.logged, mean=0.3, rows=2_000), 4_500, 15
+        partial(studies.logged, means=(0.3, 0.3), rows=2_000), 4_500, 15
     ),
     "By the model: twenty arms from .10 to .40, with a tolerance of .05 (100 studies)": Family(
         partial(arms, means=steady(*np.linspace(0.1, 0.4, 20))), 6_000, 10, 0.05, 100
@@ -75,6 +75,11 @@ RACES = {
     ),
     "Two arms at .10, with a tolerance of .02 (100 studies)": (
         Family(partial(arms, means=steady(0.1, 0.1)), 40_000, 40, 0.02, 100),
+        None,
+        None,
+    ),
+    "Rates .30 and .33 after a log of 8,000 rows (100 studies)": (
+        Family(partial(studies.logged, means=(0.3, 0.33), rows=8_000), 20_000, 80, count=100),
         None,
         None,
     ),

@@ -125,6 +125,27 @@ def test_an_open_verdict_names_the_rival_that_keeps_it_open(rates, keywords, riv
     assert "rival" not in str(agent.recommend(tolerance=0.3))
 
 
+def test_costs_decide_the_rival_and_stand_beside_the_gain_in_its_units():
+    problem = SALE.replace(costs={"x": 0.3}, levels={"x": range(3)}, settable={"x": [1, 2]})
+    agent = filled(problem, [0.5, 0.7, 0.6], rounds=300, arms="all")
+    assert "lower than if you set x to 2, and costs 30 points less;" in str(
+        agent.recommend(baseline={"x": 2})
+    )
+    assert "the closest rival is to set x to 1;" in str(agent.recommend(baseline={}))
+
+
+def test_the_rounds_to_a_verdict_count_what_a_log_has_shown():
+    log = db.Log(
+        {
+            "x": np.repeat([0, 1], 4_000),
+            "y": 1 * (np.arange(8_000) % 4_000 < np.repeat([1_200, 1_300], 4_000)),
+        }
+    )
+    found = db.Agent(SALE.replace(allow_observe=False), log, seed=0).recommend()
+    # Three standard errors of a gap of .025 take 12,400 rows, and the log has 8,000.
+    assert 2_000 < found.rounds_left < 9_000
+
+
 def test_a_tie_at_the_top_starves_no_other_arm():
     assert ending(arms(0, steady(0.4, 0.4, 0.25, 0.25), goal="best"), 8_000, 8, 0.08).rounds <= 6_000
 

@@ -297,6 +297,15 @@ def test_the_history_of_a_range_shows_the_settings_tried():
     )
 
 
+def test_a_cost_is_shown_in_the_reward_s_units_and_beside_no_other_variable():
+    problem = db.Problem("visit <- advert -> sale", "sale", manipulable=["advert"], costs={"advert": 0.15})
+    log = db.Log(db.World.random(problem.diagram, "sale", seed=0).table(np.random.default_rng(0), 200))
+    page = status_page(db.Agent(problem, log).reading(), Asked())
+    choices, others = page.split('id="others"')
+    assert "· costs 15 points" in choices
+    assert "· costs" not in others
+
+
 def test_a_context_may_be_called_cost():
     problem = db.Problem("{advert cost} -> sale", "sale", context=["cost"], levels={"cost": ["low", "high"]})
     log = db.Log({"advert": [0, 1] * 20, "cost": ["low"] * 20 + ["high"] * 20, "sale": [0, 1, 1, 1] * 10})

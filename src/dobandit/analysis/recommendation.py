@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from dobandit.analysis.means import Means
 from dobandit.analysis.question import Question
 from dobandit.analysis.study import THIS_STUDY
@@ -98,6 +100,8 @@ def recommendation(
         gap, low, high = lead.values()
         size = _bracketed(*quantity.gap((gap, low, high) if gap >= 0 else (-gap, -high, -low)))
         outcome += f", which is {size} {'higher' if gap >= 0 else 'lower'} than if you {doing(baseline)}"
+        if dearer := setup.problem.cost(action) - setup.problem.cost(baseline):
+            outcome += f", and costs {quantity.amount(abs(dearer))} {'more' if dearer > 0 else 'less'}"
     clauses = [f"{claim} to {doing(action)}", outcome]
     rival = None if verdict.settled else _closest_rival(setup, found, verdict.arm)
     if rival is not None and rival != baseline:
@@ -129,9 +133,9 @@ def recommendation(
 
 
 def _closest_rival(setup: Setup, found: Means, leader: int) -> Arm | None:
-    """The arm that is likeliest to beat the leader. In a range, that would be the next setting along."""
-    net = setup.net(found.draws)
-    wins = (net > net[:, [leader]]).sum(axis=0)
+    """The other arm that is likeliest to be best. In a range, that would be the next setting along."""
+    best = setup.net(found.draws).argmax(axis=1)
+    wins = np.bincount(best[best != leader])
     return setup.arms[int(wins.argmax())] if wins.any() and not setup.searched else None
 
 

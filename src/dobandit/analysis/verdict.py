@@ -46,23 +46,24 @@ def verdict(
     if not spread:
         return Verdict(leader, settled=False)
     net, leads = setup.net(found.draws) / spread, trial.leads(leader, tolerance)
-    if (
-        trusts_model
-        and (leads.proven | _modelled(net, leader, tolerance / spread) & (leads.deviates >= 0)).all()
-    ):
-        return Verdict(leader, settled=True, by_model=True)
+    information = leads.information
+    if trusts_model:
+        ruled_out, modelled = _modelled(net, leader, tolerance / spread)
+        if (leads.proven | ruled_out & (leads.deviates >= 0)).all():
+            return Verdict(leader, settled=True, by_model=True)
+        information = np.maximum(information, modelled)
     return Verdict(
-        leader, False, rounds_left=_rounds_left(net[:_DRAWS], leads.information, leader, tolerance / spread)
+        leader, False, rounds_left=_rounds_left(net[:_DRAWS], information, leader, tolerance / spread)
     )
 
 
-def _modelled(net: Floats, leader: int, tolerance: float) -> Bools:
-    """The arms that the model's draws, held against the same boundary, rule out. Bounds have no normal tails."""
+def _modelled(net: Floats, leader: int, tolerance: float) -> tuple[Bools, Floats]:
+    """The arms that the model's draws rule out, held against the same boundary, and the information on each."""
     gaps, arms = net[:, [leader]] - net + tolerance, net.shape[1]
     errors = gaps.std(axis=0).clip(1e-6)
-    return (gaps.mean(axis=0) >= errors * boundary(errors**-2, arms)) & (
-        (gaps <= 0).mean(axis=0) <= ERROR / arms
-    )
+    is_far = gaps.mean(axis=0) >= errors * boundary(errors**-2, arms)
+    is_rare = (gaps <= 0).mean(axis=0) <= ERROR / arms  # Bounds have no normal tails.
+    return is_far & is_rare, errors**-2
 
 
 def _rounds_left(net: Floats, information: Floats, leader: int, tolerance: float) -> float:

@@ -32,7 +32,7 @@ class Line(NamedTuple):
 class Choices(NamedTuple):
     heading: str
     """Of the first column."""
-    quantity: str
+    quantity: Quantity
     against: str | None
     """What the gaps are from."""
     lines: list[Line]
@@ -79,7 +79,7 @@ def choices(
         )
         for row, (name, detail) in zip(rows, names, strict=True)
     ]
-    return Choices(heading, quantity.name, against if "difference" in table.columns else None, lines)
+    return Choices(heading, quantity, against if "difference" in table.columns else None, lines)
 
 
 def percent(chance: float) -> str:

@@ -111,7 +111,7 @@ class _Page:
 
     def side_effects(self) -> list[str]:
         return [
-            f"the {own.quantity} by {line.gap[0]} ({line.gap[1]})"
+            f"the {own.quantity.name} by {line.gap[0]} ({line.gap[1]})"
             for own in self.others
             if (line := own.lines[0]).gap and line.least_gap
         ]
