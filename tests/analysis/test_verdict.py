@@ -127,7 +127,7 @@ def test_an_open_verdict_names_the_rival_that_keeps_it_open(rates, keywords, riv
 
 def test_costs_decide_the_rival_and_stand_beside_the_gain_in_its_units():
     problem = SALE.replace(costs={"x": 0.3}, levels={"x": range(3)}, settable={"x": [1, 2]})
-    agent = filled(problem, [0.5, 0.7, 0.6], rounds=300, arms="all")
+    agent = filled(problem, [0.5, 0.75, 0.65], rounds=600, arms="all")
     assert "lower than if you set x to 2, and costs 30 points less;" in str(
         agent.recommend(baseline={"x": 2})
     )
