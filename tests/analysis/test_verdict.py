@@ -134,6 +134,17 @@ def test_costs_decide_the_rival_and_stand_beside_the_gain_in_its_units():
     assert "the closest rival is to set x to 1;" in str(agent.recommend(baseline={}))
 
 
+def test_costs_that_differ_only_by_rounding_are_equal():
+    problem = db.Problem("{a b x} -> y", "y", costs={"a": 0.1, "b": 0.2, "x": 0.3}, allow_observe=False)
+    log = db.Log(
+        {"a": [0, 1] * 400, "b": [0, 0, 1, 1] * 200, "x": [0, 1, 1, 1, 0] * 160} | {"y": [0, 0, 0, 1] * 200}
+    )
+    found = db.Agent(problem, log, arms="all", seed=0).recommend(baseline={"x": 0})
+    assert found.action == {"a": 1, "b": 1}
+    assert "than if you set x to 0" in str(found)
+    assert "and costs" not in str(found)
+
+
 def test_the_rounds_to_a_verdict_count_what_a_log_has_shown():
     log = db.Log(
         {

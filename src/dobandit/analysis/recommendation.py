@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isclose
 
 import numpy as np
 
@@ -100,8 +101,11 @@ def recommendation(
         gap, low, high = lead.values()
         size = _bracketed(*quantity.gap((gap, low, high) if gap >= 0 else (-gap, -high, -low)))
         outcome += f", which is {size} {'higher' if gap >= 0 else 'lower'} than if you {doing(baseline)}"
-        if dearer := setup.problem.cost(action) - setup.problem.cost(baseline):
-            outcome += f", and costs {quantity.amount(abs(dearer))} {'more' if dearer > 0 else 'less'}"
+        cost, other = map(setup.problem.cost, (action, baseline))
+        if not isclose(cost, other):
+            outcome += (
+                f", and costs {quantity.amount(abs(cost - other))} {'more' if cost > other else 'less'}"
+            )
     clauses = [f"{claim} to {doing(action)}", outcome]
     rival = None if verdict.settled else _closest_rival(setup, found, verdict.arm)
     if rival is not None and rival != baseline:

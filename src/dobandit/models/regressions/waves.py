@@ -80,7 +80,9 @@ class Waves(NamedTuple):
         )
         for place, part in enumerate(own):
             stacked[place] = part
-        angles = self.frequencies @ stacked.reshape(len(stacked), -1)
+        # With five columns and one point, OpenBLAS may flag a right product of finite numbers as invalid.
+        with np.errstate(invalid="ignore"):
+            angles = self.frequencies @ stacked.reshape(len(stacked), -1)
         return np.sin(angles, out=angles).reshape(len(angles), *stacked.shape[1:])
 
 
