@@ -12,7 +12,7 @@ import numpy as np
 
 from dobandit.analysis.adjustment.plan import Plan
 from dobandit.analysis.adjustment.units import CHUNK, Units, units
-from dobandit.arrays import Floats
+from dobandit.arrays import Floats, parts
 from dobandit.data.progress import tracked
 from dobandit.data.setup import Setup
 from dobandit.data.streams import generator
@@ -66,9 +66,9 @@ class Scores:
             getattr(self, name)
         total = sum(-(-log.table.height // CHUNK) for log in self.setup.logs)
         for own in tracked(units(self.setup, self.plan, self.settings), "Scoring the rows", total):
-            present, size = np.flatnonzero(own.is_present), _VALUES // len(self.settings)
-            for start in range(0, len(present), size):
-                yield (part := own.only(present[start : start + size])), self._parts(part)
+            present = np.flatnonzero(own.is_present)
+            for rows in parts(len(present), len(self.settings), _VALUES):
+                yield (part := own.only(present[rows])), self._parts(part)
 
     @cached_property
     def chances(self) -> Chances:
